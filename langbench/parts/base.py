@@ -1,0 +1,50 @@
+"""What every part has: a kind, a name and validated parameters."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Array = NDArray[np.float64]
+Positive = Annotated[float, Field(gt=0)]
+Vector = Annotated[float | tuple[float, ...], BeforeValidator(lambda v: tuple(v) if isinstance(v, list) else v)]
+
+
+class Part(BaseModel):
+    """Annotated attributes are the part's parameters; `str(part)` is its canonical expression.
+
+    A parameter that holds another part, as in romberg(euler), is annotated with that part's base class.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+
+    def __str__(self) -> str:
+        arguments: list[str] = []
+        for index, (key, field) in enumerate(type(self).model_fields.items()):
+            value = getattr(self, key)
+            if index == 0 and isinstance(value, Part):
+                arguments.append(str(value))
+            elif value != field.default:
+                arguments.append(f"{key}={_literal(value)}")
+        return f"{self.name}({', '.join(arguments)})" if arguments else self.name
+
+
+def nested(part: Part) -> Iterator[Part]:
+    """The part, then every part that it wraps."""
+    yield part
+    for _, value in part:
+        if isinstance(value, Part):
+            yield from nested(value)
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, float):
+        return repr(float(value) + 0.0).removesuffix(".0")  # adding zero turns -0.0 into 0.0
+    return str(value) if isinstance(value, Part) else repr(value)

@@ -1,0 +1,52 @@
+"""A prior: the same law for each coordinate, shifted and scaled."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from langbench.errors import InputError, Unfit
+from langbench.parts.base import Array, Part
+
+
+class Prior(Part):
+    """Minus the log-density is the sum over j of u((theta_j - loc_j) / scale), for a convex scalar kernel u.
+
+    Give the static methods `u` and `du`, and `d2u` if you can. Each takes (z, shape), where `shape` is the tuple that
+    the method of that name returns. Parameters called `loc` and `scale` shift and scale the prior.
+    """
+
+    kind: ClassVar[str] = "prior"
+    smooth: ClassVar[bool] = True
+    """`du` is continuous."""
+    proper: ClassVar[bool] = True
+    u: ClassVar[Any]
+    du: ClassVar[Any]
+    d2u: ClassVar[Any] = None
+
+    def shape(self) -> tuple[float, ...]:
+        """The numbers that the kernels read: by default every parameter but `loc` and `scale`, in order."""
+        return tuple(float(value) for key, value in self if key not in ("loc", "scale"))
+
+    def bounds(self) -> tuple[float, float]:
+        """The least and greatest value of u''. Equal bounds make the prior Gaussian, and allow a closed form."""
+        return 0.0, math.inf
+
+    def corners(self) -> tuple[float, ...]:
+        """The values of z at which u is not analytic."""
+        return ()
+
+    def placement(self, p: int) -> tuple[Array, float]:
+        """`loc`, of length p, and `scale`."""
+        loc = np.asarray(getattr(self, "loc", 0.0), dtype=float)
+        if loc.ndim and loc.size != p:
+            raise InputError(f"the prior {self} has {loc.size} values of loc, but the parameter has {p} coordinates")
+        return np.full(p, loc), float(getattr(self, "scale", 1.0))
+
+    def smoothed(self, width: float) -> Prior:
+        """The prior's Moreau envelope of this width; itself if it is smooth."""
+        if not self.smooth:
+            raise Unfit(f"the prior {self} is not smooth and gives no smoothed form")
+        return self

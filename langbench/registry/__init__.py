@@ -1,0 +1,1 @@
+"""Plugin loading and the grammar that names a part."""

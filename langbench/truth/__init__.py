@@ -1,0 +1,1 @@
+"""References: the exact posterior, with its own error."""

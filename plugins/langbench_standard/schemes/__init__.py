@@ -1,0 +1,1 @@
+"""Discretisations, and schemes of schemes."""

@@ -1,0 +1,1 @@
+"""Study kinds and built-in studies."""
