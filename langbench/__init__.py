@@ -1,1 +1,52 @@
 """What a Bayesian posterior mean costs with a Langevin diffusion, and which discretisation is cheapest."""
+
+from typing import TYPE_CHECKING
+
+from langbench.errors import InputError
+from langbench.lazy import lazy_attributes
+
+if TYPE_CHECKING:
+    from langbench.api.check import check
+    from langbench.api.compare import compare
+    from langbench.api.estimate import estimate
+    from langbench.api.reference import reference
+    from langbench.api.results import Results, load
+    from langbench.api.run import run
+    from langbench.api.stream import stream
+    from langbench.api.version import __version__
+    from langbench.registry import register
+
+__all__ = [
+    "InputError",
+    "Results",
+    "__version__",
+    "check",
+    "compare",
+    "estimate",
+    "load",
+    "reference",
+    "register",
+    "run",
+    "stream",
+]
+
+if not TYPE_CHECKING:  # so that type checkers still notice a misspelt name
+    __getattr__ = lazy_attributes(
+        __name__,
+        {
+            "Results": "langbench.api.results",
+            "__version__": "langbench.api.version",
+            "check": "langbench.api.check",
+            "compare": "langbench.api.compare",
+            "estimate": "langbench.api.estimate",
+            "load": "langbench.api.results",
+            "reference": "langbench.api.reference",
+            "register": "langbench.registry",
+            "run": "langbench.api.run",
+            "stream": "langbench.api.stream",
+        },
+    )
+
+
+def __dir__() -> list[str]:
+    return __all__

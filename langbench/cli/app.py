@@ -1,0 +1,85 @@
+"""The `langbench` program: its commands, and what becomes of errors."""
+
+import importlib
+import importlib.util
+import io
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+import langbench
+from langbench.cli.output import note
+from langbench.errors import CompileError, Diverged, InputError, Unfit
+
+COMMANDS = ("run", "report", "export", "compare", "reference", "estimate", "stream", "list", "new", "check")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"langbench {langbench.__version__}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """What a Bayesian posterior mean costs with a Langevin diffusion, and which discretisation is cheapest.
+
+    Start with: langbench run quickstart
+    """
+
+
+def build_app() -> typer.Typer:
+    """Each command is the function `command` of the module of its name."""
+    app = typer.Typer(
+        name="langbench",
+        callback=_program,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        if importlib.util.find_spec(f"langbench.cli.{name}"):
+            app.command(name)(importlib.import_module(f"langbench.cli.{name}").command)
+    return app
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    note(f"warning: {message}")
+
+
+def _run(arguments: list[str] | None) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            build_app()(arguments, prog_name="langbench")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # typer makes it exit 1, which here means a failure
+            raise stop.__context__ from None
+        sys.stdout.flush()
+        raise
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 when done, 1 when something failed, 2 on bad input and 130 when interrupted."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may be outside the terminal's encoding
+    try:
+        _run(arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        sys.exit(141)  # as a shell reports SIGPIPE
+    except (InputError, Unfit) as error:
+        note(f"error: {error}")
+        sys.exit(2)
+    except (CompileError, Diverged, OSError) as error:
+        note(f"error: {error}")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,118 @@
+"""Every part and built-in study that is known, by kind and name."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from langbench.errors import InputError
+from langbench.parts.base import Part
+from langbench.registry.files import import_file
+from langbench.registry.grammar import expand
+from langbench.registry.loading import BrokenPlugin, ask
+from langbench.registry.names import nearest, shorten
+from langbench.registry.notebook import KINDS, defect, registered
+
+BUILT_IN = "standard"
+
+
+class PluginWarning(UserWarning):
+    """A plugin, or one of its parts, was left out."""
+
+
+class Registry:
+    """The built-in parts, then installed plugins, plugin files and registered classes. The first to a name keeps it."""
+
+    def __init__(self) -> None:
+        self.parts: list[type[Part]] = []
+        self.origins: dict[type[Part], str] = {}
+        """The entry point or file that gave each part."""
+        self.studies: dict[str, Path] = {}
+        self.faults: list[str] = []
+        """A sentence on each plugin or part that was left out."""
+        self._names: dict[str, dict[str, type[Part]]] = {kind: {} for kind in KINDS}
+
+    @classmethod
+    def load(cls, files: Iterable[str | Path] = (), *, warn: bool = True) -> Registry:
+        """Load every plugin as it now is. Each fault is also a PluginWarning, unless `warn` is off."""
+        registry = cls()
+        for point in sorted(entry_points(group="langbench"), key=lambda point: (point.name != BUILT_IN, point.name)):
+            registry._add_plugin(point.name, point.load)
+        paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]
+        for path in {path.resolve(): path for path in paths}.values():
+            if not path.is_file():
+                raise InputError(
+                    f"the plugin {path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}"
+                )
+            registry._add_plugin(str(path), functools.partial(import_file, path))
+        for part in registered():
+            registry._add_part("register()", part)
+        for fault in registry.faults if warn else ():
+            warnings.warn(fault, PluginWarning, stacklevel=1)
+        return registry
+
+    def find(self, kind: str, name: str) -> type[Part]:
+        """The class of this name, in any letter case."""
+        if found := self._names[kind].get(name.lower()):
+            return found
+        if others := self.kinds_of(name):
+            advice = f"{name} is the name of {' and '.join(map(_a, others))}."
+        else:
+            advice = nearest(name, sorted(part.name for part in self._names[kind].values()))
+        faults = "".join(f"\nNote: {fault}" for fault in self.faults)
+        raise InputError(f"unknown {kind} {shorten(name)}. {advice}{faults}")
+
+    def kinds_of(self, name: str) -> list[str]:
+        """The kinds that have a part of this name."""
+        return [kind for kind in KINDS if name.lower() in self._names[kind]]
+
+    def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
+        """Each part that the expression names, beside its text as written with sweeps expanded."""
+        prefix, colon, rest = expression.partition(":")
+        if colon and prefix.strip().lower() in KINDS:
+            if prefix.strip().lower() != kind:
+                raise InputError(f"{shorten(expression)} is given where {_a(kind)} is needed")
+            expression = rest
+        return expand(kind, expression, self.find)
+
+    def one(self, kind: str, expression: str) -> Any:
+        """The single part that the expression names."""
+        built = self.build(kind, expression)
+        if len(built) > 1:
+            raise InputError(f"{shorten(expression)} is a sweep of {len(built)}, but one {kind} is needed here")
+        return built[0][1]
+
+    def _add_plugin(self, origin: str, load: Callable[[], object]) -> None:
+        try:
+            parts, studies = ask(load)
+        except BrokenPlugin as reason:
+            self.faults.append(f"the plugin {origin} {reason}")
+            return
+        for part in parts:
+            self._add_part(origin, part)
+        for study in studies:
+            holder = self.studies.setdefault(study.stem, study)
+            if holder != study:
+                self.faults.append(f"the plugin {origin} lost its study {study.stem}: the name is in use by {holder}")
+
+    def _add_part(self, origin: str, part: Any) -> None:
+        if cause := defect(part):
+            self.faults.append(f"the plugin {origin} has a faulty part: {cause}")
+            return
+        holder = self._names[part.kind].setdefault(part.name.lower(), part)
+        if holder is not part:
+            self.faults.append(
+                f"the {part.kind} {part.name} from {origin} is left out: the name is in use by the plugin "
+                f"{self.origins[holder]}. Give the class {part.__name__} another name."
+            )
+        elif part not in self.origins:
+            self.origins[part] = origin
+            self.parts.append(part)
+
+
+def _a(kind: str) -> str:
+    return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}{' method' if kind == 'online' else ''}"

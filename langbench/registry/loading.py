@@ -1,0 +1,72 @@
+"""Asks one plugin for what it provides, so that its faults stay its own."""
+
+import sysconfig
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from langbench.registry.hooks import Hooks
+from langbench.registry.names import nearest
+
+HOOKS = ("langbench_parts", "langbench_studies")
+LIBRARIES = tuple({sysconfig.get_path(key) for key in ("stdlib", "platstdlib", "purelib", "platlib")})
+CORE = Path(__file__).parent.parent
+
+
+class BrokenPlugin(Exception):
+    """The message is the reason, worded to follow the plugin's name."""
+
+
+def explain(error: BaseException) -> str:
+    """An exception in one line, with the last line of the author's own code that it passed through."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{type(error).__name__}: {error.msg} ({Path(error.filename).name}, line {error.lineno})"
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<frozen", *LIBRARIES)) and not Path(frame.filename).is_relative_to(CORE)
+    ]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}{place}"
+
+
+def ask(load: Callable[[], object]) -> tuple[list[Any], list[Path]]:
+    """The classes and study files of the plugin that `load` imports. Raises BrokenPlugin."""
+    try:
+        plugin = load()
+    except (Exception, SystemExit) as error:
+        raise BrokenPlugin(f"failed to import: {explain(error)}") from error
+    # A manager for each plugin: in a shared one, a hook that raises loses every plugin's answer.
+    manager = pluggy.PluginManager("langbench")
+    manager.add_hookspecs(Hooks)
+    try:
+        manager.register(plugin)
+    except pluggy.PluginValidationError as error:
+        raise BrokenPlugin("has a hook with arguments; langbench's hooks take none") from error
+    implemented = [caller.name for caller in manager.get_hookcallers(plugin) or ()]
+    for name in implemented:
+        if name not in HOOKS:
+            raise BrokenPlugin(f"has the unknown hook {name}. {nearest(name, HOOKS)}")
+    for name in HOOKS:
+        if hasattr(plugin, name) and name not in implemented:
+            raise BrokenPlugin(f"has no @hookimpl above {name}")
+    if not implemented:
+        raise BrokenPlugin("has no hook. Add `@hookimpl` above `def langbench_parts(): return [YourClass]`")
+    return _call(manager, "langbench_parts", lambda cls: cls), _call(manager, "langbench_studies", Path)
+
+
+def _call(manager: pluggy.PluginManager, name: str, convert: Callable[[Any], Any]) -> list[Any]:
+    hook = getattr(manager.hook, name)
+    try:
+        answers = hook()
+        if len(answers) < len(hook.get_hookimpls()) or any(isinstance(a, type | str | Path) for a in answers):
+            raise BrokenPlugin(f"has a hook {name} that does not return a list")
+        return [convert(item) for answer in answers for item in answer]
+    except BrokenPlugin:
+        raise
+    except (Exception, SystemExit) as error:
+        raise BrokenPlugin(f"failed in its hook {name}: {explain(error)}") from error
