@@ -1,0 +1,107 @@
+"""A user's data, from a file or from memory, as the array that a model takes."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from langbench.errors import InputError
+from langbench.parts.base import Array
+from langbench.parts.model import Model
+from langbench.registry.names import shorten
+from langbench.studies.data_options import DataOptions
+from langbench.studies.table_columns import Selection
+from langbench.studies.table_memory import SOURCE, read_memory
+from langbench.studies.table_rows import open_rows
+
+__all__ = ["DataOptions", "Dataset", "read_data"]
+
+MAX_VALUES = 100_000_000
+MAX_FILE_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class Dataset:
+    values: Array
+    """One observation a row, read-only: the covariates, the intercept, then a regression's response."""
+    source: str
+    selection: Selection
+    incomplete: int = 0
+    """Rows dropped for a missing cell."""
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the parameter's coordinates."""
+        return self.selection.names
+
+    def describe(self) -> str:
+        """The rows and columns that were used, and those that were not."""
+        selection = self.selection
+        used = f"{_count(len(self.values), 'row')}, {_count(len(self.names), 'column')} ({_some(self.names)})"
+        clauses = [used + (f" and the response {shorten(selection.response)}" if selection.response else "")]
+        if self.incomplete:
+            clauses.append(f"dropped {_count(self.incomplete, 'row')} with missing cells")
+        if selection.unused:
+            clauses.append(f"not used: {_some(selection.unused)}")
+        return f"{self.source}: {'; '.join([*clauses, *self.remarks])}"
+
+
+def read_data(source: Any, options: DataOptions, model: Model) -> Dataset:
+    """Read a path (`-` is standard input), an array, a nested list or a DataFrame. Raises InputError."""
+    if isinstance(source, str | os.PathLike):
+        raw = _read_file(Path(source), options, model)
+    else:
+        values, selection, incomplete = read_memory(source, options, model)
+        raw = Dataset(values, SOURCE, selection, incomplete)
+    values, remarks = raw.values, raw.remarks
+    if not len(values):
+        cause = f"each of its {raw.incomplete} rows has a missing cell" if raw.incomplete else "it has no rows"
+        raise InputError(f"nothing to read in {raw.source}: {cause}")
+    covariates = values.shape[1] - model.regression
+    if options.standardize:
+        values[:, :covariates] = _standardized(values[:, :covariates], raw)
+        remarks += ("standardized",)
+    if options.intercept:
+        values = np.insert(values, covariates, 1.0, axis=1)
+    values = np.ascontiguousarray(values)
+    values.flags.writeable = False
+    return Dataset(values, raw.source, raw.selection, raw.incomplete, remarks)
+
+
+def _read_file(path: Path, options: DataOptions, model: Model) -> Dataset:
+    if os.path.isfile(path) and path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"the data file {path} is past the limit of {MAX_FILE_BYTES // 2**30} GiB")
+    with open_rows(path, options, model) as rows:
+        numbers = np.fromiter(itertools.islice(itertools.chain.from_iterable(rows), MAX_VALUES + 1), np.float64)
+    if len(numbers) > MAX_VALUES:
+        raise InputError(f"{rows.source} is past the limit of {MAX_VALUES:,} numbers (rows times columns)")
+    top = rows.layout.header_line
+    remarks = ("no header",) if top is None else (f"the header is line {top}",) if top > 1 else ()
+    values = numbers.reshape(-1, len(rows.selection.indices))
+    return Dataset(values, rows.source, rows.selection, rows.incomplete, remarks)
+
+
+def _standardized(columns: Array, raw: Dataset) -> Array:
+    for label, constant in zip(raw.selection.labels, (columns == columns[0]).all(axis=0), strict=False):
+        if constant:
+            raise InputError(
+                f"{raw.source}: the column {shorten(label)} is constant, so it cannot be standardized. "
+                "Leave it out with --columns; --intercept adds a column of ones."
+            )
+    # Scaling by a power of two is exact, and keeps the squares from overflowing.
+    scaled = np.ldexp(np.ascontiguousarray(columns), -np.frexp(np.abs(columns).max(axis=0))[1])
+    return (scaled - scaled.mean(axis=0)) / scaled.std(axis=0)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = [*names[:10], "...", names[-1]] if len(names) > 12 else names
+    return ", ".join(map(shorten, shown))

@@ -1,0 +1,127 @@
+"""Reads a text table row by row, from a file or a pipe."""
+
+import contextlib
+import csv
+import io
+import itertools
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from langbench.errors import InputError
+from langbench.parts.model import Model
+from langbench.registry.names import shorten
+from langbench.studies.data_options import DataOptions
+from langbench.studies.table_cells import HOW_TO_DROP, BadCell, read_cell
+from langbench.studies.table_columns import select
+from langbench.studies.table_layout import HOW_TO_SKIP, find_layout
+
+MAX_LINE = 10_000_000
+
+
+class Rows:
+    """Iterates once over the chosen cells of each row, as numbers: the covariates, then a regression's response.
+
+    It reads no line before it is needed, and raises InputError at the first bad one. It adds no intercept.
+    """
+
+    def __init__(self, lines: Iterable[str], options: DataOptions, model: Model, source: str) -> None:
+        self.source = source
+        self.options = options
+        self._lines = iter(lines)
+        self.layout = find_layout(self._lines, options, source)
+        self.line = self.layout.first.number
+        """The number of the line on which the latest row ended."""
+        self.incomplete = 0
+        """Rows dropped so far for a missing cell."""
+        self.selection = select(self.layout.header, options, model, source)
+
+    def __iter__(self) -> Iterator[list[float]]:
+        layout, indices = self.layout, self.selection.indices
+        width, comma = len(layout.header), self.options.decimal == ","
+        lines = itertools.chain(io.StringIO(layout.first.text, newline=""), self._lines)
+        reader = csv.reader(lines, delimiter=layout.sep, skipinitialspace=True, strict=True)
+        self.line = before = layout.first.number - 1
+        try:
+            for cells in reader:
+                self.line = before + reader.line_num
+                if len(cells) == width:
+                    # float() is quick, but also takes nan, inf and 1_000: a row with any doubt is read cell by cell.
+                    picked = [cells[index] for index in indices]
+                    joined = "".join(picked)
+                    try:
+                        row = list(map(float, [cell.replace(",", ".") for cell in picked] if comma else picked))
+                    except ValueError:
+                        row = [math.nan]
+                    if math.isfinite(sum(row)) and "_" not in joined and not (comma and "." in joined):
+                        yield row
+                        continue
+                if checked := self._check(cells):
+                    yield checked
+        except csv.Error as error:
+            raise InputError(
+                f"{self.source}, line {self.line + 1}: a quotation mark is out of place ({error})"
+            ) from None
+
+    def _check(self, cells: list[str]) -> list[float] | None:
+        """The row's numbers; None for an empty line, a comment or a row that is dropped."""
+        if not "".join(cells).strip(" \t\xa0\x1a") or (cells[0].startswith("# ") and not any(cells[1:])):
+            return None
+        place, width = f"{self.source}, line {self.line}", len(self.layout.header)
+        first = self.line == self.layout.first.number
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise InputError(f"{place}: {self._wrong_width(cells, first)}")
+        row = []
+        for index, label in zip(self.selection.indices, self.selection.labels, strict=True):
+            try:
+                row.append(read_cell(cells[index], self.options.decimal))
+            except BadCell as cause:
+                advice = f" {HOW_TO_SKIP}" if first and self.layout.header_line is None else ""
+                raise InputError(f"{place}, column {shorten(label)}: {cause}{advice}") from None
+        for value, label in zip(row, self.selection.labels, strict=True):
+            if math.isnan(value):
+                if not self.options.drop_missing:
+                    raise InputError(f"{place}, column {shorten(label)}: the value is missing. {HOW_TO_DROP}")
+                self.incomplete += 1
+                return None
+        return row
+
+    def _wrong_width(self, cells: list[str], first: bool) -> str:
+        layout = self.layout
+        top = f"the header on line {layout.header_line}" if layout.header_line else f"line {layout.first.number}"
+        text = shorten(layout.sep.join(cells))
+        cause = f"{text!r} has {len(cells)} cell{'s' * (len(cells) != 1)}, but {top} has {len(layout.header)}."
+        if layout.sep == "," and len(cells) > len(layout.header):
+            cause += " If a comma is the decimal mark, use --decimal , with another separator."
+        return f"{cause} {HOW_TO_SKIP}" if first else cause
+
+
+@contextlib.contextmanager
+def open_rows(path: str | Path, options: DataOptions, model: Model) -> Iterator[Rows]:
+    """The rows of a file, or of standard input where the path is `-`."""
+    piped = str(path) == "-"
+    source = "standard input" if piped else str(path)
+    with contextlib.ExitStack() as stack:
+        try:
+            target = sys.stdin.fileno() if piped else Path(path).expanduser()
+            file = stack.enter_context(open(target, encoding=options.encoding, newline="", closefd=not piped))
+        except FileNotFoundError:
+            raise InputError(f"the data file {source} does not exist") from None
+        except OSError as error:
+            raise InputError(f"cannot read the data file {source}: {error.strerror}") from None
+        yield Rows(_lines(file, source), options, model, source)
+
+
+def _lines(file: TextIO, source: str) -> Iterator[str]:
+    try:
+        while line := file.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise InputError(f"{source} has a line past the limit of {MAX_LINE:,} characters")
+            yield line
+    except UnicodeError:
+        raise InputError(
+            f"{source} is not {file.encoding} text. Name its encoding, as in --encoding cp1252 (Excel's CSV) or "
+            "--encoding utf-16 (Excel's Unicode text). A workbook or other binary file must be saved as CSV first."
+        ) from None
