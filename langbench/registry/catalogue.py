@@ -29,8 +29,8 @@ class Registry:
 
     def __init__(self) -> None:
         self.parts: list[type[Part]] = []
-        self.origins: dict[type[Part], str] = {}
-        """The entry point or file that gave each part."""
+        self.origins: dict[type[Part] | Path, str] = {}
+        """The entry point or file that gave each part and study."""
         self.studies: dict[str, Path] = {}
         self.faults: list[str] = []
         """A sentence on each plugin or part that was left out."""
@@ -79,8 +79,12 @@ class Registry:
             expression = rest
         return expand(kind, expression, self.find)
 
-    def one(self, kind: str, expression: str) -> Any:
-        """The single part that the expression names."""
+    def one(self, kind: str, expression: str | Part) -> Any:
+        """The single part that the expression names. A part of the right kind stands for itself."""
+        if isinstance(expression, Part) and expression.kind == kind:
+            return expression
+        if not isinstance(expression, str):
+            raise InputError(f"give the {kind} by name, or as an instance of its class, not as {expression!r}")
         built = self.build(kind, expression)
         if len(built) > 1:
             raise InputError(f"{shorten(expression)} is a sweep of {len(built)}, but one {kind} is needed here")
@@ -95,9 +99,12 @@ class Registry:
         for part in parts:
             self._add_part(origin, part)
         for study in studies:
-            holder = self.studies.setdefault(study.stem, study)
-            if holder != study:
-                self.faults.append(f"the plugin {origin} lost its study {study.stem}: the name is in use by {holder}")
+            if not study.is_file():
+                self.faults.append(f"the plugin {origin} names the study {study}, which does not exist")
+            elif self.studies.setdefault(study.stem, study) != study:
+                self.faults.append(f"the study {study.stem} from {origin} is left out: the name is in use")
+            else:
+                self.origins[study] = origin
 
     def _add_part(self, origin: str, part: Any) -> None:
         if cause := defect(part):

@@ -1,7 +1,7 @@
 """A user's data, from a file or from memory, as the array that a model takes."""
 
-import itertools
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +38,10 @@ class Dataset:
     def names(self) -> tuple[str, ...]:
         """Of the parameter's coordinates."""
         return self.selection.names
+
+    def coordinates(self, p: int) -> list[str]:
+        """`names`, or numbered ones for a model whose parameter does not have one coordinate for each column."""
+        return list(self.names) if p == len(self.names) else [f"theta{index + 1}" for index in range(p)]
 
     def describe(self) -> str:
         """The rows and columns that were used, and those that were not."""
@@ -76,14 +80,28 @@ def read_data(source: Any, options: DataOptions, model: Model) -> Dataset:
 def _read_file(path: Path, options: DataOptions, model: Model) -> Dataset:
     if os.path.isfile(path) and path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"the data file {path} is past the limit of {MAX_FILE_BYTES // 2**30} GiB")
+    blocks, size = [], 0
     with open_rows(path, options, model) as rows:
-        numbers = np.fromiter(itertools.islice(itertools.chain.from_iterable(rows), MAX_VALUES + 1), np.float64)
-    if len(numbers) > MAX_VALUES:
-        raise InputError(f"{rows.source} is past the limit of {MAX_VALUES:,} numbers (rows times columns)")
+        for block in rows.blocks():
+            blocks.append(block)
+            if (size := size + block.size) > MAX_VALUES:
+                raise InputError(f"{rows.source} is past the limit of {MAX_VALUES:,} numbers (rows times columns)")
     top = rows.layout.header_line
-    remarks = ("no header",) if top is None else (f"the header is line {top}",) if top > 1 else ()
-    values = numbers.reshape(-1, len(rows.selection.indices))
-    return Dataset(values, rows.source, rows.selection, rows.incomplete, remarks)
+    remarks = ["no header"] if top is None else [f"the header is line {top}"] if top > 1 else []
+    if rows.empty:
+        remarks.append(f"passed over {_count(rows.empty, 'empty line')}")
+    values = np.concatenate(blocks)
+    if _ends_with_total(values):
+        warnings.warn(
+            f"{rows.source}: the last row is the sum of the others. If it is a total, delete it.", stacklevel=2
+        )
+    return Dataset(values, rows.source, rows.selection, rows.incomplete, tuple(remarks))
+
+
+def _ends_with_total(values: Array) -> bool:
+    """Small whole numbers, such as 0 and 1, add up by chance."""
+    with np.errstate(all="ignore"):
+        return len(values) > 4 and abs(values[-1]).max() > 9 and np.allclose(values[:-1].sum(axis=0), values[-1])
 
 
 def _standardized(columns: Array, raw: Dataset) -> Array:

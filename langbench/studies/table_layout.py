@@ -52,7 +52,8 @@ def find_layout(lines: Iterator[str], options: DataOptions, source: str) -> Layo
         cells = split(line.text, sep)
         if not cells:
             continue
-        if _is_data(cells, options) and not COMMENT.match(line.text):
+        under_header = bool(above) and len(split(above[-1].text, sep)) >= len(cells)
+        if (_is_data(cells, options) or (under_header and "NA" in cells)) and not COMMENT.match(line.text):
             return _layout(above, line, sep, options, source)
         above.append(line)
     if len(above) > 1:

@@ -10,15 +10,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from langbench.errors import InputError
+from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.registry.names import shorten
 from langbench.studies.data_options import DataOptions
+from langbench.studies.table_block import read_block
 from langbench.studies.table_cells import HOW_TO_DROP, BadCell, read_cell
 from langbench.studies.table_columns import select
 from langbench.studies.table_layout import HOW_TO_SKIP, find_layout
 
 MAX_LINE = 10_000_000
+BLOCK = 2_000_000  # characters
 
 
 class Rows:
@@ -30,44 +35,69 @@ class Rows:
     def __init__(self, lines: Iterable[str], options: DataOptions, model: Model, source: str) -> None:
         self.source = source
         self.options = options
-        self._lines = iter(lines)
-        self.layout = find_layout(self._lines, options, source)
-        self.line = self.layout.first.number
+        rest = iter(lines)
+        self.layout = find_layout(rest, options, source)
+        self._lines = itertools.chain(io.StringIO(self.layout.first.text, newline=""), rest)
+        self.line = self.layout.first.number - 1
         """The number of the line on which the latest row ended."""
         self.incomplete = 0
         """Rows dropped so far for a missing cell."""
+        self.empty = 0
         self.selection = select(self.layout.header, options, model, source)
 
     def __iter__(self) -> Iterator[list[float]]:
-        layout, indices = self.layout, self.selection.indices
-        width, comma = len(layout.header), self.options.decimal == ","
-        lines = itertools.chain(io.StringIO(layout.first.text, newline=""), self._lines)
-        reader = csv.reader(lines, delimiter=layout.sep, skipinitialspace=True, strict=True)
-        self.line = before = layout.first.number - 1
+        return self._parse(self._lines, math.inf)
+
+    def blocks(self) -> Iterator[Array]:
+        """The same rows, many at a time, for a reader that can wait."""
+        while True:
+            lines, size = [], 0
+            for line in self._lines:
+                lines.append(line)
+                if (size := size + len(line)) >= BLOCK:
+                    break
+            if not lines:
+                return
+            block = read_block(lines, self.layout, self.selection.indices, self.options) if size >= BLOCK else None
+            if block is None:
+                # A quoted cell may run on past the block's last line.
+                rows = list(self._parse(itertools.chain(lines, self._lines), len(lines)))
+                yield np.array(rows).reshape(-1, len(self.selection.indices))
+            else:
+                self.line += len(lines)
+                self.incomplete += len(lines) - len(block)
+                yield block
+
+    def _parse(self, lines: Iterator[str], count: float) -> Iterator[list[float]]:
+        reader = csv.reader(lines, delimiter=self.layout.sep, skipinitialspace=True, strict=True)
+        before = self.line
         try:
             for cells in reader:
                 self.line = before + reader.line_num
-                if len(cells) == width:
-                    # float() is quick, but also takes nan, inf and 1_000: a row with any doubt is read cell by cell.
-                    picked = [cells[index] for index in indices]
-                    joined = "".join(picked)
-                    try:
-                        row = list(map(float, [cell.replace(",", ".") for cell in picked] if comma else picked))
-                    except ValueError:
-                        row = [math.nan]
-                    if math.isfinite(sum(row)) and "_" not in joined and not (comma and "." in joined):
-                        yield row
-                        continue
-                if checked := self._check(cells):
-                    yield checked
+                if row := self._plain(cells) or self._check(cells):
+                    yield row
+                if reader.line_num >= count:
+                    return
         except csv.Error as error:
             raise InputError(
                 f"{self.source}, line {self.line + 1}: a quotation mark is out of place ({error})"
             ) from None
 
+    def _plain(self, cells: list[str]) -> list[float] | None:
+        """The row, if nothing in it is in doubt: float() is quick, but also takes nan, inf and 1_000."""
+        if len(cells) != len(self.layout.header) or self.options.decimal != ".":
+            return None
+        picked = [cells[index] for index in self.selection.indices]
+        try:
+            row = list(map(float, picked))
+        except ValueError:
+            return None
+        return row if math.isfinite(sum(row)) and "_" not in "".join(picked) else None
+
     def _check(self, cells: list[str]) -> list[float] | None:
         """The row's numbers; None for an empty line, a comment or a row that is dropped."""
         if not "".join(cells).strip(" \t\xa0\x1a") or (cells[0].startswith("# ") and not any(cells[1:])):
+            self.empty += 1
             return None
         place, width = f"{self.source}, line {self.line}", len(self.layout.header)
         first = self.line == self.layout.first.number
