@@ -1,0 +1,72 @@
+"""Running a study."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from langbench.execution import store
+from langbench.execution.cluster import Cluster
+from langbench.execution.progress import duration, say
+from langbench.execution.runner import execute
+from langbench.studies.plan import Plan, StudyLike, plan_study
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from langbench.api.results import Results
+
+PathLike = str | os.PathLike[str]
+
+
+def run(
+    study: StudyLike,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    client: "Client | None" = None,
+    *,
+    scheduler: str | None = None,
+    scheduler_file: PathLike | None = None,
+    plugins: Iterable[PathLike] = (),
+    wait: float = Cluster.wait,
+) -> "Results":
+    """Run what the folder `out` lacks of a study, and write its report.html.
+
+    `study` is a study file, the name of a built-in study, or a dict of a study file's keys. `out` defaults to
+    results/NAME. Give at most one of `workers` (a local Dask cluster, by default one worker a core; 0 runs in this
+    process), `client`, `scheduler` and `scheduler_file`. `wait` is how many seconds the cluster may have no worker.
+
+    A run that fails is a row with its cause. Bad input raises InputError; a lost cluster or a full disk raises
+    Stopped, and calling again resumes.
+    """
+    from langbench.api.results import Results
+
+    cluster = Cluster(workers, client, scheduler, scheduler_file, wait)
+    plan, folder = _prepare(study, out, plugins)
+    with store.locked(folder):
+        execute(plan, folder, cluster)
+        results = Results(folder, plan.registry)
+        results.report()
+    return results
+
+
+def describe_run(study: StudyLike, out: PathLike | None, cluster: Cluster, plugins: Iterable[PathLike]) -> str:
+    """How many runs `run` would do, and roughly how long they would take. Writes nothing."""
+    from langbench.execution.forecast import forecast
+
+    plan, folder = _prepare(study, out, plugins)
+    ahead = forecast(plan, folder)
+    text = f"{ahead.runs:,} runs: {ahead.runs - ahead.to_do:,} stored in {folder}, {ahead.to_do:,} to do."
+    if ahead.to_do:
+        text += f"\nEstimated time: about {duration(ahead.seconds)} on one core"
+        if cluster.local and cluster.workers != 0 and (workers := min(cluster.local_workers(), ahead.to_do)) > 1:
+            text += f", or {duration(ahead.seconds / workers)} on {workers} workers"
+        text += ", plus start-up and compilation."
+    return text
+
+
+def _prepare(study: StudyLike, out: PathLike | None, plugins: Iterable[PathLike]) -> tuple[Plan, Path]:
+    plan = plan_study(study, plugins)
+    for note in plan.notes:
+        say(note)
+    return plan, Path("results", plan.stem) if out is None else Path(out).expanduser()

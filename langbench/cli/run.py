@@ -1,0 +1,56 @@
+"""langbench run"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from langbench.cli.options import Plugins
+from langbench.cli.report import show
+
+PANEL = "Where to run"
+
+
+def command(
+    study: Annotated[str, Argument(metavar="STUDY", help="A study file, or a built-in study such as quickstart.")],
+    out: Annotated[
+        Path | None, Option("--out", metavar="DIR", help="The results folder. Default: results/STUDY.")
+    ] = None,
+    plugin: Plugins = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the number of runs and an estimate of the time; store nothing.")
+    ] = False,
+    workers: Annotated[
+        int | None,
+        Option(
+            "--workers",
+            metavar="N",
+            help="Workers of a local Dask cluster. Default: one a core. 0 runs in this process, for debuggers.",
+            rich_help_panel=PANEL,
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option("--scheduler", metavar="ADDRESS", help="A running Dask scheduler.", rich_help_panel=PANEL)
+    ] = None,
+    scheduler_file: Annotated[
+        Path | None,
+        Option("--scheduler-file", metavar="FILE", help="The file that a scheduler wrote.", rich_help_panel=PANEL),
+    ] = None,
+    wait: Annotated[
+        float,
+        Option("--wait", metavar="SECONDS", help="How long the cluster may have no worker.", rich_help_panel=PANEL),
+    ] = 30,
+) -> None:
+    """Run what the results folder lacks of a study, print the verdict and write report.html."""
+    from langbench.api.run import describe_run, run
+    from langbench.execution.cluster import Cluster
+
+    if dry_run:
+        print(describe_run(study, out, Cluster(workers, None, scheduler, scheduler_file, wait), plugin or ()))
+        return
+    results = run(
+        study, out, workers, scheduler=scheduler, scheduler_file=scheduler_file, plugins=plugin or (), wait=wait
+    )
+    show(results)
+    if results.failures:
+        raise Exit(1)

@@ -1,0 +1,128 @@
+"""The runs still to do: in what order, how many to a batch, and how long they should take."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from langbench.execution.rows import Results, Run
+from langbench.execution.store import Finished
+from langbench.studies.plan import Job
+
+BATCH_SECONDS = 0.5
+"""A Dask task costs about 10 ms, and a batch is the most that a kill can lose."""
+_BATCH_RUNS = 1000
+
+
+def guess_seconds(job: Job) -> float:
+    """For a compiled model, before anything is known of this one."""
+    problem = job.case.problem
+    return 1e-3 + job.case.work * (1e-7 + 1e-8 * problem.p + 1e-9 * problem.n * problem.p)
+
+
+class Pace:
+    """Predicts a run's seconds from the most similar runs that have finished."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._guesses = [guess_seconds(job) for job in jobs]
+        totals: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        self._totals = [[totals[family] for family in _families(job)] for job in jobs]
+
+    def observe(self, job: int, seconds: float) -> None:
+        for total in self._totals[job]:
+            total[0] += seconds
+            total[1] += self._guesses[job]
+
+    def knows(self, job: int) -> bool:
+        """A run of the same parts on the same problem has finished."""
+        return bool(self._totals[job][1][1])
+
+    def seconds(self, job: int) -> float:
+        for seconds, guessed in self._totals[job]:
+            if guessed:
+                return self._guesses[job] * seconds / guessed
+        return self._guesses[job]
+
+
+def _families(job: Job) -> list[Hashable]:
+    """From the most alike to the least."""
+    case = job.case
+    parts = tuple(map(str, case.parts.values()))
+    return [
+        (case.task, job.problem, parts, case.work),
+        (case.task, job.problem, parts),
+        (case.task, job.problem),
+        case.task,
+    ]
+
+
+class Backlog:
+    """Long runs go first. Among runs of like length on one data set the methods take turns, replicate by replicate."""
+
+    def __init__(self, jobs: Sequence[Job], finished: Finished) -> None:
+        self.pace = Pace(jobs)
+        self.left: dict[int, int] = {}
+        """For each job with runs to do, how many are not yet stored."""
+        self.misfits: list[Run] = []
+        self._jobs, self._finished = jobs, finished
+        for index, job in enumerate(jobs):
+            stored = finished.get(job.key, {})
+            if job.case.misfit is not None:
+                self.misfits += [Run(index, r) for r in range(job.case.replicates) if r not in stored]
+            elif count := job.case.replicates - sum(r < job.case.replicates for r in stored):
+                self.left[index] = count
+            for seconds in filter(None, stored.values()):
+                self.pace.observe(index, seconds)
+        self.waiting = sum(self.left.values())
+        """How many runs have not been handed out."""
+        self._returned: deque[Run] = deque()
+        self._suspects: deque[Run] = deque()
+        self._fresh = self._in_order(list(self.left))
+
+    def take(self, slots: int) -> list[Run]:
+        """The next batch, for one of this many threads. Batches shrink at the end, so that all finish together."""
+        if self._suspects:
+            self.waiting -= 1
+            return [self._suspects.popleft()]
+        batch: list[Run] = []
+        seconds, most = 0.0, min(_BATCH_RUNS, math.ceil(self.waiting / (2 * slots)))
+        while len(batch) < most:
+            run = self._returned.popleft() if self._returned else next(self._fresh)
+            seconds += self.pace.seconds(run.job)
+            if batch and seconds > BATCH_SECONDS:
+                self._returned.appendleft(run)
+                break
+            batch.append(run)
+        self.waiting -= len(batch)
+        return batch
+
+    def put_back(self, runs: Sequence[Run], alone: bool = False) -> None:
+        """`alone` gives each a batch of its own, to find out whether it is the one that takes workers down."""
+        (self._suspects if alone else self._returned).extendleft(reversed(runs))
+        self.waiting += len(runs)
+
+    def done(self, results: Results) -> None:
+        for run, outcome in results:
+            if outcome.status in ("ok", "diverged"):
+                self.pace.observe(run.job, outcome.seconds)
+            self.left[run.job] -= 1
+            if not self.left[run.job]:
+                del self.left[run.job]
+
+    def seconds_left(self) -> float:
+        """On one core."""
+        return sum(count * self.pace.seconds(job) for job, count in self.left.items())
+
+    def _in_order(self, indices: Iterable[int]) -> Iterator[Run]:
+        groups: dict[tuple[int, str, int], list[int]] = defaultdict(list)
+        for index in indices:
+            job = self._jobs[index]
+            groups[round(math.log2(guess_seconds(job))), job.problem, job.case.dataset].append(index)
+        for key in sorted(groups, key=lambda key: -key[0]):
+            group, replicate = groups[key], 0
+            while group := [index for index in group if replicate < self._jobs[index].case.replicates]:
+                # Rotated, so that no method is always the one that finds the caches cold.
+                turn = replicate % len(group)
+                for index in group[turn:] + group[:turn]:
+                    if replicate not in self._finished.get(self._jobs[index].key, ()):
+                        yield Run(index, replicate)
+                replicate += 1

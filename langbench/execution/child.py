@@ -1,0 +1,91 @@
+"""The process that measures runs for one thread of a worker. `sandbox` starts it and is its only partner.
+
+Pickles arrive on standard input: the study, then batches. Each line sent back begins with one of the marks.
+"""
+
+import ctypes
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import psutil
+
+from langbench.execution.stopping import Mismatch
+
+READY, REFUSED, COMPILING, COMPILED, RESULT, DONE = (b"\1" + bytes([letter]) for letter in b"YNCcRD")
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    _die_with(int(sys.argv[1]))
+    # A plugin may print or read, so the real pipes move out of its way.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    faulthandler.enable(replies, all_threads=False)
+    try:
+        _serve(requests, replies)
+    except (EOFError, BrokenPipeError):
+        os._exit(0)
+
+
+def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
+    def send(mark: bytes, text: str = "") -> None:
+        replies.write(mark + text.encode(errors="replace") + b"\n")
+        replies.flush()
+
+    study, scratch, threads = pickle.load(requests)
+    data: dict[str, Any] = {}
+    try:
+        import numpy as np
+
+        from langbench.execution.bench import Bench
+        from langbench.execution.shipping import unpack, unpack_study
+
+        shipment = unpack_study(study, Path(scratch))
+    except Exception as error:
+        cause = str(error) if isinstance(error, Mismatch) else f"cannot load the study: {error!r}"
+        send(REFUSED, " ".join(cause.split()))
+        return
+    bench = Bench(shipment.kind, shipment.seed, data, threads)
+    with bench.ready(lambda starting: send(COMPILING if starting else COMPILED)):
+        while True:
+            send(DONE)
+            packed, runs, new_data, seconds = pickle.load(requests)
+            jobs = unpack(packed, shipment)
+            for problem in (job.case.problem for job in jobs.values()):
+                if raw := new_data.get(problem.data_digest):
+                    data[problem.data_digest] = np.frombuffer(raw, "<f8").reshape(problem.n, -1)
+            send(READY)
+            end = time.monotonic() + seconds
+            for job, replicate in runs:
+                outcome = bench.measure(jobs[job], replicate)
+                sys.stdout.flush()
+                send(RESULT, f"{outcome.status} {outcome.seconds!r} {outcome.row}")
+                if time.monotonic() > end:
+                    break
+
+
+def _die_with(parent: int) -> None:
+    """A run that loops for ever must not outlive a worker that was killed."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))  # needs no GIL, unlike the thread
+        if not psutil.pid_exists(parent):
+            os._exit(1)
+    else:
+
+        def watch() -> None:
+            psutil.wait_procs([psutil.Process(parent)])
+            os._exit(1)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Running what a results folder lacks of a plan."""
+
+import signal
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from langbench.execution import store
+from langbench.execution.backlog import Backlog
+from langbench.execution.cluster import Cluster
+from langbench.execution.progress import Bar, say
+from langbench.execution.provenance import plugin_texts, provenance
+from langbench.execution.rows import RETRIED, unmeasured
+from langbench.execution.shipping import pack_study
+from langbench.execution.stopping import Stopped, handling
+from langbench.studies.plan import Plan
+
+if TYPE_CHECKING:
+    from langbench.execution.dispatch import Dispatcher
+    from langbench.execution.serial import Serial
+
+
+def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
+    """Hold `store.locked` meanwhile. Raises Stopped or KeyboardInterrupt, with all that has finished stored."""
+    backlog = Backlog(plan.jobs, store.finished(folder))
+    todo = backlog.waiting
+    say(
+        f"{plan.runs:,} runs: {plan.runs - todo - len(backlog.misfits):,} stored, {todo + len(backlog.misfits):,} to do"
+    )
+    try:
+        with handling(signal.SIGTERM, signal.default_int_handler), ExitStack() as stack:
+            source = stack.enter_context(closing(_source(plan, backlog, cluster, stack))) if todo else None
+            writer = stack.enter_context(closing(store.Writer(folder, plan)))
+            if todo or backlog.misfits or not writer.is_current():
+                writer.begin(provenance(plan, str(cluster)), plugin_texts(plan))
+                reasons = ((run, plan.jobs[run.job].case.misfit or "") for run in backlog.misfits)
+                writer.add((run, unmeasured("skipped", reason)) for run, reason in reasons)
+            if source:
+                _record(source, writer, backlog)
+    except Stopped as error:
+        raise Stopped(f"{error} {_way_on(plan, folder)}") from None
+    except KeyboardInterrupt:
+        say(f"Interrupted. {_way_on(plan, folder)}")
+        raise
+
+
+def _source(plan: Plan, backlog: Backlog, cluster: Cluster, stack: ExitStack) -> "Serial | Dispatcher":
+    if cluster.workers == 0:
+        from langbench.execution.serial import Serial
+
+        return Serial(plan, backlog)
+    from langbench.execution.dispatch import Dispatcher
+
+    study = pack_study(plan, in_place=cluster.local)
+    client = stack.enter_context(cluster.connect(backlog.waiting))
+    return Dispatcher(client, plan, study, backlog, cluster.wait, say)
+
+
+def _record(source: "Serial | Dispatcher", writer: store.Writer, backlog: Backlog) -> None:
+    done, bad, start = 0, 0, time.monotonic()
+    with closing(Bar(backlog.waiting)) as bar:
+        for results in source.results():
+            if results:
+                writer.add(results)
+            done += len(results)
+            bad += sum(outcome.status in RETRIED for _, outcome in results)
+            if bar.due:
+                left = backlog.seconds_left() / source.slots if source.slots else None
+                bar.show(done, bad, time.monotonic() - start, left)
+
+
+def _way_on(plan: Plan, folder: Path) -> str:
+    finished = store.finished(folder)
+    stored = sum(r < job.case.replicates for job in plan.jobs for r in finished.get(job.key, ()))
+    return f"{stored:,} of {plan.runs:,} runs are stored in {folder}. Run the same command again to go on."

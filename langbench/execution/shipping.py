@@ -1,0 +1,147 @@
+"""What a worker needs before it can measure a study's runs, packed once by the client and checked on arrival."""
+
+import io
+import os
+import pickle
+import platform
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+import langbench
+from langbench.errors import InputError
+from langbench.execution.stopping import Mismatch
+from langbench.parts.base import Part
+from langbench.parts.study import StudyKind
+from langbench.registry import Registry, register, registered
+from langbench.registry.files import digest, import_file, snapshot_of
+from langbench.registry.loading import CORE, LIBRARIES
+from langbench.registry.sources import plugin_sources, source_digest
+from langbench.studies.plan import Plan
+
+
+@dataclass(frozen=True)
+class Shipment:
+    kind: type[StudyKind]
+    seed: int
+    classes: Sequence[type[Part]]
+
+
+def installation() -> dict[str, str]:
+    """What must be equal on the client and every worker, whatever the study."""
+    files = [*(CORE / "execution").glob("*.py"), CORE / "studies" / "identity.py"]
+    source = digest({file.name: file.read_bytes() for file in files} | {"": source_digest([]).encode()})
+    return {
+        "Python": ".".join(platform.python_version_tuple()[:2]),
+        "langbench": f"{langbench.__version__} (source {source[:8]})",
+    }
+
+
+def pack_study(plan: Plan, in_place: bool) -> bytes:
+    """Only built-in types, so that any other langbench can still read it and say how it differs.
+
+    `in_place` lets workers on this machine import a plugin file where it lies, beside any files that it reads.
+    """
+    live = [cls for cls in plan.classes if cls in registered()]
+    loaded = [file for file in plan.plugins if str(file) in plan.registry.origins.values()]
+    snapshots = filter(None, (snapshot_of(import_file(file).__name__) for file in loaded))
+    try:
+        with _by_value(live):
+            live_classes = cloudpickle.dumps(live)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        names = ", ".join(cls.name for cls in live)
+        raise InputError(f"cannot send {names} to the workers: {error}. Use a plugin file, or workers=0.") from None
+    study = {
+        "installation": installation(),
+        "plugins": [(s.file.name, str(s.file) if in_place else None, dict(s.sources)) for s in snapshots],
+        "live": live_classes,
+        "parts": [(c.kind, c.name, source_digest([c])) if _is_named(c, plan) else None for c in plan.classes],
+        "seed": plan.seed,
+    }
+    return pickle.dumps(study)
+
+
+def unpack_study(packed: bytes, scratch: Path) -> Shipment:
+    study = pickle.loads(packed)
+    for name, here in installation().items():
+        if here != study["installation"][name]:
+            raise Mismatch(f"has {name} {here}, and the client has {study['installation'][name]}")
+    files = [_place(scratch / str(index), *plugin) for index, plugin in enumerate(study["plugins"])]
+    Registry.load(files, warn=False)  # a registered class may extend one from a file
+    for cls in pickle.loads(study["live"]):
+        register(cls)
+    registry = Registry.load(files, warn=False)
+    classes: list[Any] = [_find(registry, *part) if part else None for part in study["parts"]]
+    return Shipment(classes[0], study["seed"], classes)
+
+
+def pack(value: Any, plan: Plan) -> bytes:
+    """A pickle that names each of the study's classes by its position, as `unpack_study` lists them."""
+    positions = {id(cls): index for index, cls in enumerate(plan.classes) if _is_named(cls, plan)}
+
+    class Packer(cloudpickle.Pickler):
+        def persistent_id(self, obj: Any) -> int | None:
+            return positions.get(id(obj))
+
+    buffer = io.BytesIO()
+    Packer(buffer).dump(value)
+    return buffer.getvalue()
+
+
+def unpack(packed: bytes, shipment: Shipment) -> Any:
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, position: int) -> Any:
+            return shipment.classes[position]
+
+    return Unpacker(io.BytesIO(packed)).load()
+
+
+def _is_named(cls: type[Part], plan: Plan) -> bool:
+    """False for a class that a study kind or a wrapper makes for itself."""
+    return cls in plan.registry.origins
+
+
+def _find(registry: Registry, kind: str, name: str, source: str) -> type[Part]:
+    if kind not in registry.kinds_of(name):
+        raise Mismatch("; ".join([f"lacks the plugin that gives the {kind} {name}", *registry.faults]))
+    cls = registry.find(kind, name)
+    if source_digest([cls]) != source:
+        raise Mismatch(f"has another version of the {kind} {name}, from the plugin {registry.origins[cls]}")
+    return cls
+
+
+def _place(folder: Path, name: str, original: str | None, sources: Mapping[str, bytes]) -> Path:
+    if original and os.path.isfile(original) and plugin_sources(Path(original)) == sources:
+        return Path(original)
+    for relative, content in sources.items():
+        (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+        (folder / relative).write_bytes(content)
+    return folder / name
+
+
+@contextmanager
+def _by_value(classes: Sequence[type[Part]]) -> Iterator[None]:
+    """Send the code of the modules beside a script or notebook, which a worker cannot import."""
+    homes = (getattr(sys.modules.get(cls.__module__), "__file__", None) for cls in classes)
+    folders = {Path(home).resolve().parent if home else Path.cwd() for home in homes}
+    with ExitStack() as stack:
+        for name, module in list(sys.modules.items()):
+            if _lies_in(name, module, folders) and name not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+def _lies_in(name: str, module: ModuleType, folders: set[Path]) -> bool:
+    attributes = getattr(module, "__dict__", {})
+    file = str(attributes.get("__file__"))
+    if name.startswith("langbench") or attributes.get("__name__") != name:
+        return False
+    local = file.endswith(".py") and not file.startswith(LIBRARIES)
+    return local and any(Path(file).resolve().is_relative_to(folder) for folder in folders)

@@ -1,0 +1,28 @@
+"""The ways in which a study stops early."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Stopped(OSError):
+    """A study could not go on. The message says why, what is stored and how to resume."""
+
+
+class Mismatch(Exception):
+    """This worker would not run the client's code. The message continues "the worker ..."."""
+
+
+@contextmanager
+def handling(number: int, handler: Any) -> Iterator[bool]:
+    """Handle a signal for a while; False off the main thread, where Python cannot."""
+    if threading.current_thread() is not threading.main_thread():
+        yield False
+        return
+    previous = signal.signal(number, handler)
+    try:
+        yield True
+    finally:
+        signal.signal(number, signal.SIG_DFL if previous is None else previous)

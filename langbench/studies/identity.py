@@ -1,0 +1,52 @@
+"""What makes a run the same run, and the random streams that follow from it.
+
+Stored results and published seeds depend on every byte hashed here.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from langbench.parts.study import Case, Problem
+
+
+def problem_identity(problem: Problem) -> list[Any]:
+    return [str(problem.model), str(problem.prior), problem.n, problem.p, problem.theta, problem.data_digest]
+
+
+def problem_digest(problem: Problem) -> str:
+    return digest(problem_identity(problem))
+
+
+def case_digest(seed: int, problem: str, case: Case) -> str:
+    """`problem` is the digest of the case's problem, which many cases share."""
+    parts = {key: str(part) for key, part in case.parts.items()}
+    return digest(["run", seed, case.task, problem, case.dataset, parts, case.settings])
+
+
+def run_stream(case: str, replicate: int) -> np.random.Generator:
+    """For one replicate of the case with this digest."""
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(int(case, 16), spawn_key=(replicate,))))
+
+
+def data_stream(seed: int, problem: Problem, dataset: int) -> np.random.Generator:
+    """Shared by every method and prior, and by a model and its approximations."""
+    return run_stream(digest(["data", seed, str(problem.model.exact), problem.n, problem.p, problem.theta]), dataset)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(_canonical(value), sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _canonical(value: Any) -> Any:
+    """1000, 1e3 and NumPy's forms of them are one value."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _canonical(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

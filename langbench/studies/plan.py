@@ -1,0 +1,172 @@
+"""From a study to its plan: every case, checked and keyed, before any work is done."""
+
+import difflib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from langbench.errors import InputError
+from langbench.parts.base import Array, Part, nested
+from langbench.parts.study import Case, Problem, StudyKind
+from langbench.registry import Registry
+from langbench.registry.sources import source_digest
+from langbench.studies import limits
+from langbench.studies.identity import case_digest, digest, problem_digest
+from langbench.studies.keys import StudyKeys, checked, refuse_unknown
+from langbench.studies.problems import ProblemReader
+from langbench.studies.source import Source, from_mapping, read_source
+
+StudyLike = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A case with its digests."""
+
+    case: Case
+    problem: str
+    """Of its model, prior and data."""
+    stream: str
+    """Of its parameters and data, which fix its random numbers."""
+    key: str
+    """Of those and of the source that it runs: a stored run is reused under this key."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    stem: str
+    text: str
+    kind: type[StudyKind]
+    seed: int
+    timeout: float | None
+    jobs: tuple[Job, ...]
+    classes: tuple[type[Part], ...]
+    """Of every part in use."""
+    data: Mapping[str, Array]
+    notes: Mapping[str, str]
+    """For each line that says which rows and columns of a user's data are used, their digest."""
+    plugins: tuple[Path, ...]
+    registry: Registry
+
+    @property
+    def runs(self) -> int:
+        return sum(job.case.replicates for job in self.jobs)
+
+
+@dataclass(frozen=True)
+class _Study:
+    seed: int
+    replicates: int
+    problems: tuple[Problem, ...]
+    registry: Registry
+    source: Source
+
+    def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
+        holders = (key for key, value in self.source.keys.items() if expression in _listed(value))
+        with self.source.at(*list(holders)[:1]):
+            return self.registry.build(kind, expression)
+
+
+def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ()) -> Plan:
+    """Raises InputError for anything wrong with the study, its plugins or its data."""
+    extra = plugin_paths(plugins)
+    source = from_mapping(study) if isinstance(study, Mapping) else read_source(_study_path(study, extra))
+    if "problems" not in source.keys:
+        _refuse_lookalike_of_problems(source)
+    keys = checked(StudyKeys, source, (), source.keys)
+    named = [source.folder / os.path.expanduser(file) for file in keys.plugins]
+    files = tuple(dict.fromkeys(file.resolve() for file in named + extra))
+    with source.at(*["plugins"][: len(named)]):
+        registry = Registry.load(files)
+    with source.at("kind"):
+        kind_class = cast(type[StudyKind], registry.find("study", keys.kind))
+    known = [*StudyKeys.model_fields, *kind_class.model_fields]
+    reader = ProblemReader(source, registry, known)
+    refuse_unknown(source, (), source.keys, known)
+    for index, table in enumerate(keys.problems):
+        reader.read(index, table)
+    kind = checked(kind_class, source, (), source.keys)
+    with source.at():
+        cases = kind.cases(_Study(keys.seed, keys.replicates, reader.problems(), registry, source))
+        jobs, classes = _jobs(kind_class, keys.seed, _within_limits(cases))
+    return Plan(
+        stem=Path(source.name).stem if source.typed else "study",
+        text=source.text,
+        kind=kind_class,
+        seed=keys.seed,
+        timeout=keys.timeout,
+        jobs=jobs,
+        classes=classes,
+        data=reader.data,
+        notes=reader.notes,
+        plugins=files,
+        registry=registry,
+    )
+
+
+def plugin_paths(plugins: Iterable[str | os.PathLike[str]] | None) -> list[Path]:
+    files = [plugins] if isinstance(plugins, str | os.PathLike) else plugins or ()
+    return [Path(file).expanduser() for file in files]
+
+
+def _study_path(study: str | os.PathLike[str], plugins: list[Path]) -> Path:
+    path = Path(os.path.expanduser(study))
+    if os.path.exists(path) and not os.path.isdir(path):
+        return path
+    built_in = Registry.load(plugins, warn=False).studies
+    name = os.fspath(study).lower()
+    if name in built_in:
+        return built_in[name]
+    near = difflib.get_close_matches(name, [*built_in, *map(str, path.parent.glob("*.toml"))], n=1)
+    hint = f"Did you mean {near[0]}?" if near else f"The built-in studies are {', '.join(built_in)}."
+    raise InputError(f"{study} is neither a study file nor a built-in study. {hint}")
+
+
+def _refuse_lookalike_of_problems(source: Source) -> None:
+    for key in difflib.get_close_matches("problems", source.keys, n=1, cutoff=0.7):
+        raise source.error((key,), "unknown key. Did you mean [[problems]]?")
+    raise source.error((), "a study needs at least one [[problems]] table, with a `model`")
+
+
+def _within_limits(cases: Iterable[Case]) -> list[Case]:
+    kept, runs = [], 0
+    for case in cases:
+        kept.append(case)
+        runs += case.replicates
+        if runs > limits.RUNS:
+            raise InputError(f"a study may have at most {limits.RUNS:,} runs. Lower `replicates`, or split the study.")
+        if len(kept) > limits.CASES:
+            raise InputError(
+                f"a study may have at most {limits.CASES:,} cases (problems times data sets times methods times "
+                "budgets). Split the study."
+            )
+    if not runs:
+        raise InputError("the study has nothing to run")
+    return kept
+
+
+def _jobs(kind: type[StudyKind], seed: int, cases: list[Case]) -> tuple[tuple[Job, ...], tuple[type[Part], ...]]:
+    """A case that is asked for twice is kept once: counting its runs twice would narrow the error bars."""
+    source_of = cache(source_digest)
+    problems: dict[int, str] = {}
+    jobs: dict[str, Job] = {}
+    used: dict[type[Part], None] = {}
+    for case in cases:
+        problem = case.problem
+        if id(problem) not in problems:
+            problems[id(problem)] = problem_digest(problem)
+        parts = (problem.model, problem.prior, *case.parts.values())
+        classes = dict.fromkeys([kind, *(type(inner) for part in parts for inner in nested(part))])
+        used |= classes
+        stream = case_digest(seed, problems[id(problem)], case)
+        key = digest([stream, kind.name, source_of(tuple(classes)), case.misfit])
+        if key not in jobs or case.replicates > jobs[key].case.replicates:
+            jobs[key] = Job(case, problems[id(problem)], stream, key)
+    return tuple(jobs.values()), tuple(used)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

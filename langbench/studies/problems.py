@@ -1,0 +1,131 @@
+"""From the [[problems]] tables of a study to its problems, with their data read and checked."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from langbench.parts.base import Array
+from langbench.parts.model import Model
+from langbench.parts.prior import Prior
+from langbench.parts.study import Problem
+from langbench.registry import Registry
+from langbench.studies import limits
+from langbench.studies.data import DataOptions, read_data
+from langbench.studies.identity import problem_identity
+from langbench.studies.keys import PartKeys, SimulationKeys, checked, refuse_unknown
+from langbench.studies.source import Place, Source
+
+
+class ProblemReader:
+    """Collects the problems of one study, table by table."""
+
+    def __init__(self, source: Source, registry: Registry, study_keys: Collection[str]) -> None:
+        self._source, self._registry, self._study_keys = source, registry, study_keys
+        self._found: dict[str, Problem] = {}
+        self._made = 0
+        self.data: dict[str, Array] = {}
+        """The users' data, by digest."""
+        self.notes: dict[str, str] = {}
+        """For each line that says which rows and columns were used, their digest."""
+
+    def read(self, index: int, table: Mapping[str, Any]) -> None:
+        source, place = self._source, ("problems", index)
+        self._check_keys(place, table)
+        names = checked(PartKeys, source, place, table)
+        with source.at(*place, "model"):
+            models: list[Any] = [part for _, part in self._registry.build("model", names.model)]
+        with source.at(*place, "prior"):
+            priors: list[Any] = [part for _, part in self._registry.build("prior", names.prior)]
+        make = self._observed if "data" in table else self._simulated
+        for model in models:
+            for problem in make(place, table, model, priors):
+                self._made += 1
+                if self._made > limits.PROBLEMS:
+                    raise source.error(place, f"a study may have at most {limits.PROBLEMS:,} problems")
+                with source.at(*place, "prior"):
+                    problem.prior.placement(problem.p)
+                identity = repr(problem_identity(problem))
+                if identity not in self._found or problem.datasets > self._found[identity].datasets:
+                    self._found[identity] = problem
+
+    def problems(self) -> tuple[Problem, ...]:
+        """Each once, under a label of its own."""
+        seen: Counter[str] = Counter()
+        problems = []
+        for problem in self._found.values():
+            seen[problem.label] += 1
+            count = seen[problem.label]
+            problems.append(problem if count == 1 else replace(problem, label=f"{problem.label} ({count})"))
+        return tuple(problems)
+
+    def _check_keys(self, place: Place, table: Mapping[str, Any]) -> None:
+        simulation, reading = list(SimulationKeys.model_fields), ["data", *DataOptions.model_fields]
+        known = [*PartKeys.model_fields, *simulation, *reading]
+        for key in table:
+            if key not in known and key in self._study_keys:
+                raise self._source.error((*place, key), "this key belongs above the first [[problems]]")
+        refuse_unknown(self._source, place, table, known)
+        if "data" not in table and "n" not in table:
+            raise self._source.error(place, "give `data`, a file of observations, or `n`, how many to simulate")
+        for key in table:
+            if key in (simulation if "data" in table else reading):
+                only = "simulated data, and this problem has `data`" if "data" in table else "a problem with `data`"
+                raise self._source.error((*place, key), f"this key is only for {only}")
+
+    def _simulated(
+        self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]
+    ) -> Iterator[Problem]:
+        source = self._source
+        keys = checked(SimulationKeys, source, place, table)
+        if type(model.exact).simulate is Model.simulate:
+            raise source.error((*place, "model"), f"{model} cannot simulate data. Give the problem a `data` file.")
+        for prior, n, p in product(priors, keys.n, keys.p or (len(keys.theta),)):
+            if p > limits.DIMENSION:
+                raise source.error((*place, "p"), f"p may be at most {limits.DIMENSION:,}, not {p:,}")
+            if n * p > limits.DATA_VALUES:
+                raise source.error((*place, "n"), f"n times p may be at most {limits.DATA_VALUES:,}, not {n * p:,}")
+            if len(keys.theta) != p and (len(keys.theta) > 1 or isinstance(table.get("theta"), list)):
+                raise source.error((*place, "theta"), f"has {len(keys.theta)} values, but p is {p}")
+            theta = tuple(value + 0.0 for value in keys.theta) * (p // len(keys.theta))
+            label = f"{_posterior_label(model, prior)}, n={n}, p={p}"
+            if len(set(theta)) == 1 and theta[0]:
+                label += f", theta={theta[0]:g}"
+            yield Problem(label, model, prior, n, p, _names(p), theta, keys.datasets)
+
+    def _observed(self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]) -> Iterator[Problem]:
+        source, given = self._source, table["data"]
+        options = checked(DataOptions, source, place, table)
+        title = "data"
+        if isinstance(given, str | os.PathLike):
+            given = source.folder / os.path.expanduser(given)
+            title = Path(given).name
+        with source.at(*place, "data"):
+            dataset = read_data(given, options, model)
+            values = np.ascontiguousarray(dataset.values, dtype="<f8")
+            values.flags.writeable = False
+            for prior in priors:
+                prior.placement(model.dimension(values))
+                model.validate(values, prior)
+        digest = hashlib.sha256(values.data).hexdigest() + "-{}x{}".format(*values.shape)
+        self.data.setdefault(digest, values)
+        self.notes[dataset.describe()] = digest
+        p = model.dimension(values)
+        names = tuple(dataset.coordinates(p))
+        for prior in priors:
+            label = f"{title}: {_posterior_label(model, prior)}"
+            yield Problem(label, model, prior, len(values), p, names, data_digest=digest)
+
+
+def _posterior_label(model: Model, prior: Prior) -> str:
+    return f"{model}, {prior} prior"
+
+
+def _names(p: int) -> tuple[str, ...]:
+    return tuple(f"theta{j + 1}" for j in range(p))
