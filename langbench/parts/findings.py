@@ -126,3 +126,5 @@ class Findings:
     """The answer. The page opens with it, the terminal prints it, and LaTeX and Markdown exports hold its tables."""
     sections: Sequence[Section] = ()
     warnings: Sequence[str] = ()
+    ranking: Sequence[Table] = ()
+    """The longer tables behind the verdict. They follow it in exports, and in the terminal if they are short."""

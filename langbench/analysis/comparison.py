@@ -1,0 +1,138 @@
+"""Two cost studies side by side: what got slower or less accurate, beyond noise."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtri
+
+from langbench.analysis.statistics import Interval, gamma_fit, median_interval
+from langbench.errors import InputError
+
+KEY = ["problem", "method", "budget"]
+FALSE_ALARM = 0.05
+"""The chance that any one of a comparison's intervals misses, shared out between them as Bonferroni does."""
+SLOWER, LESS_ACCURATE = 1.3, 1.1
+"""What an interval must wholly exceed. Times differ between two processes by more than their replicates show."""
+RESOLUTION = 1e-4
+"""Seconds. A smaller change is within what a cold cache does to one call."""
+REGRESSIONS = ("broken", "slower", "less accurate")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`table` has a row for each problem, method and budget of both studies. Ratios are new over old."""
+
+    table: pd.DataFrame
+    machine_ratio: float
+    """How much longer the new study's machine took over fixed work. The ratios of seconds are divided by it."""
+    notes: tuple[str, ...]
+
+    @property
+    def regressions(self) -> pd.DataFrame:
+        """The rows that got slower or less accurate, or whose runs stopped giving results."""
+        return self.table[self.table["regression"]]
+
+
+def compare_runs(old: pd.DataFrame, new: pd.DataFrame) -> Comparison:
+    """`old` and `new` are the runs tables of two cost studies."""
+    before, after = (dict(iter(runs.groupby(KEY, sort=False))) for runs in (old, new))
+    shared = [key for key in after if key in before]
+    if not shared:
+        raise InputError("the two studies have no problem, method and budget in common, so there is nothing to compare")
+    if (targets := (old["target"].iloc[0], new["target"].iloc[0]))[0] != targets[1]:
+        raise InputError("the old study's target is the {}, and the new one's the {}".format(*targets))
+    tail = FALSE_ALARM / (2 * len(shared)) / 2
+    rows = [dict(zip(KEY, key, strict=True)) | _compare_point(before[key], after[key], tail) for key in shared]
+    table = pd.DataFrame(rows)
+    machine = float(new["yardstick_seconds"].median() / old["yardstick_seconds"].median())
+    return Comparison(table, machine, tuple(_notes(table, len(before), len(after))))
+
+
+def _compare_point(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> dict[str, object]:
+    was, now = old[old["status"] == "ok"], new[new["status"] == "ok"]
+    same_data = set(old["data_hash"].dropna()) == set(new["data_hash"].dropna())
+    seconds = rmse = Interval()
+    changes = []
+    if (len(was) == len(old) and len(now) < len(new)) or (len(was) and not len(now)):
+        changes.append("broken")
+    elif len(now) and not len(was):
+        changes.append("mended")
+    if len(was) and len(now):
+        seconds, rmse = _seconds_ratio(was, now, tail), _rmse_ratio(was, now, tail)
+        if abs(seconds.value - 1) * np.median(_own_seconds(was)) > RESOLUTION:
+            changes += _changed(seconds, SLOWER, "slower", "faster")
+        if same_data and not (_at_floor(was) and _at_floor(now)):
+            changes += _changed(rmse, LESS_ACCURATE, "less accurate", "more accurate")
+    return {
+        "seconds_ratio": seconds.value,
+        "seconds_low": seconds.low,
+        "seconds_high": seconds.high,
+        "rmse_ratio": rmse.value,
+        "rmse_low": rmse.low,
+        "rmse_high": rmse.high,
+        "same_data": same_data,
+        "change": ", ".join(changes),
+        "regression": any(change in REGRESSIONS for change in changes),
+    }
+
+
+def _changed(ratio: Interval, tolerance: float, worse: str, better: str) -> list[str]:
+    return [worse] if ratio.low > tolerance else [better] if ratio.high < 1 / tolerance else []
+
+
+def _own_seconds(runs: pd.DataFrame) -> np.ndarray:
+    """Wall time less the wait for a core, which is other programs' doing; CPU time where that wait is unknown."""
+    return np.fmax(runs["cpu_seconds"], runs["seconds"] - runs["queued_seconds"]).to_numpy()
+
+
+def _seconds_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interval:
+    """Of median times, each run's in units of the yardstick timed beside it.
+
+    The two medians' intervals are joined by adding their squared half-widths on the log scale.
+    """
+    was, now = (median_interval(_own_seconds(runs) / runs["yardstick_seconds"], tail) for runs in (old, new))
+    if not was.value > 0:
+        return Interval()
+    ratio = now.value / was.value
+    with np.errstate(all="ignore"):
+        down = np.hypot(*np.log(np.divide([now.value, was.high], [now.low, was.value])))
+        up = np.hypot(*np.log(np.divide([now.high, was.value], [now.value, was.low])))
+        return Interval(ratio, float(ratio * np.exp(-down)), float(ratio * np.exp(up)))
+
+
+def _rmse_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interval:
+    """A ratio of two gamma variables follows an F law."""
+    (was, old_shape), (now, new_shape) = (gamma_fit(_strata(runs), tail) for runs in (old, new))
+    if was == 0:
+        return Interval(*[1.0 if now == 0 else math.inf] * 3)
+    if math.isinf(old_shape) and math.isinf(new_shape):
+        return Interval(*[now / was] * 3).root()
+    freedoms = np.minimum([2 * new_shape, 2 * old_shape], 1e9)
+    low, high = now / was / fdtri(*freedoms, [1 - tail, tail])
+    return Interval(now / was, float(low), float(high)).root()
+
+
+def _strata(runs: pd.DataFrame) -> list[np.ndarray]:
+    errors, datasets = runs["squared_error"].to_numpy(), runs["dataset"].to_numpy()
+    return [errors[datasets == dataset] for dataset in np.unique(datasets)]
+
+
+def _at_floor(runs: pd.DataFrame) -> bool:
+    """The errors are those of the reference or of rounding, whose ratio says nothing of the method."""
+    floor = np.maximum(3 * runs["reference_error"], 1e-8 * runs["scale"])
+    return bool(runs["squared_error"].mean() < (floor**2).mean())
+
+
+def _notes(table: pd.DataFrame, old: int, new: int) -> Iterator[str]:
+    for count, side in ((old - len(table), "old"), (new - len(table), "new")):
+        if count:
+            yield f"Not compared: {count} points (a problem, method and budget) that only the {side} study has."
+    if others := table.loc[~table["same_data"], "problem"].unique().tolist():
+        yield f"Accuracy is not judged where the data differ, as with another seed: {'; '.join(others)}."
+    if blind := int((table["seconds_ratio"].notna() & ~(table["seconds_low"] > table["seconds_ratio"] / 1.5)).sum()):
+        yield f"At {blind} of {len(table)} points the replicates are too few or too uneven to show a twofold slowdown."

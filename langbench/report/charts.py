@@ -1,0 +1,173 @@
+"""Vega-Lite specifications. The page and the figure files draw the same ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langbench.parts.findings import Axis, Figure
+from langbench.report.plot import Plot, Record, plots
+from langbench.report.style import GREY, Style
+from langbench.report.text import plain
+
+Spec = dict[str, Any]
+
+SMALL, TALL, MEDIUM, LARGE = (400, 300), (440, 420), (600, 380), (880, 520)
+"""A panel's width and height."""
+CROWDED = 8
+"""With more series than this in a panel, bands are fainter and lines thinner."""
+THEORY = {"bound": ((6, 4), "dashed"), "expected": ((2, 3), "dotted")}
+RINGS = (("circle", "○"), ("square", "□"), ("diamond", "◊"))
+CONFIG = {
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "background": "white",
+    "axis": {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#ececec"},
+    "title": {"fontSize": 12, "anchor": "start", "frame": "group", "subtitleColor": GREY},
+    "legend": {"labelFontSize": 11, "labelLimit": 0, "symbolLimit": 0, "symbolOpacity": 1},
+    "mark": {"aria": False},
+}
+
+
+def page_specs(figure: Figure, styles: Mapping[str, Style]) -> list[Spec]:
+    """One for each panel. The page has its own legend, which sets the parameters `hidden` and `focus`."""
+    drawn = plots(figure)
+    return [_whole(_panel(plot, figure, styles, _size(drawn, LARGE), legend=None)) for plot in drawn]
+
+
+def file_spec(figure: Figure, styles: Mapping[str, Style]) -> Spec | None:
+    """All panels over one legend; None where there is nothing to draw."""
+    if not (drawn := plots(figure)):
+        return None
+    columns = 1 if len(drawn) == 1 else 2 if len(drawn) in (2, 4) else 3
+    used = used_styles(figure, styles)
+    size = _size(drawn, TALL if columns > 1 else MEDIUM)
+    across = int(columns * (size[0] + 60) / (30 + 5.5 * max(map(len, used))))
+    legend = {"title": None, "orient": "bottom", "direction": "horizontal", "columns": max(across, 1)}
+    panels = [_panel(plot, figure, used, size, legend) for plot in drawn]
+    return _whole({"concat": panels, "columns": columns, "resolve": {"scale": {"strokeDash": "independent"}}})
+
+
+def used_styles(figure: Figure, styles: Mapping[str, Style]) -> dict[str, Style]:
+    names = set().union(*(plot.names for plot in plots(figure)))
+    return {name: style for name, style in styles.items() if name in names}
+
+
+def _size(drawn: Sequence[Plot], crowded: tuple[int, int]) -> tuple[int, int]:
+    most = max(len(plot.names) for plot in drawn)
+    return crowded if most > CROWDED else MEDIUM if len(drawn) == 1 and most > CROWDED / 2 else SMALL
+
+
+def _whole(spec: Spec) -> Spec:
+    return spec | {"params": [{"name": "hidden", "value": []}, {"name": "focus", "value": -1}], "config": CONFIG}
+
+
+def _panel(plot: Plot, figure: Figure, styles: Mapping[str, Style], size: tuple[int, int], legend: Spec | None) -> Spec:
+    numbers = {name: number for number, name in enumerate(styles)}
+    shown = {name: style for name, style in styles.items() if legend or name in plot.names}
+    crowded = len(plot.names) > CROWDED
+    roles = {record["role"] for record in plot.points}
+    x = _position("x", figure.x, plot)
+    y = _position("y", figure.y, plot)
+
+    def look(attribute: str, key: Spec | None = legend) -> Spec:
+        scale = {"domain": list(map(plain, shown)), "range": [getattr(style, attribute) for style in shown.values()]}
+        return {"field": "name", "type": "nominal", "scale": scale, "legend": key}
+
+    def layer(records: Sequence[Record], mark: Spec, opacity: float = 1, **encoding: Spec) -> Spec:
+        dimmed = {"condition": {"test": "focus >= 0 && datum.number != focus", "value": opacity / 8}, "value": opacity}
+        return {
+            "data": {"values": [r | {"name": plain(r["name"]), "number": numbers[r["name"]]} for r in records]},
+            "transform": [{"filter": "indexof(hidden, datum.number) < 0"}],
+            "mark": mark,
+            "encoding": {"x": x, "y": y, "color": look("colour"), "opacity": dimmed} | encoding,
+        }
+
+    def having(*wanted: str) -> list[Record]:
+        return [record for record in plot.points if record["role"] in wanted]
+
+    path = {"detail": {"field": "series"}, "order": {"field": "order", "type": "quantitative"}}
+    span = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
+    ranged = [r for r in having("measured", "points") if None not in (r["low"], r["high"]) and r["low"] < r["high"]]
+    # Where dashes tell a bound from a measurement, they cannot also tell measurements apart.
+    dashes = {} if roles & set(THEORY) else {"strokeDash": look("dash", None)}
+    layers = [
+        layer(
+            [r for r in ranged if r["role"] == "measured"],
+            {"type": "area"},
+            0.07 if crowded else 0.15,
+            detail=path["detail"],
+            **span,
+        ),
+        layer(ranged, {"type": "rule"}, 0.3 if crowded else 0.6, **span),
+        layer(having("measured"), {"type": "line", "strokeWidth": 1.2 if crowded else 1.8}, 1, **path, **dashes),
+        *(
+            layer(having(role), {"type": "line", "strokeWidth": 1.4, "strokeDash": THEORY[role][0]}, 1, **path)
+            for role in THEORY
+        ),
+        layer(
+            having("measured", "points"),
+            {"type": "point", "filled": True, "size": 45},
+            shape=look("shape"),
+            tooltip=_tooltip("name", "x", "y", "low", "high"),
+        ),
+    ]
+    keys, rings = [], 0
+    for role in filter(roles.__contains__, THEORY):
+        name, *others = {record["name"] for record in having(role)}
+        keys.append(f"{THEORY[role][1]}: {plain(name) if not others and styles[name].colour == GREY else role}")
+    for label, on_edge in dict.fromkeys((record["label"], record["y"] is None) for record in plot.marks):
+        records = [record for record in plot.marks if (record["label"], record["y"] is None) == (label, on_edge)]
+        shape, glyph = ("M-1,-1L1,1M-1,1L1,-1", "×") if on_edge else RINGS[rings % len(RINGS)]
+        rings += not on_edge
+        mark = {"type": "point", "shape": shape, "size": 70 if on_edge else 190, "strokeWidth": 1.4}
+        layers.append(layer(records, mark, y={"value": 0} if on_edge else y, tooltip=_tooltip("name", "label", "x")))
+        keys.append(f"{glyph} {label}")
+    return {
+        "title": {"text": plot.title, "limit": size[0]} | ({"subtitle": " · ".join(keys)} if keys else {}),
+        "width": size[0],
+        "height": size[1],
+        "layer": [each for each in (*_annotations(plot, x, y), *layers) if each["data"]["values"]],
+    }
+
+
+def _annotations(plot: Plot, x: Spec, y: Spec) -> Iterator[Spec]:
+    line = {"type": "rule", "color": GREY}
+    words = {"type": "text", "color": GREY, "fontSize": 10, "align": "left", "dx": 3}
+    text = {"text": {"field": "label"}}
+    across, upright = ([rule for rule in plot.rules if axis in rule] for axis in "yx")
+    for records, mark, encoding in (
+        (across, line, {"y": y}),
+        (across, words | {"dy": -6}, {"x": {"value": 0}, "y": y} | text),
+        (upright, line, {"x": x}),
+        (upright, words | {"dy": 8}, {"x": x, "y": {"value": 0}} | text),
+        (plot.guides, line, {"x": x, "y": y, "x2": {"field": "x2"}, "y2": {"field": "y2"}}),
+        (plot.guides, words, {"x": x | {"field": "x2"}, "y": y | {"field": "y2"}} | text),
+    ):
+        yield {"data": {"values": records}, "mark": mark, "encoding": encoding}
+
+
+def _position(field: str, axis: Axis, plot: Plot) -> Spec:
+    values = [r[field] for r in plot.points + plot.marks + plot.rules if r.get(field) is not None] or [1]
+    ticks: Spec = {"title": plain(axis.title), "format": "~g", "labelOverlap": True, "labelFlush": False}
+    if axis.log:
+        low, high = math.log10(min(values)), math.log10(max(values))
+        digits = (1,) if high - low > 2 else (1, 2, 5)
+        if high - low > 0.7:
+            powers = range(math.floor(low) - 2, math.ceil(high) + 3)
+            ticks["values"] = [float(f"{digit}e{power}") for power in powers for digit in digits if abs(power) < 308]
+        if low < -4 or high > 4:
+            ticks["labelExpr"] = "replace(replace(format(datum.value, '~e'), 'e+0', ''), '+', '')"
+    elif all(value == int(value) for value in values):
+        ticks["tickMinStep"] = 1
+    scale = {"type": "log" if axis.log else "linear", "nice": False, "padding": 14} | (
+        {} if axis.log else {"zero": False}
+    )
+    return {"field": field, "type": "quantitative", "scale": scale, "axis": ticks}
+
+
+def _tooltip(*fields: str) -> Any:
+    return [
+        {"field": f} if f in ("name", "label") else {"field": f, "type": "quantitative", "format": ".3~g"}
+        for f in fields
+    ]

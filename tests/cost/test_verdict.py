@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from langbench_standard.studies.cost.curves import curves
+from langbench_standard.studies.cost.findings import findings
+from langbench_standard.studies.cost.sweeps import families
+from langbench_standard.studies.cost.tables import tables
+
+from cost_rows import frame, reference, runs
+from langbench.plugin import Figure
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(5)
+
+
+def read(*groups):
+    return findings(tables(frame(*groups)))
+
+
+def cheapest(found):
+    return {row[0]: row[1] for row in found.verdict[1].rows}
+
+
+def panel(found, name):
+    figures = [item for section in found.sections for item in section.items if isinstance(item, Figure)]
+    return next(figure for figure in figures if figure.name == name).panels[0]
+
+
+def test_the_winner_changes_with_the_accuracy(rng):
+    mode = runs("mode", rng, noise=0, bias=0.2, gradients=12, seconds=1e-5, total_variance=None)
+    biased = runs("biased", rng, bias=0.015, pace=1e-7, replicates=128)
+    found = read(reference(), mode, biased, runs("exact", rng, noise=2, replicates=128))
+    assert cheapest(found) == {"30%": "mode", "10%": "no clear winner: biased, exact", "3%": "biased", "1%": "exact"}
+    assert not found.warnings
+
+
+def test_equal_methods_have_no_clear_winner(rng):
+    found = read(reference(), runs("one", rng, noise=2), runs("two", rng, noise=2))
+    assert all(text.startswith("no clear winner") for text in cheapest(found).values())
+
+
+def test_one_replicate_never_gives_a_clear_winner(rng):
+    found = read(reference(), runs("one", rng, replicates=1), runs("two", rng, pace=1e-3, replicates=1))
+    assert all(text.startswith("no clear winner") for text in cheapest(found).values())
+
+
+def test_a_cheap_method_that_ran_out_of_budget_still_rivals_the_winner(rng):
+    found = read(reference(), runs("dear", rng, noise=2), runs("cheap", rng, noise=6, pace=1e-9))
+    assert cheapest(found)["1%"] == "no clear winner: dear, cheap"
+
+
+def test_price_intervals_cover_the_true_cost(rng):
+    groups = [runs(f"m{i}", rng, noise=2, replicates=16, jitter=0.2) for i in range(150)]
+    prices = [curve.price(0.03).seconds for curve in curves(tables(frame(reference(), *groups))["summary"])["toy"]]
+    truth = 1e-6 * (2 / 0.03) ** 2
+    assert np.mean([price.low < truth < price.high for price in prices]) >= 0.95
+    assert np.median([price.value for price in prices]) == pytest.approx(truth, rel=0.1)
+
+
+def test_a_diverged_point_is_drawn_but_not_ranked(rng):
+    lucky = runs("lucky", rng, noise=1e-3)
+    for row in lucky[::32]:
+        row.update(status="diverged")
+    found = read(reference(), lucky, runs("steady", rng))
+    assert set(cheapest(found).values()) == {"steady"}
+    drawn = panel(found, "error-gradients").series[0]
+    assert not drawn.y
+    assert [(mark.label, mark.x) for mark in drawn.marks] == [("diverged", 10**k) for k in (3, 4, 5)]
+
+
+@pytest.mark.parametrize(("method", "winner"), [("closed form", "mala"), ("quadrature", "mala + control_variate")])
+def test_the_control_variate_is_not_ranked_on_a_gaussian(rng, method, winner):
+    groups = runs("mala + control_variate", rng, noise=0.1), runs("mala", rng)
+    found = read(reference(reference_method=method), *groups)
+    assert cheapest(found)["1%"] == winner
+    assert any("exactly Gaussian" in warning for warning in found.warnings) == (method == "closed form")
+
+
+def test_no_accuracy_below_the_references_floor_is_ranked(rng):
+    found = read(reference(error=2e-3), runs("euler", rng))
+    assert list(cheapest(found))[-1] == "3%"
+    rules = {rule.label: rule.value for rule in panel(found, "error-seconds").rules}
+    assert rules == pytest.approx({"statistical accuracy": 2, "reference's floor": 0.02})
+
+
+def test_an_exact_mode_wins_without_flattening_the_figure(rng):
+    found = read(reference(), runs("mode", rng, noise=0, gradients=3, seconds=1e-5), runs("euler", rng))
+    assert all(text.startswith("mode") for text in cheapest(found).values())
+    assert not panel(found, "error-seconds").series[0].y
+
+
+def test_a_noiseless_or_interpreted_winner_is_flagged(rng):
+    found = read(reference(), runs("frozen", rng, total_variance=0.001, compiled=False))
+    assert cheapest(found)["1%"] == "frozen [interpreted; spread 0.001]"
+    assert "frozen (0.001)" in found.warnings[0]
+    assert "ordinary Python" in found.warnings[1]
+
+
+def test_the_best_step_of_a_sweep_is_marked_as_hindsight(rng):
+    groups = [
+        runs(f"euler(step={step})", rng, bias=step / 5, noise=step**-0.5, budgets=[1e4]) for step in (0.01, 0.1, 1)
+    ]
+    found = read(reference(), *groups, runs("euler", rng, noise=9, budgets=[1e4]))
+    marks = panel(found, "step-sweep").series[0].marks
+    assert [(mark.label, mark.x) for mark in marks] == [("best, chosen in hindsight", 0.1), ("own tuning", 0.1)]
+    assert "euler(step=0.1) [step chosen in hindsight]" in cheapest(found)["10%"]
+
+
+@pytest.mark.parametrize(
+    ("swept", "tuned"),
+    [
+        ("romberg(euler(step={}), levels=3) + last", "romberg(euler, levels=3) + last"),
+        ("ubu(step={}, friction=2)", "ubu(friction=2)"),
+        ("own(a=1, step={}, max_step=2)", "own(a=1, max_step=2)"),
+    ],
+)
+def test_a_sweep_is_named_as_the_method_that_tunes_itself(rng, swept, tuned):
+    groups = [runs(swept.format(step), rng, replicates=1) for step in (0.5, 1e-05)]
+    found = families(curves(tables(frame(*groups))["summary"])["toy"])
+    assert {name: list(steps) for name, steps in found.items()} == {tuned: [1e-05, 0.5]}

@@ -1,0 +1,141 @@
+import csv
+import io
+import json
+import math
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from langbench_standard.studies.cost.kind import Cost
+from markdown_it import MarkdownIt
+
+from cost_rows import frame, reference, runs
+from langbench import InputError
+from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
+from langbench.report import export
+from langbench.report.contents import Report
+from langbench.report.files import write_figures
+from langbench.report.plot import plots
+from langbench.report.style import styles
+from langbench.report.terminal import print_verdict, verdict_text
+from sample_report import HOSTILE, report_of, sample_report
+
+LOG = Axis("log", log=True)
+
+
+def of_figures(*figures):
+    return Report(Findings("title", [], [Section("all", figures)]), pd.DataFrame(), {}, "")
+
+
+@pytest.mark.parametrize(("format", "magic"), [("pdf", b"%PDF"), ("png", b"\x89PNG"), ("svg", b"<svg")])
+def test_figures_of_any_kind_are_written_and_empty_ones_left_out(tmp_path, format, magic):
+    series = [
+        Series(
+            "risk", np.array([1, 10]), pd.Series([1.0, 0.1]), [0, 0.05], [2, math.inf], marks=[Mark("odd", 10, 0.1)]
+        ),
+        Series("risk", [1, 10], [5, 1], role="bound"),
+        Series("limit\x1b", [1, 10], [1, math.nan], role="expected"),
+        Series("draws", [2, 3], [1, 2], role="points"),
+    ]
+    panel = Panel("a", series, [Rule("n", 3, "x"), Rule("none", math.nan)], [Slope("up", 1)])
+    report = of_figures(Figure("full", "", LOG, LOG, [panel] * 2), Figure("empty", "", LOG, LOG, [Panel("b", [])]))
+    assert write_figures(report, tmp_path / "figures", format) == [tmp_path / "figures" / f"full.{format}"]
+    assert (tmp_path / "figures" / f"full.{format}").read_bytes().startswith(magic)
+
+
+def test_names_stay_text_in_a_figure_file(tmp_path):
+    first = write_figures(of_figures(sample_report().figures[0]), tmp_path, "svg")[0]
+    assert set(HOSTILE[:2]) <= set(ElementTree.parse(first).getroot().itertext())
+    with pytest.raises(InputError, match="pdf, svg, png"):
+        write_figures(sample_report(), tmp_path, "gif")
+    with pytest.raises(ValueError, match="file name"):
+        Figure("../up", "", LOG, LOG, [])
+
+
+def test_a_slope_guide_has_its_slope_and_a_log_axis_drops_zeros():
+    panel = Panel("", [Series("a", [1, 1e2, 1e4], [1, 0, 1e-3])], slopes=[Slope("", -1 / 3)])
+    (plot,) = plots(Figure("f", "", LOG, LOG, [panel]))
+    (guide,) = plot.guides
+    assert math.log(guide["y2"] / guide["y"]) / math.log(guide["x2"] / guide["x"]) == pytest.approx(-1 / 3)
+    assert [point["x"] for point in plot.points] == [1, 1e4]
+
+
+def test_twenty_methods_differ_without_colour_vision():
+    panel = Panel("", [Series(str(i), [1], [1]) for i in range(20)])
+    looks = styles([Figure("f", "", LOG, LOG, [panel])]).values()
+    assert len({(look.shape, look.dash) for look in looks}) == len({(look.shape, look.colour) for look in looks}) == 20
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_names_stay_text_in_the_terminal(capsys, monkeypatch, terminal):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    monkeypatch.setenv("COLUMNS", "300")
+    report = sample_report()
+    print_verdict(replace(report, findings=replace(report.findings, title="\x1b[2J", warnings=["\x1b[2J"])))
+    out, err = capsys.readouterr()
+    assert all(name in out for name in HOSTILE)
+    assert "\x1b[2J" not in out + err
+    assert "diverged: 96 runs of euler(step=3)" in err
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"seconds": 1.0}, "In 96 of 193 runs the wall time"),
+        ({"threads": 4}, "96 runs were timed on multi-threaded workers"),
+        ({"cpu": "other"}, "2 kinds of CPU (chip; other)"),
+    ],
+)
+def test_spoiled_timings_are_flagged(change, words):
+    rng = np.random.default_rng(1)
+    clean = reference() + runs("a", rng)
+    assert not report_of(frame(clean)).warnings
+    assert words in verdict_text(report_of(frame(clean, runs("b", rng, **change))))
+
+
+def test_failed_runs_are_named_before_any_number_of_skipped_ones():
+    rng = np.random.default_rng(1)
+    skipped = [runs(f"m{i}", rng, status="skipped", replicates=1) for i in range(12)]
+    text = verdict_text(report_of(frame(*skipped, reference(status="failed", message="out of memory"))))
+    assert "failed: 1 run of reference on toy: out of memory" in text
+    assert "skipped: runs of 5 more" in text
+
+
+def test_csv_holds_no_formula_and_keeps_numbers():
+    table = pd.DataFrame({"=name": [*HOSTILE, " @x", "-a"], "value": -0.1 - 0.2, "estimate": [[-1.5, 2.0]] * 6})
+    header, *rows = csv.reader(io.StringIO(export.to_csv(table).decode()))
+    assert header == ["'=name", "value", "estimate"]
+    assert [row[0] for row in rows] == [HOSTILE[0], "'=1+1", *HOSTILE[2:], "' @x", "'-a"]
+    assert {(float(row[1]), row[2]) for row in rows} == {(-0.1 - 0.2, "[-1.5, 2.0]")}
+
+
+def test_json_and_parquet_keep_every_bit_and_null():
+    for name, table in Cost.tables(sample_report().rows).items():
+        records = json.loads(export.to_json(table), parse_constant=pytest.fail)
+        stored = pd.read_parquet(io.BytesIO(export.to_parquet(table)))
+        assert records == json.loads(export.to_json(stored))
+        assert len(records) == len(table) > 0
+        if name == "runs":
+            assert [row["squared_error"] for row in records[:96]] == table["squared_error"][:96].tolist()
+            assert records[-1]["estimate"] is records[-1]["squared_error"] is None
+
+
+def test_names_stay_text_in_latex():
+    latex = export.to_latex(sample_report().findings).decode()
+    assert r"a\_b \& 50\%" in latex
+    assert r"\textless{}/script\textgreater{}" in latex
+    assert latex.isascii()
+    for columns, body in re.findall(r"\\begin\{tabular\}\{(.*)\}\n((?s:.*?))\\end\{tabular\}", latex):
+        count = len(re.sub(r"\{.*?\}", "", columns))
+        assert {len(re.split(r"(?<!\\)&", line)) for line in body.splitlines() if line.endswith("\\\\")} == {count}
+
+
+def test_names_stay_text_in_markdown():
+    names = [*HOSTILE, "*a* _b_ `c` [d](e) ~~f~~ &amp;"]
+    findings = Findings("", [Table("t", ["name", "n"], [[name, 1] for name in names])])
+    page = MarkdownIt("gfm-like", {"linkify": False}).render(export.to_markdown(findings).decode())
+    cells = ElementTree.fromstring(f"<p>{page}</p>").iter("td")
+    assert [cell.text for cell in cells] == [text for name in names for text in (name, "1")]

@@ -1,0 +1,31 @@
+"""A report with every kind of figure, and with names that would do harm if they were taken for markup."""
+
+from functools import cache
+
+import numpy as np
+from langbench_standard.studies.cost.kind import Cost
+
+from cost_rows import frame, reference, runs
+from langbench.report.contents import Report
+
+HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "a_b & 50%", "[bold red]'\"\\|{{x}}")
+
+
+def report_of(rows, provenance=None, study=""):
+    return Report(Cost.findings(rows, Cost.tables(rows)), rows, provenance or {}, study)
+
+
+@cache
+def sample_report():
+    rng, problem = np.random.default_rng(2), HOSTILE[0]
+    levels = [{"level": i, "step": 0.5**i, "mean": 0.5**i, "variance": 0.25**i, "cost": 2**i} for i in range(3)]
+    methods = {name: {"noise": 0.5} for name in HOSTILE[:2]} | {
+        "multilevel(euler)": {"noise": 3, "levels": levels},
+        "euler(step=0.1)": {"bias": 0.02, "noise": 3},
+        "euler(step=0.2)": {"bias": 0.04, "noise": 3},
+        "euler(step=3)": {"status": "diverged", "message": "past the stability limit"},
+    }
+    groups = [runs(name, rng, problem=problem, **law) for name, law in methods.items()]
+    # Diverged, so that no more than seven colours are drawn and each names one method.
+    groups += [runs(name, rng, problem=" ".join(HOSTILE[2:]), status="diverged") for name in HOSTILE[2:]]
+    return report_of(frame(reference(problem, error=2e-4), *groups), {"files": list(HOSTILE)}, "\n".join(HOSTILE))
