@@ -3,10 +3,10 @@
 from functools import cache
 
 import numpy as np
-from langbench_standard.studies.cost.kind import Cost
 
 from cost_rows import frame, reference, runs
 from langbench.report.contents import Report
+from langbench_standard.studies.cost.kind import Cost
 
 HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "a_b & 50%", "[bold red]'\"\\|{{x}}")
 

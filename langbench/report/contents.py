@@ -74,7 +74,7 @@ class Report:
                 "Start workers with --nthreads 1."
             )
         if len(kinds := sorted(rows["cpu"].dropna().unique())) > 1:
-            yield f"Runs were timed on {len(kinds)} kinds of CPU ({'; '.join(kinds)}), so compare gradients, not seconds."
+            yield f"Runs were timed on {len(kinds)} kinds of CPU ({'; '.join(kinds)}): compare gradients, not seconds."
 
 
 def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, str]]:

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from langbench_standard.studies.cost.tables import judged_runs
 
 from cost_rows import frame, reference, runs
 from langbench import InputError
 from langbench.analysis.comparison import compare_runs
+from langbench_standard.studies.cost.tables import judged_runs
 
 
 def study(seed, machine=1.0, others=5, data_hash="a", pace=1e-6, **first):

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from langbench_standard.studies.cost.points import bias_and_variance
-from langbench_standard.studies.cost.tables import tables
 
 from cost_rows import frame, reference, runs
+from langbench_standard.studies.cost.points import bias_and_variance
+from langbench_standard.studies.cost.tables import tables
 
 NAMES = "problem model prior n p method scheme estimator"
 CONTRACT = {

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+
+from cost_rows import frame, reference, runs
+from langbench.plugin import Figure
 from langbench_standard.studies.cost.curves import curves
 from langbench_standard.studies.cost.findings import findings
 from langbench_standard.studies.cost.sweeps import families
 from langbench_standard.studies.cost.tables import tables
-
-from cost_rows import frame, reference, runs
-from langbench.plugin import Figure
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from langbench_standard.studies.cost.kind import Cost
 from markdown_it import MarkdownIt
 
 from cost_rows import frame, reference, runs
@@ -21,6 +20,7 @@ from langbench.report.files import write_figures
 from langbench.report.plot import plots
 from langbench.report.style import styles
 from langbench.report.terminal import print_verdict, verdict_text
+from langbench_standard.studies.cost.kind import Cost
 from sample_report import HOSTILE, report_of, sample_report
 
 LOG = Axis("log", log=True)

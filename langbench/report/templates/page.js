@@ -26,9 +26,9 @@ for (const button of buttons) {
   for (const panel of document.querySelectorAll(".panel")) {
     const spec = JSON.parse(panel.textContent);
     const { view } = await vegaEmbed(panel, spec, { mode: "vega-lite", renderer: "svg", actions: false });
+    view.logLevel(1);  // errors only: it would warn of each panel whose series are all switched off
     views.push({ view, panel });
     if (hidden.length) await view.signal("hidden", hidden).runAsync();
     await new Promise(setTimeout);  // lets the browser show the top of a long report meanwhile
   }
-  document.body.dataset.drawn = "all";
-})();
+})().finally(() => (document.body.dataset.drawn = views.length));

@@ -1,0 +1,1 @@
+"""The cost study: runs -> tables -> curves -> verdict and figures."""

@@ -1,0 +1,176 @@
+"""The page of a cost study."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
+from langbench_standard.studies.cost.curves import Curve, curves
+from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
+from langbench_standard.studies.cost.sweeps import sweep_panels
+from langbench_standard.studies.cost.verdict import ranking, warnings, winners
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SLOPES = (Slope("slope −1/3", -1 / 3), Slope("slope −1/2", -1 / 2))
+EXACT = 1e-8
+"""An error under this share of the sd is rounding, and drawing it would flatten every other curve."""
+IN_VIEW = 30
+"""The reference's floor is drawn when it is within this factor of the smallest error."""
+
+
+def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
+    problems = curves(tables["summary"])
+    target = "variance" if (tables["runs"]["target"] == "variance").any() else "mean"
+    unit, meaning = {
+        "mean": ("sd", "sd is the posterior's: the root of its total variance"),
+        "variance": ("size", "size is the norm of the posterior's variances"),
+    }[target]
+    error = Axis(f"RMSE / {unit}", log=True)
+    gradients = Axis("gradients", log=True)
+
+    def panels(draw: Callable[[str, Sequence[Curve]], Panel]) -> list[Panel]:
+        return [draw(problem, along) for problem, along in problems.items()]
+
+    legend = (
+        f"Bands are 95% intervals, and {meaning}. Slope −1/2 is cost ε⁻², and −1/3 is ε⁻³. The reference's floor is ten "
+        "times its own error; where it is not drawn it lies far below. Errors at the level of rounding are left out."
+    )
+    against_seconds = Figure(
+        "error-seconds",
+        "Error against seconds",
+        Axis("seconds (median)", log=True),
+        error,
+        panels(lambda problem, along: _error_panel(problem, along, "seconds")),
+        f"Seconds cover tuning and burn-in, but not compilation. {legend}",
+    )
+    against_gradients = Figure(
+        "error-gradients",
+        "Error against gradients",
+        gradients,
+        error,
+        panels(lambda problem, along: _error_panel(problem, along, "gradients")),
+        "The same errors against a cost that does not depend on the machine.",
+    )
+    bias = Figure(
+        "bias-variance",
+        "Bias against variance",
+        Axis(f"√variance / {unit}", log=True),
+        Axis(f"bias / {unit}", log=True),
+        panels(_bias_panel),
+        "Budgets grow from right to left. Above the dotted line the bias dominates, and a smaller step would pay. "
+        "A bias that noise could explain is left out.",
+    )
+    sweeps = Figure(
+        "step-sweep",
+        "Error against the step",
+        Axis("step", log=True),
+        error,
+        [panel for problem, along in problems.items() for panel in sweep_panels(problem, along)],
+        "The best step is picked with the reference in hand, and the search for it is not charged.",
+    )
+    spread = Figure(
+        "spread",
+        "Spread against gradients",
+        gradients,
+        Axis("spread", log=True),
+        panels(_spread_panel),
+        "The total variance along the chains over the posterior's. A good mean with a spread far from 1 is luck.",
+    )
+    return Findings(
+        title=f"The cost of the posterior {target}",
+        verdict=[
+            f"The cheapest method at each accuracy ({meaning}). Costs are interpolated between the budgets tried; "
+            "≤ means that the smallest was already enough. Next is the nearest method that is clearly dearer."
+            if problems
+            else "No run is stored yet.",
+            *(winners(problem, along, unit) for problem, along in problems.items()),
+        ],
+        sections=[
+            Section("Error against cost", [against_seconds, against_gradients]),
+            Section("Bias and variance", [bias]),
+            Section("Step sweeps", [sweeps]),
+            Section("Levels", list(_levels(tables["levels"]))),
+            Section("Spread", [spread]),
+        ],
+        warnings=list(warnings(problems)),
+        ranking=[ranking(problem, along, unit) for problem, along in problems.items()],
+    )
+
+
+def _error_panel(problem: str, along: Sequence[Curve], cost: str) -> Panel:
+    everyone = [point for curve in along for point in curve.ranked]
+    series = []
+    for curve in along:
+        points = [point for point in curve.ranked if point.rmse > EXACT * point.scale]
+        points = points[-1:] if curve.direct else points
+        x = [getattr(point, cost) for point in points]
+        y, low, high = ([getattr(p, key) / p.scale for p in points] for key in ("rmse", "rmse_low", "rmse_high"))
+        marks = [Mark("limited by the reference", x[i], y[i]) for i, point in enumerate(points) if point.limited]
+        marks += [Mark("diverged", _nominal(p, everyone, cost)) for p in curve.points if p.status == "diverged"]
+        series.append(Series(curve.method, x, y, low, high, marks=marks))
+    rules = []
+    if drawn := [value for each in series for value in each.y]:
+        first = everyone[0]
+        rules.append(Rule("statistical accuracy", first.statistical_accuracy / first.scale))
+        floor = REFERENCE_MARGIN * first.reference_error / first.scale
+        rules += [Rule("reference's floor", floor)] * (floor * IN_VIEW > min(drawn))
+    return Panel(problem, series, rules, SLOPES)
+
+
+def _nominal(point: Point, others: Sequence[Point], cost: str) -> float:
+    """Where to draw a point that diverged: at what its budget costs the methods that spent it."""
+    if cost == "gradients":
+        return point.budget
+    paces = sorted(other.seconds / other.budget for other in others if other.gradients > other.budget / 2)
+    return point.budget * paces[len(paces) // 2] if paces else math.nan
+
+
+def _bias_panel(problem: str, along: Sequence[Curve]) -> Panel:
+    series = []
+    for curve in along:
+        if points := [point for point in curve.ranked if point.bias > 0 and point.variance > 0]:
+            noise = [math.sqrt(point.variance) / point.scale for point in points]
+            series.append(Series(curve.method, noise, [point.bias / point.scale for point in points]))
+    if drawn := [value for each in series for value in each.x]:
+        ends = [min(drawn), max(drawn)]
+        series.append(Series("bias = √variance", ends, ends, role="expected"))
+    return Panel(problem, series)
+
+
+def _spread_panel(problem: str, along: Sequence[Curve]) -> Panel:
+    series = [Series(c.method, [p.gradients for p in c.points], [p.spread for p in c.points]) for c in along]
+    return Panel(problem, series, [Rule("the posterior's", 1.0)])
+
+
+def _levels(levels: pd.DataFrame) -> Iterator[Figure | Table]:
+    largest = levels[levels["budget"] == levels.groupby(["problem", "method"])["budget"].transform("max")]
+    for column, title, caption in (
+        (
+            "mean",
+            "Size of each level's correction",
+            "The norm of one run's correction, so it includes that run's noise.",
+        ),
+        (
+            "variance",
+            "Variance of each level",
+            "Variance times averaging time. The faster it falls, the more levels pay.",
+        ),
+    ):
+        shown = largest[largest["level"] > 0] if column == "mean" else largest
+        panels = [
+            Panel(
+                str(problem), [Series(str(m), at["level"], at[column]) for m, at in rows.groupby("method", sort=False)]
+            )
+            for problem, rows in shown.groupby("problem", sort=False)
+        ]
+        yield Figure(
+            f"level-{column}", title, Axis("level"), Axis(column, log=True), panels, f"At the largest budget. {caption}"
+        )
+    columns = ["method", "level", "runs", "step", "weight", "mean", "variance", "cost", "gradients"]
+    for problem, rows in largest.groupby("problem", sort=False):
+        caption = "At the largest budget. Cost is gradients per unit of time; gradients are those spent."
+        yield Table(str(problem), [name.title() for name in columns], rows[columns].to_numpy().tolist(), caption)

@@ -1,0 +1,117 @@
+"""From stored rows to the tables `runs`, `summary`, `rates` and `levels`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from langbench_standard.studies.cost.curves import curves
+from langbench_standard.studies.cost.points import Point, summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NAMES = ["problem", "model", "prior", "n", "p", "method", "scheme", "estimator"]
+RUNS = """dataset budget replicate status message estimate squared_error spread step steps burn_in_steps gradients seconds
+    cpu_seconds host compile_seconds queued_seconds yardstick_seconds interpreted target scale reference_error
+    reference_method data_hash""".split()  # noqa: SIM905
+MEASURED = "total_variance step gradients seconds cpu_seconds compile_seconds queued_seconds yardstick_seconds".split()  # noqa: SIM905
+SUMMARISED = """dataset budget status error squared_error spread step gradients seconds scale reference_error
+    statistical_accuracy trivial interpreted""".split()  # noqa: SIM905
+LEVELS = ["step", "steps", "weight", "mean", "variance", "cost", "gradients"]
+
+
+def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    runs = judged_runs(rows)
+    summary = summary_table(runs)
+    return {"runs": runs[NAMES + RUNS], "summary": summary, "rates": rates_table(summary), "levels": levels_table(runs)}
+
+
+def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
+    """The methods' runs, each joined to the reference of its data set. Without one, its errors are null."""
+    wanted = dict.fromkeys(["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels"])
+    runs = rows.reindex(columns=list(wanted))
+    runs = runs[runs["task"] == "run"].reset_index(drop=True)
+    runs = runs.astype(dict.fromkeys(MEASURED, float) | {"budget": int, "steps": "Int64", "burn_in_steps": "Int64"})
+    target = runs["target"].iloc[0] if len(runs) else "mean"
+    references = _references(rows, target)
+    runs = runs.drop(columns=references.columns, errors="ignore").join(references, on=["problem", "dataset"])
+
+    ok = (runs["status"] == "ok").to_numpy()
+    estimates = [np.asarray(value, float) if fine else None for value, fine in zip(runs["estimate"], ok, strict=True)]
+    errors = [
+        estimate - truth if estimate is not None and isinstance(truth, np.ndarray) else None
+        for estimate, truth in zip(estimates, runs["truth"].to_numpy(), strict=True)
+    ]
+    # On a Gaussian posterior the gradient is linear, and the control variate is exact from any state at all.
+    gaussian = runs["reference_method"] == "closed form"
+    return runs.assign(
+        estimate=_objects([None if estimate is None else estimate.tolist() for estimate in estimates]),
+        error=_objects(errors),
+        squared_error=np.array([math.nan if error is None else error @ error for error in errors], float),
+        spread=(runs["total_variance"] / runs["posterior_variance"]).where(ok),
+        interpreted=runs["compiled"].eq(False),
+        trivial=gaussian & runs["estimator"].astype("str").str.match(r"control_variate\b"),
+    )
+
+
+def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
+    import pandas as pd
+
+    columns = {key: runs[key].to_numpy() for key in SUMMARISED}
+    groups = sorted(_positions(runs).items())
+    points = [summarise({key: values[at] for key, values in columns.items()}) for _, at in groups]
+    numbers = pd.DataFrame(map(vars, points), columns=[field.name for field in fields(Point)])
+    return pd.concat([runs[NAMES].iloc[[at[0] for _, at in groups]].reset_index(drop=True), numbers], axis=1)
+
+
+def rates_table(summary: pd.DataFrame) -> pd.DataFrame:
+    fits = [curve.exponent for along in curves(summary).values() for curve in along]
+    return (
+        summary[NAMES]
+        .drop_duplicates(["problem", "method"], ignore_index=True)
+        .assign(
+            exponent=[fit.value for fit in fits],
+            exponent_low=[fit.low for fit in fits],
+            exponent_high=[fit.high for fit in fits],
+        )
+    )
+
+
+def levels_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each level's figures, averaged over the `runs` that used it: a pilot may choose more levels in some runs."""
+    import pandas as pd
+
+    each = runs.loc[runs["status"] == "ok", "levels"].explode().dropna()
+    numbers = pd.DataFrame(each.tolist(), index=each.index, columns=["level", *LEVELS], dtype=float)
+    levels = numbers.astype({"level": int}).join(runs[[*NAMES, "budget"]])
+    groups = levels.groupby([*NAMES, "budget", "level"], dropna=False, sort=False)
+    return groups.agg(runs=("step", "size"), **{key: (key, "mean") for key in LEVELS}).reset_index()
+
+
+def _references(rows: pd.DataFrame, target: str) -> pd.DataFrame:
+    wanted = [f"reference_{target}", f"reference_{target}_error", "reference_variance"]
+    kept = ["reference_method", "statistical_accuracy", "data_hash"]
+    found = rows.reindex(columns=list(dict.fromkeys(["task", "status", "problem", "dataset", *wanted, *kept])))
+    found = found[(found["task"] == "reference") & (found["status"] == "ok")].set_index(["problem", "dataset"])
+    truths, errors, variances = ([np.asarray(value, float) for value in found[key]] for key in wanted)
+    total = np.array([variance.sum() for variance in variances], float)
+    return found[kept].assign(
+        truth=_objects(truths),
+        reference_error=np.array([np.linalg.norm(error) for error in errors], float),
+        posterior_variance=total,
+        scale=np.sqrt(total) if target == "mean" else np.array([np.linalg.norm(each) for each in variances], float),
+        statistical_accuracy=found["statistical_accuracy"].astype(float) if target == "mean" else math.nan,
+    )
+
+
+def _positions(runs: pd.DataFrame) -> dict[Any, Any]:
+    """The rows of each point, under keys that sort problems and methods as the study lists them, then by budget."""
+    return dict(runs.groupby([runs["problem"].factorize()[0], runs["method"].factorize()[0], "budget"]).indices)
+
+
+def _objects(values: list[Any]) -> Any:
+    return np.fromiter(values, object, len(values))
