@@ -92,7 +92,10 @@ class Dispatcher:
             if lost or (now - asked > _SILENCE_SECONDS and not census.done()):
                 raise Stopped("The scheduler was lost.")
             if not self._workers and self._refused and not self._proven:
-                raise Stopped("No worker can run this study: give them the client's langbench and plugins.")
+                raise Stopped(
+                    "No worker can run this study. Give them the client's langbench and plugins, and restart "
+                    "any Python process that was running when those changed."
+                )
             if waiting and now - staffed > self._wait:
                 raise Stopped(f"The cluster has had no workers for {self._wait:g} s (see --wait).")
 

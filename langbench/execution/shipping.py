@@ -61,7 +61,7 @@ def pack_study(plan: Plan, in_place: bool) -> bytes:
         "installation": installation(),
         "plugins": [(s.file.name, str(s.file) if in_place else None, dict(s.sources)) for s in snapshots],
         "live": live_classes,
-        "parts": [(c.kind, c.name, source_digest([c])) if _is_named(c, plan) else None for c in plan.classes],
+        "parts": [(c.kind, c.name, _expected_source(c)) if _is_named(c, plan) else None for c in plan.classes],
         "seed": plan.seed,
     }
     return pickle.dumps(study)
@@ -107,11 +107,21 @@ def _is_named(cls: type[Part], plan: Plan) -> bool:
     return cls in plan.registry.origins
 
 
-def _find(registry: Registry, kind: str, name: str, source: str) -> type[Part]:
+def _expected_source(cls: type[Part]) -> str | None:
+    """None for a class whose code travels with it."""
+    travels = cls in registered() and not _file_of(cls).startswith(LIBRARIES)
+    return None if travels else source_digest([cls])
+
+
+def _file_of(cls: type[Part]) -> str:
+    return getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+
+
+def _find(registry: Registry, kind: str, name: str, source: str | None) -> type[Part]:
     if kind not in registry.kinds_of(name):
         raise Mismatch("; ".join([f"lacks the plugin that gives the {kind} {name}", *registry.faults]))
     cls = registry.find(kind, name)
-    if source_digest([cls]) != source:
+    if source and source_digest([cls]) != source:
         raise Mismatch(f"has another version of the {kind} {name}, from the plugin {registry.origins[cls]}")
     return cls
 
@@ -128,8 +138,7 @@ def _place(folder: Path, name: str, original: str | None, sources: Mapping[str, 
 @contextmanager
 def _by_value(classes: Sequence[type[Part]]) -> Iterator[None]:
     """Send the code of the modules beside a script or notebook, which a worker cannot import."""
-    homes = (getattr(sys.modules.get(cls.__module__), "__file__", None) for cls in classes)
-    folders = {Path(home).resolve().parent if home else Path.cwd() for home in homes}
+    folders = {Path(home).resolve().parent if home else Path.cwd() for home in map(_file_of, classes)}
     with ExitStack() as stack:
         for name, module in list(sys.modules.items()):
             if _lies_in(name, module, folders) and name not in cloudpickle.list_registry_pickle_by_value():
@@ -143,5 +152,5 @@ def _lies_in(name: str, module: ModuleType, folders: set[Path]) -> bool:
     file = str(attributes.get("__file__"))
     if name.startswith("langbench") or attributes.get("__name__") != name:
         return False
-    local = file.endswith(".py") and not file.startswith(LIBRARIES)
+    local = bool(folders) and file.endswith(".py") and not file.startswith(LIBRARIES)
     return local and any(Path(file).resolve().is_relative_to(folder) for folder in folders)
