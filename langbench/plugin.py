@@ -1,22 +1,99 @@
 """The public API for plugins. The built-in parts use nothing else."""
 
+from langbench.analysis.statistics import (
+    Interval,
+    mean_interval,
+    mean_square_interval,
+    median_interval,
+    power_fit,
+    proportion_interval,
+)
+from langbench.engine.chains import Chains
+from langbench.engine.geometry import Geometry
+from langbench.engine.measure import Measurement, measure, misfit
+from langbench.engine.posterior import Posterior
+from langbench.engine.run import Run
+from langbench.engine.vmath import exp, log, rsqrt, sigmoid, softplus
 from langbench.errors import Diverged, InputError, Unfit
 from langbench.parts.base import Array, Part, Positive, Vector
+from langbench.parts.estimator import Estimator, Fraction, Path
+from langbench.parts.findings import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
+from langbench.parts.location import LocationData, LocationModel
+from langbench.parts.method import Ladder, Level, Method, Outcome, Sampler
 from langbench.parts.model import Kernels, Model, NoiseFacts
+from langbench.parts.noise import Noise, WithUniforms
 from langbench.parts.prior import Prior
+from langbench.parts.python_model import JaxModel, NumpyModel
+from langbench.parts.scheme import KineticScheme, Scheme, State, Target
+from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
 from langbench.registry.hooks import hookimpl
+from langbench.truth.reference import exact
+from langbench.truth.result import Truth
 
 __all__ = [
     "Array",
+    "Axis",
+    "Case",
+    "Chains",
     "Diverged",
+    "Estimator",
+    "Figure",
+    "Findings",
+    "Fraction",
+    "Geometry",
     "InputError",
+    "Interval",
+    "JaxModel",
     "Kernels",
+    "KineticScheme",
+    "Ladder",
+    "Level",
+    "LocationData",
+    "LocationModel",
+    "Mark",
+    "Measurement",
+    "Method",
     "Model",
+    "Noise",
     "NoiseFacts",
+    "NumpyModel",
+    "Outcome",
+    "Panel",
     "Part",
+    "Path",
     "Positive",
+    "Posterior",
     "Prior",
+    "Problem",
+    "Rule",
+    "Run",
+    "Sampler",
+    "Scheme",
+    "Section",
+    "Series",
+    "Slope",
+    "State",
+    "Study",
+    "StudyKind",
+    "Table",
+    "Target",
+    "Trial",
+    "Truth",
     "Unfit",
     "Vector",
+    "WithUniforms",
+    "exact",
+    "exp",
     "hookimpl",
+    "log",
+    "mean_interval",
+    "mean_square_interval",
+    "measure",
+    "median_interval",
+    "misfit",
+    "power_fit",
+    "proportion_interval",
+    "rsqrt",
+    "sigmoid",
+    "softplus",
 ]

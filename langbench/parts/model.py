@@ -31,10 +31,11 @@ class Kernels:
     """(theta, data, out) -> the potential, where both together are cheaper than each apart."""
     hessian: Kernel | None = None
     """(theta, data, out): p numbers if the model is separable, else p * p, row by row."""
-    potentials: Kernel | None = None
-    """(theta, data, out): each coordinate's share of the potential. A separable model needs it."""
     add_term: Kernel | None = None
-    """(theta, data, i, weight, out): adds weight times the gradient of observation i's term to `out`."""
+    """(theta, data, row, weight, out): adds to `out` weight times the gradient of the term of one row of data.
+
+    It reads only parameters from `data`, so that it also serves rows that `prepare` has not seen.
+    """
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Model(Part):
         return np.empty((self.dimension(data), 0))
 
     def quadratic(self, data: Array) -> tuple[Array, Array, Array] | None:
-        """(P, c, b) where the potential is exactly d'Pd / 2 - b'd with d = theta - c, for a closed form."""
+        """(P, c, b) if the potential is d'Pd / 2 - b'd at theta = c + d, for a closed form. P may be a diagonal."""
         return None
 
     def noise_facts(self, p: int) -> NoiseFacts | None:

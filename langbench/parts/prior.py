@@ -19,6 +19,7 @@ class Prior(Part):
     """
 
     kind: ClassVar[str] = "prior"
+    compiled: ClassVar[bool] = True
     smooth: ClassVar[bool] = True
     """`du` is continuous."""
     proper: ClassVar[bool] = True

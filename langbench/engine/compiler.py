@@ -1,0 +1,142 @@
+"""Compiles a plain function with everything that it calls, and caches it on disk by content."""
+
+import hashlib
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
+from pathlib import Path
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+from numba.core.errors import NumbaError, NumbaPerformanceWarning, UnsupportedBytecodeError
+from numba.core.registry import cpu_target
+from numba.extending import is_jitted
+
+from langbench.engine import clock
+from langbench.engine.fingerprint import fingerprint, in_library, names_in, reachable
+from langbench.errors import CompileError
+
+# Loops stay scalar without either option; fastmath=True would also delete the tests for NaN.
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+compile_listeners: list[Callable[[bool], None]] = []
+"""Each is called with True when a compilation starts, and with False when it ends."""
+
+_CORE = Path(__file__).parent.parent
+_compiled: dict[tuple[str, str], Any] = {}
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Set a compilation apart from the run's seconds and from its timeout."""
+    with clock.apart(compiling=True):
+        for listener in compile_listeners:
+            listener(True)
+        try:
+            yield
+        finally:
+            for listener in compile_listeners:
+                listener(False)
+
+
+def compile_function(function: Callable[..., Any], signature: str, variant: str = "") -> Any:
+    """A numba dispatcher with one signature. `variant` names whatever else, unseen by the hash, shapes the code."""
+    key = (fingerprint(function), signature + variant)
+    if key not in _compiled:
+        with compiling():
+            _compiled[key] = _compile(function, signature, repr(key))
+    return _compiled[key]
+
+
+def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Decorate one of the engine's own functions, to compile it on first use."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        dispatcher = cache(lambda: compile_function(function, signature))
+        return wraps(function)(lambda *arguments: dispatcher()(*arguments))
+
+    return decorate
+
+
+def _compile(function: Callable[..., Any], signature: str, key: str) -> Any:
+    # numba's own cache misses an edit to a callee, so the hash goes in the name that the cache is filed under.
+    # The files cover code that numba reaches unseen (overloads, intrinsics); the CPU keeps hosts that share a
+    # cache from racing for one index.
+    sources = [thing for thing in reachable(function) if isinstance(thing, FunctionType)]
+    files = sorted({Path(source.__code__.co_filename) for source in sources} | set(_CORE.glob("engine/*.py")))
+    digest = hashlib.sha256(f"{key}{cpu_target.target_context.codegen().magic_tuple()}".encode())
+    for file in filter(Path.is_file, files):
+        digest.update(file.read_bytes())
+    cpu_target.target_context.refresh()
+    copier = _Copier(digest.hexdigest()[:24])
+    try:
+        with warnings.catch_warnings(action="ignore", category=NumbaPerformanceWarning):
+            return numba.njit(signature, cache=True, no_cfunc_wrapper=True, **OPTIONS)(copier.copy(function))
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        raise CompileError(_explain(str(error), sources)) from None
+
+
+class _Copier:
+    """Copies a function with each plain function that it reaches replaced by one that numba inlines.
+
+    The author's functions stay plain Python, and a copy never outlives the globals that it was made from.
+    """
+
+    def __init__(self, tag: str) -> None:
+        self._tag = tag
+        self._done: dict[Any, Any] = {}
+
+    def copy(self, function: Any) -> FunctionType:
+        names = names_in(function.__code__)
+        scope = {name: self._convert(value, names) for name, value in function.__globals__.items() if name in names}
+        cells = tuple(CellType(self._convert(cell.cell_contents, names)) for cell in function.__closure__ or ())
+        scope |= {"__name__": __name__, "__builtins__": __builtins__}
+        twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+        twin.__qualname__ = f"{function.__name__}_{self._tag}"
+        return twin
+
+    def _convert(self, value: Any, names: tuple[str, ...]) -> Any:
+        value = value.py_func if is_jitted(value) else value
+        if not isinstance(value, FunctionType | ModuleType) or in_library(value):
+            return value
+        if isinstance(value, ModuleType):
+            if (value, names) not in self._done:
+                twin = self._done[value, names] = ModuleType(value.__name__)
+                vars(twin).update({k: self._convert(getattr(value, k), names) for k in names if hasattr(value, k)})
+            return self._done[value, names]
+        if value not in self._done:
+            self._done[value] = value
+            if not _known_to_numba(value):
+                inline = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+                self._done[value] = inline(self.copy(value))
+        return self._done[value]
+
+
+def _known_to_numba(function: FunctionType) -> bool:
+    try:
+        cpu_target.typing_context.resolve_value_type(function)
+    except (ValueError, NumbaError):
+        return False
+    return True
+
+
+def _explain(report: str, sources: list[FunctionType]) -> str:
+    """The cause and the author's line, out of numba's report."""
+    report = re.sub(r"\x1b\[[0-9;]*m", "", report)
+    lines = (line.strip() for line in report.splitlines())
+    cause = next((line for line in lines if line and not line.startswith("Failed in ")), "numba gave no reason")
+    own = {Path(source.__code__.co_filename).resolve() for source in sources}
+    place = "a kernel"
+    for file, number, text in re.findall(r'File "(.+)", line (\d+):\n(?:.*\n)*?(.*)\n\s*\^', report):
+        path = Path(file).resolve()
+        if path in own and not path.is_relative_to(_CORE.resolve()):
+            place = f"{path.name}, line {number}, `{text.strip()}`"
+            break
+    return (
+        f"numba cannot compile {place}: {cause.rstrip(':.')}. "
+        "A kernel may use numbers, NumPy arrays, `math` and other plain functions; "
+        "set `compiled = False` on the part to run it as ordinary Python."
+    )

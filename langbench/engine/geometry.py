@@ -1,0 +1,122 @@
+"""The shape of a posterior near its mode, measured with a few gradients. Tuning starts from it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from langbench.engine.posterior import Posterior
+from langbench.engine.program import Program
+from langbench.errors import Diverged
+from langbench.parts.base import Array
+
+_NODE = math.sqrt(3)
+"""Probes sit this many sd from the mode: the Gauss-Hermite nodes, where differences are posterior averages."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """One entry for each principal axis of the Hessian at the mode."""
+
+    curvatures: Array
+    """Averaged over the posterior's bulk, in the coordinates that the scheme moves in."""
+    sds: Array
+    """In the parameter's own coordinates."""
+    steepening: Array
+    """The curvature on the steeper side of the mode, over the average."""
+    skewness: Array
+    """The third derivatives W_ikk in units of sd; only W_iii if the posterior is separable."""
+    axes: Array | None
+    """Orthonormal columns; None for the coordinate axes."""
+
+    @cached_property
+    def slowest(self) -> float:
+        """The least curvature, which sets the relaxation time."""
+        return float(self.curvatures.min())
+
+    @cached_property
+    def fastest(self) -> float:
+        """The greatest curvature that a chain meets in the bulk, which limits the step."""
+        return float((self.curvatures * self.steepening).max())
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of the Gaussian approximation: a matrix, or its diagonal if the posterior is separable."""
+        return self.sds**2 if self.axes is None else (self.axes * self.sds**2) @ self.axes.T
+
+    @cached_property
+    def nonlinearity(self) -> float:
+        """About what share of an average's variance is not explained by a linear gradient."""
+        return min(1.0, float(np.vdot(self.skewness, self.skewness)) / (3 * self.sds.size))
+
+    def euler_bias(self, target: str) -> float:
+        """The norm of Euler's bias, over its step."""
+        if target == "variance":
+            return math.hypot(*self.sds**2 * self.curvatures) / 2
+        pull = self.skewness * self.curvatures if self.axes is None else self.skewness @ self.curvatures
+        return math.hypot(*self.sds * pull) / 4
+
+    def diffusion_variance(self, target: str) -> float:
+        """Time times the total variance of the overdamped diffusion's average over that time."""
+        return 2 * float(self.sds ** (4 if target == "variance" else 2) @ (1 / self.curvatures))
+
+    def whitened(self) -> Geometry:
+        """As a preconditioned scheme sees it."""
+        return replace(self, curvatures=np.ones_like(self.curvatures))
+
+
+def measure_geometry(posterior: Posterior, mode: Array, hessian: Array) -> Geometry:
+    """It costs two gradients for each axis, or as few as two in all if the posterior is separable."""
+    if posterior.separable:
+        meter, found = posterior.meter, np.empty((3, posterior.p))
+        rounds = int(min(60, (meter.budget - meter.spent) / 2))
+        data = (posterior.program, np.empty((5, posterior.p)), found, rounds)
+        if not Program({"execute": _probe_coordinates}, data).execute(mode, mode, hessian):
+            meter.require(2)
+        curvatures, steepening, skewness, axes = *found, None
+    else:
+        curvatures, axes = np.linalg.eigh(hessian)
+        sds = 1 / np.sqrt(np.maximum(curvatures, 1e-16 * curvatures[-1]))
+        shifts = (axes * (_NODE * sds)).T
+        slopes = posterior.gradients(np.vstack([mode + shifts, mode - shifts])) @ (axes * sds)
+        up, down = slopes[: posterior.p], slopes[posterior.p :]
+        rise = up.diagonal() - down.diagonal()
+        curvatures = rise / (2 * _NODE * sds**2)
+        steepening = 2 * np.maximum(up.diagonal(), -down.diagonal()) / rise
+        skewness = (up + down).T / _NODE**2
+    if not 0 < curvatures.min() <= curvatures.max() < math.inf:
+        raise Diverged(f"{posterior.model} has no finite, positive curvature around its mode")
+    return Geometry(curvatures, 1 / np.sqrt(curvatures), steepening, skewness, axes)
+
+
+def _probe_coordinates(mode: Array, data: tuple[Program, Array, Array, int], _: Array, hessian: Array) -> float:
+    """Move the probes until they sit near where their own curvature says: a kink or plateau misleads the Hessian."""
+    posterior, work, found, rounds = data
+    point, up, down, shift, trust = work[0], work[1], work[2], work[3], work[4]
+    for j in range(mode.size):
+        shift[j], trust[j] = (_NODE / math.sqrt(hessian[j]) if hessian[j] > 0 else 1.0), 1.0
+    for _round in range(rounds):
+        for j in range(mode.size):
+            point[j] = mode[j] + shift[j]
+        posterior.gradient(point, up)
+        for j in range(mode.size):
+            point[j] = mode[j] - shift[j]
+        posterior.gradient(point, down)
+        settled = True
+        for j in range(mode.size):
+            rise = max(up[j] - down[j], 1e-300)
+            found[0, j] = rise / (2 * shift[j])
+            found[1, j] = 2 * max(up[j], -down[j]) / rise
+            found[2, j] = (up[j] + down[j]) * shift[j] / _NODE**3
+            ratio = min(_NODE / math.sqrt(rise * shift[j] / 2), 1e3)
+            if not 0.7 < ratio < 1.4:
+                settled = False
+                if (ratio > 1) != (trust[j] > 0):
+                    trust[j] *= -0.6  # it overshot
+                shift[j] *= max(ratio, 1e-3) ** abs(trust[j])
+        if settled:
+            return 1.0
+    return 0.0

@@ -1,0 +1,124 @@
+"""The search for the mode of a convex potential."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from langbench.engine.program import Program
+from langbench.errors import Diverged, Unfit
+from langbench.parts.base import Array
+
+if TYPE_CHECKING:
+    from langbench.engine.posterior import Posterior
+
+_CLOSE = 1e-6
+"""The squared length, in posterior sd, of a last Newton step. It leaves an error of about this many sd."""
+_ROUNDS = 500
+
+
+def find_mode(posterior: Posterior, guess: Array) -> tuple[Array, Array]:
+    """The mode, and the Hessian within 0.001 sd of it."""
+    if posterior.separable:
+        return _separable(posterior, guess)
+    if posterior.smooth:
+        return _newton(posterior, guess)
+    width = 1 / np.linalg.eigvalsh(posterior.hessian(guess))[-1]
+    for shrink in (1.0, 1e-2, 1e-4):
+        guess, _ = _newton(_rounded(posterior, width * shrink), guess)
+    return guess, posterior.hessian(guess)
+
+
+def _rounded(posterior: Posterior, width: float) -> Posterior:
+    with suppress(Unfit):
+        return posterior.smoothed(width)
+    return posterior
+
+
+def _lost(posterior: Posterior) -> Diverged:
+    return Diverged(
+        f"found no mode for {posterior.model} with the prior {posterior.prior}: "
+        "the potential must be finite and convex, and the posterior proper"
+    )
+
+
+def _separable(posterior: Posterior, x: Array) -> tuple[Array, Array]:
+    meter, hessian = posterior.meter, np.empty(posterior.p)
+    cost = 1 + posterior._hessian_cost
+    rounds = int(min(_ROUNDS, (meter.budget - meter.spent) / cost))
+    data = (posterior.program, np.empty((6, posterior.p)), rounds, int(posterior.smooth))
+    if not Program({"execute": _bracketed_newton}, data).execute(x, hessian, x):
+        meter.require(cost)
+        raise _lost(posterior)
+    return x, hessian
+
+
+def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: Array, _: Array) -> float:
+    """Newton's method on all coordinates at once, bisecting where it leaves the bracket or crawls. 1 if it ends."""
+    posterior, work, rounds, smooth = data
+    g, low, high, reach, last, done = work[0], work[1], work[2], work[3], work[4], work[5]
+    for j in range(x.size):
+        low[j], high[j], reach[j], last[j], done[j] = -math.inf, math.inf, 8.0, math.inf, 0.0
+    left = x.size
+    for _round in range(rounds):
+        posterior.gradient(x, g)
+        posterior.hessian(x, hessian)
+        for j in range(x.size):
+            if done[j]:
+                continue
+            if math.isnan(g[j]):
+                return 0.0
+            if g[j] > 0:
+                high[j] = x[j]
+            else:
+                low[j] = x[j]
+            width = high[j] - low[j]
+            size = abs(g[j]) / hessian[j] if 0 < hessian[j] < math.inf else math.inf
+            close = smooth and size * abs(g[j]) < _CLOSE and size < min(width, reach[j])
+            if g[j] == 0 or width * abs(g[j]) < (_CLOSE**2 if smooth else 1e-4):
+                size, close = 0.0, True
+            elif close:
+                pass
+            elif width < math.inf:
+                size = size if size < min(width, last[j] / 2) else width / 2
+                close = not low[j] < x[j] - math.copysign(size, g[j]) < high[j]  # no float lies between
+            elif size > min(reach[j], last[j] * 0.9):
+                size = min(reach[j], max(size, 4 * last[j]))
+                reach[j] = max(reach[j], 8 * size)
+            x[j] -= math.copysign(size, g[j])
+            last[j] = size
+            if close:
+                done[j] = 1.0
+                left -= 1
+        if left == 0:
+            return 1.0
+    return 0.0
+
+
+def _newton(posterior: Posterior, x: Array) -> tuple[Array, Array]:
+    """Newton's method, backtracking until the slope along the step has shrunk.
+
+    It reads no potential, whose rounding a far outlier would make larger than the gain from a step.
+    """
+    g = posterior.gradient(x)
+    for _ in range(_ROUNDS):
+        hessian = posterior.hessian(x)
+        # The ridge serves where the potential is flat to rounding, as far out in a linear tail.
+        ridge = np.diag(1e-13 * hessian.diagonal() + 1e-100)
+        step = -np.linalg.solve(hessian + ridge, g)
+        gain = -float(g @ step)
+        if not gain >= 0:
+            break
+        if gain < _CLOSE:
+            return x + step, hessian
+        while not float((ahead := posterior.gradient(x + step)) @ step) <= -0.3 * float(g @ step):
+            step *= 0.5 if np.abs(step).max() < 1e3 * (1 + np.abs(x).max()) else 1e-3
+            if not np.isfinite(step).all():
+                raise _lost(posterior)
+            if -float(g @ step) < _CLOSE**2:
+                return x, hessian  # at a kink
+        x, g = x + step, ahead
+    raise _lost(posterior)

@@ -1,0 +1,120 @@
+"""Kernels bound to their data, callable alike from Python and from other kernels."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from types import FunctionType
+from typing import Any
+
+from langbench.engine import clock
+from langbench.engine.compiler import compile_function, compiled
+from langbench.engine.fingerprint import fingerprint, names_in, reachable
+from langbench.engine.native import ENTRY, OPERATIONS, Table, call, describe, unpacker, vector
+from langbench.parts.base import Array
+from langbench.parts.model import Kernel
+
+_linked: dict[Any, tuple[int, frozenset[str]]] = {}
+
+
+class Program(Table):
+    """Operations by name, each compiled when first needed. `data` may hold other programs.
+
+    It runs as ordinary Python if it is told to, or if a program that it holds does.
+    """
+
+    def __init__(self, kernels: Mapping[str, Kernel], data: Any, compiled: bool = True) -> None:
+        self.kernels, self.data = kernels, data
+        super().__init__(data if compiled else ())
+        self.compiled: bool = compiled and all(inner.compiled for inner in self.inner)
+        self._ready: set[str] = set()
+
+    def gradient(self, x: Array, out: Array) -> None:
+        self._run("gradient", x, out, x)
+
+    def potential(self, x: Array) -> float:
+        return self._run("potential", x, x, x)
+
+    def potential_and_gradient(self, x: Array, out: Array) -> float:
+        return self._run("potential_and_gradient", x, out, x)
+
+    def hessian(self, x: Array, out: Array) -> None:
+        self._run("hessian", x, out, x)
+
+    def minibatch(self, x: Array, picks: Array, out: Array) -> None:
+        self._run("minibatch", x, out, picks)
+
+    def execute(self, x: Array, out: Array, extra: Array) -> float:
+        """The operation of a routine, such as a chain's loop: (x, data, out, extra) -> a number."""
+        return self._run("execute", x, out, extra)
+
+    def _run(self, operation: str, x: Array, out: Array, extra: Array) -> float:
+        if not self.compiled:
+            return _uniform(operation, self.kernels[operation])(x, self.data, out, extra)
+        if operation not in self._ready:
+            with clock.apart(compiling=True):
+                self._link(operation)
+        return _invoke(self.address, OPERATIONS.index(operation), x, out, extra)
+
+    def _link(self, operation: str) -> None:
+        kernel = self.kernels[operation]
+        key = (operation, _identity(kernel), self.layout)
+        if key not in _linked:
+            _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel)
+        address, needs = _linked[key]
+        for inner in self.inner:
+            for need in needs - inner._ready:
+                inner._link(need)
+        self.words[OPERATIONS.index(operation)] = address
+        self._ready.add(operation)
+
+
+def operations_in(kernel: Kernel) -> frozenset[str]:
+    """The operations of a posterior that a kernel calls."""
+    functions = (thing for thing in reachable(kernel) if isinstance(thing, FunctionType))
+    return frozenset(name for function in functions for name in names_in(function.__code__)) & {*OPERATIONS[:-1]}
+
+
+def _identity(kernel: Kernel) -> Any:
+    """The engine's own plain functions cannot change; anyone else's may read a global that has."""
+    fixed = kernel.__module__.startswith("langbench.engine.") and not getattr(kernel, "__closure__", None)
+    return kernel if fixed else fingerprint(kernel)
+
+
+@lru_cache(maxsize=256)
+def _uniform(operation: str, kernel: Kernel) -> Callable[[Array, Any, Array, Array], float]:
+    """The kernel with the one signature that every operation shares."""
+
+    def fill(x: Array, data: Any, out: Array, _: Array) -> float:
+        kernel(x, data, out)
+        return 0.0
+
+    def sample(x: Array, data: Any, out: Array, picks: Array) -> float:
+        kernel(x, data, picks, out)
+        return 0.0
+
+    forms: dict[str, Kernel] = {
+        "potential": lambda x, data, _, __: kernel(x, data),
+        "potential_and_gradient": lambda x, data, out, _: kernel(x, data, out),
+        "minibatch": sample,
+        "execute": kernel,
+    }
+    return forms.get(operation, fill)
+
+
+_body: Any = None
+_unpack: Any = None
+
+
+def _entry(table: int, x: int, p: int, out: int, m: int, extra: int, k: int) -> float:
+    return _body(vector(x, p), _unpack(table), vector(out, m), vector(extra, k))
+
+
+def _compile(operation: str, kernel: Kernel, layout: Any) -> int:
+    # Bound through globals: numba's cache pickles a closure into its key, and would miss in every new process.
+    scope = {"_body": _uniform(operation, kernel), "_unpack": unpacker(layout), "vector": vector, "__name__": __name__}
+    (result,) = compile_function(FunctionType(_entry.__code__, scope), ENTRY, describe(layout)).overloads.values()
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+@compiled("float64(int64, int64, float64[::1], float64[::1], float64[::1])")
+def _invoke(table: int, slot: int, x: Array, out: Array, extra: Array) -> float:
+    return call(table, slot, x, out, extra)

@@ -1,0 +1,63 @@
+"""A sum over a uniform grid, which converges geometrically for a smooth posterior in up to three dimensions."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from langbench.engine.posterior import Posterior
+from langbench.parts.base import Array
+from langbench.truth.result import Truth
+
+_RISE = 30.0
+_MOST_POINTS = 4e6
+_MOST_TERMS = 1e10
+
+
+def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
+    """On theta = mode + root z. Its error is the change from a wider spacing. None where it does not apply."""
+    if posterior.p > 3 or not posterior.smooth or (box := _box(posterior, mode, root)) is None:
+        return None
+    best = previous = None
+    for spacing in 0.8 ** np.arange(1, 16):
+        axes = [spacing * np.arange(np.floor(low / spacing), np.ceil(high / spacing) + 1) for low, high in box]
+        if np.prod([len(axis) for axis in axes]) > min(_MOST_POINTS, _MOST_TERMS / posterior.n):
+            break
+        current = _sum(posterior, mode, _mesh(axes) @ root.T)
+        if previous:
+            error = np.abs(current.mean - previous.mean) + current.error
+            variance_error = np.abs(current.variance - previous.variance) + current.variance_error
+            best = replace(current, error=error, variance_error=variance_error)
+            if np.all(error**2 < 1e-18 * current.variance) and np.all(variance_error < 1e-8 * current.variance):
+                break
+        previous = current
+    return best if best and np.all(best.error**2 < 1e-9 * best.variance) else None
+
+
+def _mesh(axes: list[Array]) -> Array:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def _box(posterior: Posterior, mode: Array, root: Array) -> Array | None:
+    """Bounds on z, widened until the potential has risen enough on every face."""
+    box, floor = np.tile([-8.0, 8.0], (posterior.p, 1)), posterior.potential(mode) + _RISE
+    while np.abs(box).max() < 1000:
+        before = box.copy()
+        for j, side in itertools.product(range(posterior.p), (0, 1)):
+            face = [box[k, side : side + 1] if k == j else np.linspace(*box[k], 41) for k in range(posterior.p)]
+            if not posterior.potentials(mode + _mesh(face) @ root.T).min() > floor:
+                box[j, side] *= 1.25
+        if np.array_equal(box, before):
+            return box
+    return None
+
+
+def _sum(posterior: Posterior, mode: Array, offsets: Array) -> Truth:
+    potentials = posterior.potentials(mode + offsets)
+    mass = np.exp(potentials.min() - potentials)
+    mass /= mass.sum()
+    shift = mass @ offsets
+    variance = mass @ (offsets - shift) ** 2
+    rounding = np.spacing(np.abs(mode)) + 1e-12 * np.sqrt(variance)
+    m4 = float(mass @ ((mode + offsets) ** 2).sum(axis=1) ** 2)
+    return Truth(mode + shift, variance, rounding, 10 * rounding * np.sqrt(variance), "grid", m4)

@@ -1,0 +1,31 @@
+"""The exact posterior, by the most accurate method that applies."""
+
+import numpy as np
+
+from langbench.engine.geometry import measure_geometry
+from langbench.engine.posterior import Posterior
+from langbench.truth.closed_form import closed_form
+from langbench.truth.grid import grid
+from langbench.truth.quadrature import quadrature
+from langbench.truth.result import Truth
+from langbench.truth.sampling import importance_sampling, long_chains
+
+
+def exact(posterior: Posterior) -> Truth:
+    """The posterior's moments, with their own error. The same posterior always gives the same answer."""
+    posterior = posterior.metered()
+    if posterior.model.exact is not posterior.model:
+        posterior = posterior.with_model(posterior.model.exact)
+    with np.errstate(all="ignore"):
+        if truth := closed_form(posterior):
+            return truth
+        mode, hessian = posterior.mode()
+        geometry = measure_geometry(posterior, mode, hessian)
+        if geometry.axes is None:
+            return quadrature(posterior, mode, geometry.sds)
+        root = geometry.axes * geometry.sds
+        return (
+            grid(posterior, mode, root)
+            or importance_sampling(posterior, mode, root)
+            or long_chains(posterior, mode, root)
+        )

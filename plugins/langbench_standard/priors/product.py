@@ -1,0 +1,103 @@
+"""The four priors. Each treats the coordinates as independent."""
+
+import math
+
+from langbench.plugin import Positive, Prior, Vector, sigmoid, softplus
+from langbench_standard.models.huber import Huber
+from langbench_standard.models.laplace import Laplace as LaplaceNoise
+
+Shape = tuple[float, ...]
+
+
+class Flat(Prior):
+    """Constant, and so improper. The posterior may still be proper."""
+
+    name = "flat"
+    proper = False
+
+    @staticmethod
+    def u(z: float, shape: Shape) -> float:
+        return 0.0
+
+    du = d2u = u
+
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, 0.0
+
+
+class _Placed(Prior):
+    loc: Vector = 0.0
+    scale: Positive = 1.0
+
+
+class Gaussian(_Placed):
+    """u(z) = z^2 / 2"""
+
+    name = "gaussian"
+
+    @staticmethod
+    def u(z: float, shape: Shape) -> float:
+        return z * z / 2
+
+    @staticmethod
+    def du(z: float, shape: Shape) -> float:
+        return z
+
+    @staticmethod
+    def d2u(z: float, shape: Shape) -> float:
+        return 1.0
+
+    def bounds(self) -> tuple[float, float]:
+        return 1.0, 1.0
+
+
+class Logistic(_Placed):
+    """u(z) = 2 softplus(z) - z"""
+
+    name = "logistic"
+
+    @staticmethod
+    def u(z: float, shape: Shape) -> float:
+        return 2 * softplus(z) - z
+
+    @staticmethod
+    def du(z: float, shape: Shape) -> float:
+        return 2 * sigmoid(z) - 1
+
+    @staticmethod
+    def d2u(z: float, shape: Shape) -> float:
+        tail = sigmoid(-abs(z))
+        return 2 * tail * (1 - tail)
+
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, 0.5
+
+
+class Laplace(_Placed):
+    """u(z) = |z|: the Bayesian lasso."""
+
+    name = "laplace"
+    smooth = False
+
+    u, du = staticmethod(LaplaceNoise.u), staticmethod(LaplaceNoise.du)
+
+    @staticmethod
+    def d2u(z: float, shape: Shape) -> float:
+        return 0.5  # that of a Gaussian with the same variance
+
+    def corners(self) -> tuple[float, ...]:
+        return (0.0,)
+
+    def smoothed(self, width: float) -> Prior:
+        return _RoundedLaplace(loc=self.loc, scale=math.sqrt(width), delta=math.sqrt(width) / self.scale)
+
+
+class _RoundedLaplace(_Placed):
+    """The Moreau envelope of the Laplace prior, which is Huber's function."""
+
+    delta: Positive
+
+    u, du, d2u = staticmethod(Huber.u), staticmethod(Huber.du), staticmethod(Huber.d2u)
+
+    def __str__(self) -> str:
+        return "laplace, smoothed"
