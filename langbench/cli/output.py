@@ -1,17 +1,11 @@
 """Results go to standard output, and everything else to standard error. Users' text is never markup."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def plain(text: object) -> str:
-    """The text with its control characters spelt out, so that it cannot drive the terminal."""
-    return CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+from langbench.report.text import plain
 
 
 def note(text: object) -> None:

@@ -100,7 +100,7 @@ class _Reader:
             case ast.Name(id=word) if word.lower() in WORDS:
                 return [(written, WORDS[word.lower()])]
             case ast.Name(id=name) if kind:
-                return [(written, _construct(self.find(kind, name), {}))]
+                return [(written, construct(self.find(kind, name), {}))]
             case ast.Call(func=ast.Name(id=name)) if kind:
                 return self.call(node, self.find(kind, name))
             case ast.Name(id=word):
@@ -131,7 +131,7 @@ class _Reader:
             given[key] = keyword.value
         options = [self.value(child, fields[key].annotation) for key, child in given.items()]
         crossed = self.cross(node, list(given.values()), options)
-        return [(text, _construct(cls, dict(zip(given, values, strict=True)))) for text, values in crossed]
+        return [(text, construct(cls, dict(zip(given, values, strict=True)))) for text, values in crossed]
 
     def cross(self, node: ast.expr, children: Sequence[ast.expr], options: Sequence[Choices]) -> Choices:
         """Every combination of the children's choices, with the node's text rewritten to match."""
@@ -150,7 +150,8 @@ def _number(value: float, types: list[type]) -> float:
     return int(value) if whole and int in types and float not in types else value
 
 
-def _construct(cls: type[Part], arguments: dict[str, Any]) -> Part:
+def construct(cls: type[Part], arguments: dict[str, Any]) -> Part:
+    """The part; an InputError names the parameter that is not valid."""
     try:
         return cls(**arguments)
     except ValidationError as error:

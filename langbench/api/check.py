@@ -1,0 +1,82 @@
+"""Tests of what a part declares."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from langbench.conformance.bench import Bench
+from langbench.conformance.suite import check_part
+from langbench.conformance.verdict import CheckReport, Result
+from langbench.errors import InputError
+from langbench.parts.base import Part
+from langbench.registry import KINDS, Registry
+from langbench.registry.grammar import construct
+from langbench.registry.names import nearest, shorten
+from langbench.registry.notebook import defect
+
+Subject = str | os.PathLike[str] | Part | type[Part]
+
+
+def check(subject: Subject, *, plugins: Iterable[str | Path] = (), seed: int = 0, data: Any = None) -> CheckReport:
+    """Test a part, given by name, class or instance, or every part of a plugin file.
+
+    The report is true if nothing failed: in a test, write `assert langbench.check("mine.py")`. `data` is for a model
+    that cannot simulate its own.
+    """
+    return CheckReport(tuple(results(subject, plugins, seed, data)))
+
+
+def results(subject: Subject, plugins: Iterable[str | Path], seed: int, data: Any) -> Iterator[Result]:
+    """Each result as it is found."""
+    if seed < 0:
+        raise InputError(f"the seed must not be negative, but is {seed}")
+    if isinstance(subject, os.PathLike) or (isinstance(subject, str) and subject.lower().endswith(".py")):
+        file = Path(subject).expanduser()
+        others = [path for path in plugins if Path(path).resolve() != file.resolve()]
+        faults = Registry.load(others).faults
+        registry = Registry.load([*others, file], warn=False)
+        parts = [_default(cls) for cls in registry.parts if registry.origins[cls] == str(file)]
+        faults = [fault for fault in registry.faults if fault not in faults]
+        for fault in faults:
+            yield Result(str(file), "loads", "failed", fault)
+        if not parts and not faults:
+            raise InputError(f"the plugin {file} has no parts to check")
+    else:
+        registry = Registry.load(plugins)
+        parts = _named(registry, subject) if isinstance(subject, str) else [_given(subject)]
+    bench = Bench(registry, seed, data)
+    for part in parts:
+        yield from check_part(bench, part)
+
+
+def _given(subject: Part | type[Part]) -> Part:
+    if cause := defect(type(subject) if isinstance(subject, Part) else subject):
+        raise InputError(f"cannot check: {cause}")
+    return subject if isinstance(subject, Part) else _default(subject)
+
+
+def _default(cls: type[Part]) -> Part:
+    if cls.kind == "study":
+        return cls.model_construct()  # its parameters come from a study file
+    try:
+        return construct(cls, {})
+    except InputError as error:
+        raise InputError(f'{error}. Check it by name, as in: check "{cls.name}(...)" --plugin FILE') from None
+
+
+def _named(registry: Registry, expression: str) -> list[Part]:
+    prefix, colon, _ = expression.partition(":")
+    name = re.split(r"[(,}]", expression.strip("{ "))[0].strip()
+    kinds = [prefix.strip().lower()] if colon and prefix.strip().lower() in KINDS else registry.kinds_of(name)
+    if not kinds:
+        advice = nearest(name, [cls.name for cls in registry.parts])
+        if os.path.isfile(f"{name}.py"):
+            advice = f"To check the file, write {name}.py."
+        raise InputError(f"no part is called {shorten(name)}. {advice}")
+    if len(kinds) > 1:
+        raise InputError(f"{name} is ambiguous. Write {' or '.join(f'{kind}:{name}' for kind in kinds)}.")
+    if kinds == ["study"]:
+        return [_default(registry.find("study", name.rpartition(":")[2].strip()))]
+    return [part for _, part in registry.build(kinds[0], expression)]

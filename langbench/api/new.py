@@ -1,0 +1,77 @@
+"""Writes a working plugin to edit."""
+
+import importlib.util
+import re
+import sys
+from pathlib import Path
+from string import Template
+
+from langbench.errors import InputError
+from langbench.registry import Registry
+from langbench.registry.names import nearest, shorten
+from langbench.registry.notebook import reserved
+
+KINDS = ("scheme", "model", "prior", "estimator", "sampler")
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+def new(kind: str, name: str, *, package: bool = False) -> Path:
+    """Write NAME.py, or the folder langbench-NAME, in the working directory. Nothing is ever overwritten."""
+    kind, name = kind.lower(), name.removesuffix(".py")
+    _validate(kind, name)
+    module, project = f"langbench_{name.lower()}", f"langbench-{name.lower().replace('_', '-')}"
+    target = Path(project if package else f"{name}.py")
+    if target.exists():
+        raise InputError(f"{target} already exists. Choose another name, or move it away.")
+    if _taken(module if package else name):
+        raise InputError(f"a Python module is already called {module if package else name}. Choose another name.")
+    stem = "".join(word.capitalize() for word in name.split("_"))
+    values = {
+        "kind": kind,
+        "name": name,
+        "package": module,
+        "project": project,
+        # A class named as one that the file imports would hide it.
+        "cls": f"My{stem}" if re.search(rf"import .*\b{stem}\b", _template(f"{kind}.py")) else stem,
+        "target": f"{kind}:{name}" if package else target,
+        "use": "install the package; then, in a study file," if package else f'plugins = ["{target}"]',
+    }
+    files = {target: f"{kind}.py"}
+    if package:
+        files = {
+            target / "pyproject.toml": "pyproject.toml",
+            target / module / "__init__.py": f"{kind}.py",
+            target / "tests" / f"test_{name.lower()}.py": "test.py",
+        }
+    try:
+        for path, template in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                file.write(Template(_template(template)).substitute(values))
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or target}: {error.strerror}") from None
+    return target
+
+
+def _validate(kind: str, name: str) -> None:
+    if kind not in KINDS:
+        raise InputError(f"there is no template for {shorten(kind)}. {nearest(kind, KINDS)}")
+    if not re.fullmatch(r"[A-Za-z](\w{0,60}[A-Za-z0-9])?", name, re.ASCII) or reserved(name):
+        raise InputError(
+            f"{shorten(name)!r} cannot name a {kind}: use letters, digits and inner underscores, as in my_{kind}, "
+            "and none of Python's keywords"
+        )
+    if kind in Registry.load().kinds_of(name):
+        raise InputError(f"the {kind} {name} already exists. Choose another name, such as my_{name}.")
+
+
+def _taken(module: str) -> bool:
+    """A file named as a library hides it from every script in its folder."""
+    if module in sys.stdlib_module_names:
+        return True
+    spec = importlib.util.find_spec(module)
+    return bool(spec and spec.origin)
+
+
+def _template(name: str) -> str:
+    return (TEMPLATES / f"{name}.in").read_text(encoding="utf-8")

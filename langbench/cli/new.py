@@ -1,0 +1,25 @@
+"""langbench new"""
+
+from typing import Annotated
+
+import typer
+
+from langbench.cli.output import note
+
+
+def command(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="scheme, model, prior, estimator or sampler.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What studies will call it.")],
+    package: Annotated[
+        bool, typer.Option("--package", help="Write an installable package, with its entry point and a test.")
+    ] = False,
+) -> None:
+    """Write NAME.py, a working plugin to edit."""
+    from langbench.api.new import new
+
+    target = new(kind, name, package=package)
+    print(target, flush=True)
+    if package:
+        note(f'Next: pip install -e "./{target}[test]" && pytest {target}')
+    else:
+        note(f"Next: edit it, then run langbench check {target}")

@@ -1,0 +1,88 @@
+"""The small posteriors that parts are tried on, and their exact moments."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from langbench.engine.posterior import Posterior
+from langbench.engine.run import Run
+from langbench.parts.base import Array, Part
+from langbench.parts.estimator import Estimator, PlainAverage
+from langbench.registry import Registry
+
+P = TypeVar("P", bound=Part)
+
+# A nearly separated logistic regression: skewed, since a Gaussian hides any bias in the mean; and correlated, with
+# unequal variances, so that noise shared between coordinates shows.
+_ROWS = np.array(
+    [
+        [2.0, 0.6, 1],
+        [1.6, 1.4, 1],
+        [-2.4, -0.8, 0],
+        [1.0, -0.6, 1],
+        [-1.4, -1.8, 0],
+        [0.4, 1.6, 0],
+        [-0.2, 1.2, 1],
+        [0.8, 1.0, 1],
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Moments:
+    mean: Array
+    sd: Array
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Bench:
+    registry: Registry
+    seed: int
+    data: Any = None
+    """For a model that cannot simulate: anything that `read_data` takes."""
+
+    def rng(self, stream: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream])
+
+    @cached_property
+    def skewed(self) -> Posterior:
+        return self._posterior("logistic_regression", "gaussian(scale=1.5)", _ROWS)
+
+    @cached_property
+    def truth(self) -> Moments:
+        """Of `skewed`, by the trapezoid rule, which converges geometrically here."""
+        axis = np.linspace(-12, 12, 161)
+        points = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+        weights = np.exp(-self.skewed.potentials(points))
+        covariance = np.cov(points.T, aweights=weights, ddof=0)
+        sd = np.sqrt(covariance.diagonal())
+        return Moments(np.average(points, axis=0, weights=weights), sd, covariance[0, 1] / sd.prod())
+
+    def gaussian(self, curvature: float) -> Posterior:
+        """Centred on zero, in one dimension. Its observations are equal, so that minibatches add no noise."""
+        return self._posterior("linear_regression", "flat", np.tile([np.sqrt(curvature / 2), 0.0], (2, 1)))
+
+    def run(self, posterior: Posterior, estimator: Estimator | None = None, stream: int = 0) -> Run:
+        return Run(posterior.metered(1e9), self.rng(stream), estimator or PlainAverage())
+
+    def _posterior(self, model: str, prior: str, data: Array) -> Posterior:
+        return Posterior(self.registry.one("model", model), self.registry.one("prior", prior), data)
+
+
+def interpreted(part: P) -> P:
+    """The same part, with its kernels run as ordinary Python."""
+    namespace = {"compiled": False, "__annotations__": {"compiled": ClassVar[bool]}, "__module__": __name__}
+    cls: Any = type(type(part).__name__, (type(part),), namespace)
+    return cls(**dict(part))
+
+
+def mean_and_error(samples: Array) -> tuple[Array, Array]:
+    """Over the first axis, of independent samples."""
+    return samples.mean(axis=0), samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+
+
+def numbers(values: Any, digits: int = 3) -> str:
+    return ", ".join(f"{value:.{digits}g}" for value in np.ravel(values))

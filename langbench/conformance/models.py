@@ -1,0 +1,185 @@
+"""The claims of a model, and of a prior."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from langbench.conformance import simulator
+from langbench.conformance.bench import Bench, interpreted
+from langbench.conformance.surface import Surface
+from langbench.conformance.verdict import Claim, Fault, Skip
+from langbench.engine.posterior import Posterior
+from langbench.errors import InputError
+from langbench.parts.base import Array
+from langbench.parts.location import LocationModel
+from langbench.parts.model import Kernels, Model
+from langbench.parts.prior import Prior
+from langbench.studies.data import DataOptions, read_data
+
+ROWS = 11
+"""Not a multiple of any vector width, so that a loop's remainder is tried too."""
+THETA = np.array([0.4, -0.3, 0.2])
+
+
+def _zero(theta: Array, data: Array) -> float:
+    return 0.0
+
+
+def _zeros(theta: Array, data: Array, out: Array) -> None:
+    for j in range(out.size):
+        out[j] = 0.0
+
+
+class _Nothing(Model):
+    @property
+    def separable(self) -> bool:
+        return True
+
+    def kernels(self) -> Kernels:
+        return Kernels(_zero, _zeros, hessian=_zeros)
+
+
+def prior_claims(bench: Bench, prior: Prior) -> Iterator[Claim]:
+    loc, scale = prior.placement(np.size(getattr(prior, "loc", 0.0)))
+    data = np.zeros((1, len(loc)))
+
+    @cache
+    def surface() -> Surface:
+        plain = Posterior(_Nothing(), interpreted(prior), data)
+        return Surface(Posterior(_Nothing(), prior, data), plain, loc, scale, bench.rng())
+
+    def proper() -> str:
+        rises = surface().posterior.potentials(loc + scale * np.array([[-1e6], [0.0], [1e6]]))
+        if prior.proper != bool(min(rises[0], rises[2]) > rises[1] + 20):
+            raise Fault(
+                f"proper = {prior.proper}", f"u is {rises[0]:.3g} and {rises[2]:.3g} far out", "`proper` is wrong"
+            )
+        return "u rises on both sides" if prior.proper else "it is improper, as declared"
+
+    yield from _surface_claims(surface)
+    yield Claim("convexity and Lipschitz constants", lambda: surface().bounded(*np.divide(prior.bounds(), scale**2)))
+    yield Claim("proper", proper)
+
+
+def _surface_claims(surface: Callable[[], Surface]) -> Iterator[Claim]:
+    yield Claim("compiled and interpreted agree", lambda: surface().runs(), basic=True)
+    yield Claim("gradient", lambda: surface().gradient(), basic=True)
+    yield Claim("smooth", lambda: surface().continuous(), basic=True)
+    yield Claim("Hessian", lambda: surface().hessian(), basic=True)
+    yield Claim("finite far out", lambda: surface().far_out())
+
+
+def model_claims(bench: Bench, model: Model) -> Iterator[Claim]:
+    given = None if bench.data is None else read_data(bench.data, DataOptions(), model).values
+    trial = _Trial(bench, model, given)
+    yield from _surface_claims(lambda: trial.surface)
+    yield Claim("convexity and Lipschitz constants", trial.bounded)
+    yield Claim("other kernels", trial.consistent)
+    yield Claim("closed form", trial.quadratic)
+    yield Claim("approximation", trial.specialised)
+    yield Claim("simulator", lambda: simulator.matches_density(bench, model.exact, THETA), basic=True)
+    yield Claim("facts about the noise", lambda: simulator.matches_facts(bench, model.exact, THETA))
+
+
+@dataclass
+class _Trial:
+    bench: Bench
+    model: Model
+    given: Array | None
+
+    @cached_property
+    def data(self) -> Array:
+        if self.given is not None:
+            return self.given
+        rng = self.bench.rng(1)
+        try:
+            return self.model.exact.simulate(rng, THETA, ROWS)
+        except InputError:
+            rows = rng.standard_normal((ROWS, len(THETA)))
+        rows = np.column_stack([rows, np.arange(ROWS) % 2]) if self.model.regression else rows
+        try:
+            self.model.validate(rows, self.bench.registry.one("prior", "gaussian"))
+        except InputError as error:
+            raise Fault(
+                "it can be tried on some data",
+                f"it cannot simulate, and refuses made-up rows: {error}",
+                "it needs data of its own kind: give a file with --data, or define `simulate`",
+            ) from None
+        return rows
+
+    def _surface(self, data: Array) -> Surface:
+        model, flat = self.model, self.bench.registry.one("prior", "flat")
+        plain = Posterior(interpreted(model), flat, data)
+        scale = float(getattr(model.exact, "scale", 1.0))
+        return Surface(Posterior(model, flat, data), plain, model.guess(data), scale, self.bench.rng(2))
+
+    @cached_property
+    def surface(self) -> Surface:
+        return self._surface(self.data)
+
+    def bounded(self) -> str:
+        if self.model.noise_facts(1) or isinstance(self.model, LocationModel):
+            # A sum of many terms comes nowhere near its bound; one term does.
+            self._surface(self.data[:1]).bounded(*self.model.curvature_bounds(self.data[:1]))
+        return self.surface.bounded(*self.model.curvature_bounds(self.data))
+
+    def consistent(self) -> str:
+        """The kernels that only some schemes call must agree with the two that all do."""
+        posterior, kernels = self.surface.posterior, self.model.kernels()
+        if not (kernels.potential_and_gradient or kernels.add_term):
+            raise Skip("it gives neither potential_and_gradient nor add_term")
+        every_row, out = (np.arange(posterior.n) + 0.5) / posterior.n, np.empty(posterior.p)
+        for point in self.surface.points:
+            value, slope = posterior.potential(point), posterior.gradient(point)
+            close = 1e-9 * (np.abs(slope).max() + posterior.n / self.surface.scale)
+            both = posterior.program.potential_and_gradient(point, out)
+            if not (np.isclose(both, value, rtol=1e-9, atol=1e-9) and np.abs(out - slope).max() <= close):
+                raise Fault(
+                    "potential_and_gradient gives what the two give apart",
+                    f"a potential of {both:.6g} for {value:.6g}, and a gradient {np.abs(out - slope).max():.2g} away",
+                    "the joint kernel has a different formula or constant",
+                )
+            if kernels.add_term:
+                posterior.program.minibatch(point, every_row, out)
+                if not np.abs(out - slope).max() <= close:
+                    raise Fault(
+                        "the observations' gradients add up to the gradient",
+                        f"their sum is {np.abs(out - slope).max():.2g} away",
+                        "`add_term` overwrites `out`, ignores its weight, or has a different formula",
+                    )
+        return "they agree with the potential and the gradient"
+
+    def quadratic(self) -> str:
+        form = self.model.quadratic(self.data)
+        if form is None:
+            raise Skip("it declares none")
+        precision, centre, pull = form
+        offsets = self.surface.points - centre
+        wanted = (offsets * precision if precision.ndim == 1 else offsets @ precision) - pull
+        gap = np.abs(self.surface.posterior.gradients(self.surface.points) - wanted).max() / np.abs(wanted).max()
+        if not gap < 1e-9:
+            raise Fault(
+                "the potential is the quadratic that `quadratic` returns",
+                f"their gradients differ by {gap:.2g} of their size",
+                "`quadratic` is wrong, and so would every reference be",
+            )
+        return f"within {gap:.1g} of the gradient"
+
+    def specialised(self) -> str:
+        if type(self.model).specialise is Model.specialise:
+            raise Skip("it makes none")
+        prior = self.bench.registry.one("prior", "gaussian")
+        run = self.bench.run(Posterior(self.model, prior, self.data))
+        sds = run.geometry.sds
+        points = run.mode + sds * run.rng.standard_normal((200, run.p)) * np.geomspace(0.1, 30, 200)[:, None]
+        exact = Posterior(self.model.exact, prior, self.data).gradients(points)
+        gap = (np.abs(run.posterior.gradients(points) - exact) / (np.abs(exact) + 1 / sds)).max()
+        if not gap < 1e-4:
+            raise Fault(
+                "the posterior that `specialise` returns is the exact model's",
+                f"their gradients differ by {gap:.2g} of their size",
+                "the approximation is too coarse, or is used outside its range",
+            )
+        return f"within {gap:.1g} of the exact gradient"

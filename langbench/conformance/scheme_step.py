@@ -1,0 +1,158 @@
+"""A scheme's claims about a single step: what it depends on, what it costs and where it is stable."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from langbench.conformance.bench import Bench, interpreted
+from langbench.conformance.verdict import Fault, Skip
+from langbench.engine.chains import Chains
+from langbench.engine.program import operations_in
+from langbench.errors import Diverged
+from langbench.parts.base import Array
+from langbench.parts.estimator import Estimator, Path, PlainAverage
+from langbench.parts.scheme import Scheme
+
+STEPS = 40
+CURVATURES = (0.25, 30.0)
+
+
+class _Gradients(PlainAverage):
+    """Keeps the gradients that a scheme offers to estimators, with their points."""
+
+    needs_gradients: ClassVar[bool] = True
+    kept: list[Any]
+
+    def fold(self, total: Any, path: Path) -> Any:
+        self.kept.append((path.points.copy(), path.gradients.copy()))
+        return super().fold(total, path)
+
+
+def _walk(bench: Bench, scheme: Scheme, estimator: Estimator | None = None) -> tuple[Array, float]:
+    """Where a few steps lead from a fixed seed, and the gradients that each one spent."""
+    run = bench.run(bench.skewed, estimator)
+    scheme = scheme.tuned(run)
+    chains = Chains(run, scheme, scheme.natural_step(run) / 64, 1, run.mode + 0.5)
+    before = run.remaining
+    chains.average(STEPS)
+    return chains.positions()[0], (before - run.remaining) / STEPS
+
+
+def repeatable(bench: Bench, scheme: Scheme) -> str:
+    """Interpreted first: there an index out of range is an error, while compiled it would corrupt memory."""
+    if not hasattr(scheme, "update"):
+        raise Fault("a subclass of Scheme", "it has no `update`", "the method is missing or misspelt")
+    try:
+        first, second = (_walk(bench, interpreted(scheme))[0] for _ in range(2))
+    except Diverged:
+        raise Fault(
+            "a small step keeps the state finite",
+            f"it was not finite within {STEPS} steps far below the stability limit",
+            "`update` divides by zero or takes the root of a negative number, or `stability` is far too large",
+        ) from None
+    if not np.array_equal(first, second):
+        raise Fault(
+            "`update` is a function of the state, the noise and h",
+            f"two runs of {STEPS} steps on the same noise ended {math.dist(first, second):.2g} apart",
+            "hidden randomness: `update` draws random numbers, or keeps state of its own. Take them from `noise`, "
+            "and declare more with `noise()`; otherwise chains cannot be coupled or repeated",
+        )
+    return "the same noise gives the same path"
+
+
+def compiles(bench: Bench, scheme: Scheme) -> str:
+    if not scheme.compiled:
+        raise Skip("it declares compiled = False")
+    gap = math.dist(_walk(bench, scheme)[0], _walk(bench, interpreted(scheme))[0])
+    if not gap < 1e-9:
+        raise Fault(
+            "the same path compiled and interpreted",
+            f"they ended {gap:.2g} apart after {STEPS} steps",
+            "`update` reads memory that it has not set (np.empty), or depends on a global that changes",
+        )
+    return f"they differ by {gap:.1g} after {STEPS} steps"
+
+
+def costs(bench: Bench, scheme: Scheme) -> str:
+    declared = scheme.tuned(bench.run(bench.skewed)).cost(bench.skewed.n)
+    spent = _walk(bench, scheme)[1]
+    if not math.isclose(spent, declared, rel_tol=1e-5):
+        raise Fault(
+            f"cost = {declared:g} gradients a step",
+            f"{spent:g} a step",
+            "`cost` does not count each call that `update` makes to the posterior",
+        )
+    return f"{declared:g} gradient{'s' * (declared != 1)} a step"
+
+
+def offers_gradients(bench: Bench, scheme: Scheme) -> str:
+    if scheme.gradient_at is None:
+        raise Skip("it declares no gradient_at")
+    if "minibatch" in operations_in(scheme.update):
+        raise Skip("its gradients are random")
+    _walk(bench, scheme, recorder := _Gradients(kept=[]))
+    points, gradients = (np.vstack(arrays) for arrays in zip(*recorder.kept, strict=True))
+    gap = np.abs(gradients - bench.skewed.gradients(points)).max()
+    if not gap < 1e-9:
+        raise Fault(
+            f'gradient_at = "{scheme.gradient_at}"',
+            f"after a step, state.g is {gap:.2g} away from the gradient at that point",
+            "state.g is overwritten, or belongs to another point; control variates would be wrong",
+        )
+    return f'state.g is the gradient at "{scheme.gradient_at}"'
+
+
+def _distance_after(bench: Bench, scheme: Scheme, curvature: float, step: float, steps: int, start: float) -> float:
+    """From the centre of a Gaussian, in sd."""
+    run = bench.run(bench.gaussian(curvature))
+    chains = Chains(run, scheme.tuned(run), step, 1, np.array([start / math.sqrt(curvature)]))
+    try:
+        chains.skip(steps)
+    except Diverged:
+        return math.inf
+    return abs(chains.positions().item()) * math.sqrt(curvature)
+
+
+def drifts_downhill(bench: Bench, scheme: Scheme) -> str:
+    run = bench.run(bench.gaussian(1.0))
+    tuned = scheme.tuned(run)
+    step, start = tuned.natural_step(run) / 32, 10.0
+    steps = min(10**6 if scheme.compiled else 10**4, math.ceil(tuned.relaxation_steps(run, step, 50)))
+    end = _distance_after(bench, scheme, 1.0, step, steps, start)
+    measured = f"from {start:g} sd out on a Gaussian, {steps:,} steps of {step:.2g} led to {end:.2g} sd"
+    if end < 0.7 * start:
+        return measured
+    if not scheme.orders:
+        cause = "the acceptance ratio is reversed or wrong; or else the proposal goes uphill"
+    elif end > 100 * start:
+        cause = "the drift's sign: a step must subtract the gradient of the potential"
+    else:
+        cause = "the step does not use the gradient, or does not write its result into state.x"
+    raise Fault("the chain moves towards the mode", measured, cause)
+
+
+def stable(bench: Bench, scheme: Scheme) -> str:
+    """The upper test is loose: a random scheme's paths stay bounded somewhat past its limit in mean square."""
+
+    def bounded(curvature: float, step: float) -> bool:
+        return _distance_after(bench, scheme, curvature, step, 3000, 1.0) < 1e9
+
+    limits = {c: scheme.tuned(bench.run(bench.gaussian(c))).stability(c) for c in CURVATURES}
+    for curvature, limit in limits.items():
+        inside = 0.97 * limit if limit < math.inf else 100 / curvature
+        steady = np.ptp(scheme.schedule(1.0, 0, 3000)) == 0
+        too_large = not bounded(curvature, inside)
+        if too_large or (steady and limit < math.inf and bounded(curvature, 1.9 * limit)):
+            low, high = (inside / 1e3, inside) if too_large else (limit, 1e3 * limit)
+            for _ in range(14):
+                middle = math.sqrt(low * high)
+                low, high = (middle, high) if bounded(curvature, middle) else (low, middle)
+            raise Fault(
+                f"stability({curvature:g}) = {limit:.4g}",
+                f"on a quadratic of that curvature it is stable up to a step of about {low:.3g}",
+                "`stability` is too large, so unstable runs would pass for sound ones"
+                if too_large
+                else "`stability` is too small, so sound runs would be reported as diverged",
+            )
+    return " and ".join(f"up to {limit:.3g} at curvature {curvature:g}" for curvature, limit in limits.items())

@@ -1,0 +1,69 @@
+"""Which claims each kind of part makes."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from langbench.conformance import estimators, scheme_step
+from langbench.conformance.bench import Bench
+from langbench.conformance.methods import Runs
+from langbench.conformance.models import model_claims, prior_claims
+from langbench.conformance.scheme_law import Law
+from langbench.conformance.scheme_noise import merges
+from langbench.conformance.verdict import Claim, Result, examine
+from langbench.parts.base import Part
+from langbench.parts.estimator import Estimator
+from langbench.parts.method import Method
+from langbench.parts.model import Model
+from langbench.parts.prior import Prior
+from langbench.parts.scheme import Scheme
+
+
+def check_part(bench: Bench, part: Part) -> Iterator[Result]:
+    """Each result as it is found."""
+    label = f"{part.kind} {part}"
+    match part:
+        case Scheme():
+            claims = _scheme_claims(bench, part)
+        case Method():
+            claims = _method_claims(bench, part)
+        case Estimator():
+            claims = _estimator_claims(bench, part)
+        case Model():
+            claims = model_claims(bench, part)
+        case Prior():
+            claims = prior_claims(bench, part)
+        case _:
+            return iter([Result(label, "claims", "skipped", "it loads; there are no checks for parts of this kind")])
+    return examine(label, claims)
+
+
+def _scheme_claims(bench: Bench, scheme: Scheme) -> Iterator[Claim]:
+    """In the order that lets each failure point at one cause."""
+    scheme = scheme.model_copy(update={"step": None})
+    law = Law(bench, scheme)
+    stable = Claim("stability limit", partial(scheme_step.stable, bench, scheme), basic=True)
+    invariant = Claim("invariant mean and variance", law.invariant, basic=True)
+    yield Claim("no hidden randomness", partial(scheme_step.repeatable, bench, scheme), basic=True)
+    yield Claim("compiled and interpreted agree", partial(scheme_step.compiles, bench, scheme), basic=True)
+    yield Claim("drift", partial(scheme_step.drifts_downhill, bench, scheme), basic=True)
+    yield Claim("cost", partial(scheme_step.costs, bench, scheme), basic=True)
+    yield Claim("offered gradients", partial(scheme_step.offers_gradients, bench, scheme))
+    yield Claim("law of merged noise", partial(merges, bench, scheme), basic=True)
+    # A wrong acceptance ratio also looks unstable, and an unstable step also looks like a wrong law.
+    yield from (stable, invariant) if scheme.orders else (invariant, stable)
+    yield Claim("order of the bias", law.order)
+    yield Claim("decay of coupled differences", law.coupling)
+    yield Claim("tuned runs", Runs(bench, scheme).accurate)
+
+
+def _method_claims(bench: Bench, method: Method) -> Iterator[Claim]:
+    runs = Runs(bench, method)
+    yield Claim("no hidden randomness", runs.repeatable, basic=True)
+    yield Claim("budget", runs.counted)
+    yield Claim("mean and variance", runs.accurate)
+
+
+def _estimator_claims(bench: Bench, estimator: Estimator) -> Iterator[Claim]:
+    yield Claim("folds a path", partial(estimators.folds, bench, estimator), basic=True)
+    yield Claim("unbiased", partial(estimators.unbiased, bench, estimator), basic=True)
+    yield Claim("averages", partial(estimators.averages, bench, estimator))

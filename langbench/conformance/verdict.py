@@ -1,0 +1,112 @@
+"""What a check finds."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from langbench.errors import CompileError, Unfit
+from langbench.registry.loading import explain
+
+SIGMAS = 5.0
+"""A statistical check fails beyond this many standard errors, so a right part fails about once in 10,000 seeds."""
+
+
+class Fault(Exception):
+    """A claim does not hold."""
+
+    def __init__(self, declared: str, measured: str, cause: str) -> None:
+        super().__init__(cause)
+        self.declared, self.measured, self.cause = declared, measured, cause
+
+
+class Skip(Exception):
+    """The part makes no such claim. The message says why."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    title: str
+    test: Callable[[], str]
+    """Returns what it measured, or raises Fault or Skip."""
+    basic: bool = False
+    """Later claims mean nothing if it fails, and would only bury its cause."""
+
+
+@dataclass(frozen=True)
+class Result:
+    part: str
+    check: str
+    status: Literal["passed", "failed", "skipped"]
+    measured: str
+    """For a skipped check, the reason."""
+    declared: str | None = None
+    cause: str | None = None
+
+    def __str__(self) -> str:
+        if self.status != "failed":
+            return f"  {'ok' if self.status == 'passed' else 'skip':<5} {self.check}: {self.measured}"
+        lines = {"declared": self.declared, "measured": self.measured, "likely cause": self.cause}
+        return "\n".join([f"  FAIL  {self.check}", *(f"        {key}: {text}" for key, text in lines.items() if text)])
+
+
+@dataclass(frozen=True, repr=False)
+class CheckReport:
+    """True if no check failed, so that `assert langbench.check(...)` is a test."""
+
+    results: tuple[Result, ...]
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if result.status == "failed"]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def tally(self) -> str:
+        statuses = [result.status for result in self.results]
+        return ", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped"))
+
+    def __repr__(self) -> str:
+        return "\n".join([*transcript(self.results), self.tally()])
+
+
+def transcript(results: Iterable[Result]) -> Iterator[str]:
+    """The results as text, under the names of their parts."""
+    part = None
+    for result in results:
+        if result.part != part:
+            yield (part := result.part)
+        yield str(result)
+
+
+def examine(part: str, claims: Iterable[Claim]) -> Iterator[Result]:
+    """Test each claim in turn. An exception in the author's code fails the claim, with its line."""
+    blocked = None
+    for claim in claims:
+        if blocked:
+            yield Result(part, claim.title, "skipped", f'waits for "{blocked}"')
+            continue
+        result = _examine(part, claim)
+        if result.status == "failed" and claim.basic:
+            blocked = claim.title
+        yield result
+
+
+def _examine(part: str, claim: Claim) -> Result:
+    try:
+        with np.errstate(all="ignore"):
+            return Result(part, claim.title, "passed", claim.test())
+    except Fault as fault:
+        return Result(part, claim.title, "failed", fault.measured, fault.declared, fault.cause)
+    except (Skip, Unfit) as reason:
+        return Result(part, claim.title, "skipped", str(reason))
+    except CompileError as error:
+        return Result(part, claim.title, "failed", str(error), "compiled = True", "a line that numba does not support")
+    except (Exception, SystemExit) as error:
+        return Result(part, claim.title, "failed", explain(error), "it runs", "an error in the part's code")

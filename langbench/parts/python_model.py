@@ -1,0 +1,109 @@
+"""Models written as ordinary Python. They work with every scheme, which then runs interpreted too."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from langbench.errors import InputError, Unfit
+from langbench.parts.base import Array
+from langbench.parts.model import Kernels, Model
+
+__all__ = ["JaxModel", "NumpyModel"]
+
+
+@dataclass
+class _Bound:
+    """A model's two functions of (theta, data), with the data."""
+
+    name: str
+    value: Callable[[Array, Any], Any]
+    slope: Callable[[Array, Any], Any]
+    data: Any
+    additive: bool = False
+
+    def gradient(self, theta: Array, data: Any) -> Array:
+        # A copy, since theta is the chain's own state.
+        slope = np.asarray(self.slope(theta.copy(), data), dtype=float)
+        if slope.size != theta.size:
+            raise ValueError(f"the gradient of {self.name} has shape {slope.shape}, but theta has {theta.shape}")
+        return slope.reshape(theta.shape)
+
+    def require_additive(self, theta: Array) -> None:
+        """Minibatches are silently wrong unless the rows' gradients add up to the whole."""
+        point = theta + 0.1  # at the mode the whole is zero, and so is any multiple of it
+        terms = np.array([self.gradient(point, row[None]) for row in np.asarray(self.data)])
+        if (abs(terms.sum(axis=0) - self.gradient(point, self.data)) > 1e-8 * abs(terms).sum(axis=0)).any():
+            raise Unfit(
+                f"minibatches need a sum over observations, and the potential of {self.name} is not one. "
+                "Use a scheme on full gradients, such as euler."
+            )
+        self.additive = True
+
+
+def _potential(theta: Array, bound: _Bound) -> float:
+    return float(bound.value(theta.copy(), bound.data))
+
+
+def _gradient(theta: Array, bound: _Bound, out: Array) -> None:
+    out[:] = bound.gradient(theta, bound.data)
+
+
+def _add_term(theta: Array, bound: _Bound, row: Array, weight: float, out: Array) -> None:
+    if not bound.additive:
+        bound.require_additive(theta)
+    out += weight * bound.gradient(theta, row[None])
+
+
+class _PythonModel(Model):
+    compiled: ClassVar[bool] = False
+
+    def kernels(self) -> Kernels:
+        return Kernels(_potential, _gradient, add_term=_add_term)
+
+
+class NumpyModel(_PythonModel):
+    """Give `potential` and `gradient`. `data` has one observation a row; minibatches pass one row at a time."""
+
+    @abstractmethod
+    def potential(self, theta: Array, data: Array) -> float:
+        """Minus the log-likelihood, up to a constant."""
+
+    @abstractmethod
+    def gradient(self, theta: Array, data: Array) -> Array:
+        """Of the potential, with respect to theta."""
+
+    def prepare(self, data: Array) -> Any:
+        return _Bound(self.name, self.potential, self.gradient, data)
+
+
+class JaxModel(_PythonModel):
+    """Give `log_density`; JAX differentiates it. Using the model switches JAX to float64."""
+
+    @abstractmethod
+    def log_density(self, theta: Any, data: Any) -> Any:
+        """The log-likelihood of all the rows, up to a constant and without the prior."""
+
+    def prepare(self, data: Array) -> Any:
+        try:
+            import jax
+        except ImportError:
+            raise InputError(f"the model {self.name} needs JAX. Install it with: pip install jax") from None
+        jax.config.update("jax_enable_x64", True)
+        value, slope = _traced(self)
+        rows, theta = jax.numpy.asarray(data), self.guess(data)
+        jax.block_until_ready((value(theta, rows), slope(theta, rows)))  # so that no run is timed while JAX compiles
+        return _Bound(self.name, value, slope, rows)
+
+
+@lru_cache(maxsize=64)
+def _traced(model: JaxModel) -> tuple[Any, Any]:
+    import jax
+
+    def potential(theta: Any, data: Any) -> Any:
+        return -model.log_density(theta, data)
+
+    return jax.jit(potential), jax.jit(jax.grad(potential))
