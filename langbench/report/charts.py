@@ -149,7 +149,12 @@ def _annotations(plot: Plot, x: Spec, y: Spec) -> Iterator[Spec]:
 
 def _position(field: str, axis: Axis, plot: Plot) -> Spec:
     values = [r[field] for r in plot.points + plot.marks + plot.rules if r.get(field) is not None] or [1]
-    ticks: Spec = {"title": plain(axis.title), "format": "~g", "labelOverlap": True, "labelFlush": False}
+    ticks: Spec = {
+        "title": plain(axis.title),
+        "labelExpr": "format(datum.value, '.6~g')",
+        "labelOverlap": True,
+        "labelFlush": False,
+    }
     if axis.log:
         low, high = math.log10(min(values)), math.log10(max(values))
         digits = (1,) if high - low > 2 else (1, 2, 5)

@@ -65,7 +65,7 @@ def _shown(item: str | Figure | Table, looks: Mapping[str, Style]) -> str | Draw
 
 @cache
 def _libraries() -> str:
-    return vl_convert.javascript_bundle()
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub forgets the default
 
 
 def _render(template: str, **context: Any) -> str:

@@ -14,5 +14,6 @@ def plain(text: object) -> str:
 def cell(value: object) -> str:
     """A table's cell, as it is read."""
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.3g}"
+        text = "" if math.isnan(value) else f"{value:.3g}"
+        return f"{float(text):,.0f}" if 100 <= abs(value) < 1e7 else text
     return "" if value is None else plain(value)

@@ -81,7 +81,7 @@ class Curve:
         return Interval(-1 / slope.value, -1 / slope.low, -1 / slope.high)
 
     def price(self, rmse: float) -> Price:
-        """Interpolated on log scales. The interval's ends come from the ends of the errors' and the times' intervals."""
+        """Interpolated on log scales. The interval's ends come from those of the errors and the times."""
         points = self.ranked
         errors = [point.rmse for point in points]
         low, high = self._least_seconds(rmse), self._most_seconds(rmse)

@@ -36,8 +36,8 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         return [draw(problem, along) for problem, along in problems.items()]
 
     legend = (
-        f"Bands are 95% intervals, and {meaning}. Slope −1/2 is cost ε⁻², and −1/3 is ε⁻³. The reference's floor is ten "
-        "times its own error; where it is not drawn it lies far below. Errors at the level of rounding are left out."
+        f"Bands are 95% intervals, and {meaning}. Slope −1/2 is cost ε⁻², and −1/3 is ε⁻³. The reference's floor is "
+        "ten times its own error; where it is not drawn it lies far below. Errors of mere rounding are left out."
     )
     against_seconds = Figure(
         "error-seconds",
@@ -84,7 +84,7 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         title=f"The cost of the posterior {target}",
         verdict=[
             f"The cheapest method at each accuracy ({meaning}). Costs are interpolated between the budgets tried; "
-            "≤ means that the smallest was already enough. Next is the nearest method that is clearly dearer."
+            "≤ means that the smallest was already enough. Next is the nearest method that is not tied with it."
             if problems
             else "No run is stored yet.",
             *(winners(problem, along, unit) for problem, along in problems.items()),
@@ -148,6 +148,7 @@ def _spread_panel(problem: str, along: Sequence[Curve]) -> Panel:
 
 def _levels(levels: pd.DataFrame) -> Iterator[Figure | Table]:
     largest = levels[levels["budget"] == levels.groupby(["problem", "method"])["budget"].transform("max")]
+    usual = largest[2 * largest["runs"] >= largest.groupby(["problem", "method"])["runs"].transform("max")]
     for column, title, caption in (
         (
             "mean",
@@ -160,7 +161,7 @@ def _levels(levels: pd.DataFrame) -> Iterator[Figure | Table]:
             "Variance times averaging time. The faster it falls, the more levels pay.",
         ),
     ):
-        shown = largest[largest["level"] > 0] if column == "mean" else largest
+        shown = usual[usual["level"] > 0] if column == "mean" else usual
         panels = [
             Panel(
                 str(problem), [Series(str(m), at["level"], at[column]) for m, at in rows.groupby("method", sort=False)]
@@ -168,7 +169,12 @@ def _levels(levels: pd.DataFrame) -> Iterator[Figure | Table]:
             for problem, rows in shown.groupby("problem", sort=False)
         ]
         yield Figure(
-            f"level-{column}", title, Axis("level"), Axis(column, log=True), panels, f"At the largest budget. {caption}"
+            f"level-{column}",
+            title,
+            Axis("level"),
+            Axis(column, log=True),
+            panels,
+            f"At the largest budget, for the levels that most runs used. {caption}",
         )
     columns = ["method", "level", "runs", "step", "weight", "mean", "variance", "cost", "gradients"]
     for problem, rows in largest.groupby("problem", sort=False):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from langbench.plugin import Case, InputError, Part, Problem, Study, Trial, exac
 from langbench_standard.studies.cost.pace import queued_seconds, yardstick_seconds
 
 REFERENCE_WORK = 1e5
+_PAIR = re.compile(r"(.*\S)\s*\+\s*([^\W\d]\w*(?:\(.*\))?)\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,21 @@ class Method:
 
 
 def methods(study: Study, schemes: Sequence[str], estimators: Sequence[str], samplers: Sequence[str]) -> list[Method]:
-    """Each scheme with each estimator, then the samplers. Two spellings of one method count once."""
+    """Each scheme with each estimator, then the samplers. Two spellings of one method count once.
+
+    A scheme written as a method's label is, "mala + control_variate", takes that estimator alone.
+    """
 
     def build(kind: str, expressions: Sequence[str]) -> list[tuple[str, Any]]:
         return [built for expression in expressions for built in study.build(kind, expression)]
 
     folds = [estimator for _, estimator in build("estimator", estimators)]
-    found = [Method(written, scheme, fold) for written, scheme in build("scheme", schemes) for fold in folds]
+    found: list[Method] = []
+    for expression in schemes:
+        pair = _PAIR.fullmatch(expression)
+        own = [estimator for _, estimator in study.build("estimator", pair[2])] if pair else folds
+        built = study.build("scheme", pair[1] if pair else expression)
+        found += [Method(written, scheme, fold) for written, scheme in built for fold in own]
     found += [Method(written, sampler) for written, sampler in build("sampler", samplers)]
     distinct: dict[str, Method] = {}
     for method in found:

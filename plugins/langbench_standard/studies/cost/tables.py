@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NAMES = ["problem", "model", "prior", "n", "p", "method", "scheme", "estimator"]
-RUNS = """dataset budget replicate status message estimate squared_error spread step steps burn_in_steps gradients seconds
-    cpu_seconds host compile_seconds queued_seconds yardstick_seconds interpreted target scale reference_error
+RUNS = """dataset budget replicate status message estimate squared_error spread step steps burn_in_steps gradients
+    seconds cpu_seconds host compile_seconds queued_seconds yardstick_seconds interpreted target scale reference_error
     reference_method data_hash""".split()  # noqa: SIM905
 MEASURED = "total_variance step gradients seconds cpu_seconds compile_seconds queued_seconds yardstick_seconds".split()  # noqa: SIM905
 SUMMARISED = """dataset budget status error squared_error spread step gradients seconds scale reference_error

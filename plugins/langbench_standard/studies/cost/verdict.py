@@ -33,7 +33,7 @@ def contests(ranked: Sequence[Curve]) -> list[tuple[float, list[Price]]]:
     points = [point for curve in ranked for point in curve.ranked]
     scale, floor = points[0].scale, REFERENCE_MARGIN * max(point.reference_error for point in points)
     finest = min((point.rmse for point in points if not point.limited), default=scale / 10) / 3
-    found = []
+    found: list[tuple[float, list[Price]]] = []
     for share in ACCURACIES:
         if share * scale >= floor and (share * scale >= finest or not found):
             prices = sorted((curve.price(share * scale) for curve in ranked), key=lambda price: price.seconds.value)
