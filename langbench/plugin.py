@@ -27,6 +27,7 @@ from langbench.parts.python_model import JaxModel, NumpyModel
 from langbench.parts.scheme import KineticScheme, Scheme, State, Target
 from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
 from langbench.registry.hooks import hookimpl
+from langbench.truth.poincare import Marginal, marginals, poincare
 from langbench.truth.reference import exact
 from langbench.truth.result import Truth
 
@@ -50,6 +51,7 @@ __all__ = [
     "Level",
     "LocationData",
     "LocationModel",
+    "Marginal",
     "Mark",
     "Measurement",
     "Method",
@@ -86,11 +88,13 @@ __all__ = [
     "exp",
     "hookimpl",
     "log",
+    "marginals",
     "mean_interval",
     "mean_square_interval",
     "measure",
     "median_interval",
     "misfit",
+    "poincare",
     "power_fit",
     "proportion_interval",
     "rsqrt",
