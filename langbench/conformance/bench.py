@@ -72,11 +72,16 @@ class Bench:
         return Posterior(self.registry.one("model", model), self.registry.one("prior", prior), data)
 
 
-def interpreted(part: P) -> P:
-    """The same part, with its kernels run as ordinary Python."""
-    namespace = {"compiled": False, "__annotations__": {"compiled": ClassVar[bool]}, "__module__": __name__}
+def variant(part: P, **overrides: Any) -> P:
+    """The same part, but for some attributes of its class."""
+    namespace = {**overrides, "__annotations__": dict.fromkeys(overrides, ClassVar[Any]), "__module__": __name__}
     cls: Any = type(type(part).__name__, (type(part),), namespace)
     return cls(**dict(part))
+
+
+def interpreted(part: P) -> P:
+    """The same part, with its kernels run as ordinary Python."""
+    return variant(part, compiled=False)
 
 
 def mean_and_error(samples: Array) -> tuple[Array, Array]:

@@ -39,7 +39,7 @@ class Law:
     def _tuned(self) -> tuple[Scheme, float]:
         run = self.bench.run(self.bench.skewed)
         scheme = self.scheme.tuned(run)
-        return scheme, scheme.natural_step(run) / (2 if scheme.orders else 1)
+        return scheme, scheme.natural_step(run)
 
     @cached_property
     def _errors(self) -> Array:
@@ -79,7 +79,8 @@ class Law:
             f"{where} the means are off by {numbers(limit[:2], 2)} sd and the variances are {numbers(ratios)} times "
             f"the posterior's (standard error {error.max():.1g})"
         )
-        if (np.abs(limit) <= np.minimum(SIGMAS * error + remainder, 0.25 if self.scheme.compiled else 1.0)).all():
+        # The cap is for a chain that wanders off, whose standard error is as large as its error.
+        if (np.abs(limit) <= np.minimum(SIGMAS * error + remainder, 0.5 if self.scheme.compiled else 3.0)).all():
             return measured
         if np.abs(limit[4]) > np.abs(limit[:4]).max():
             measured += f"; the correlation is off by {limit[4]:.2g}"
@@ -90,7 +91,7 @@ class Law:
         if not self.scheme.orders:
             return "the acceptance ratio is reversed or lacks a term; if there is no accept step, declare `orders`"
         if limit is None:
-            return "the scheme is unstable on a posterior that is not Gaussian, at a quarter of its stability limit"
+            return "the scheme is unstable on a posterior that is not Gaussian, at half its stability limit"
         if abs(ratio) < 0.02:
             return "there is no noise: add sqrt(2 h) * noise, or the chain only finds the mode"
         if np.abs(limit[4]) > np.abs(limit[:4]).max() or abs(limit[2] - limit[3]) > 0.3 * max(ratio, 1):

@@ -141,9 +141,8 @@ def stable(bench: Bench, scheme: Scheme) -> str:
     limits = {c: scheme.tuned(bench.run(bench.gaussian(c))).stability(c) for c in CURVATURES}
     for curvature, limit in limits.items():
         inside = 0.97 * limit if limit < math.inf else 100 / curvature
-        steady = np.ptp(scheme.schedule(1.0, 0, 3000)) == 0
         too_large = not bounded(curvature, inside)
-        if too_large or (steady and limit < math.inf and bounded(curvature, 1.9 * limit)):
+        if too_large or (limit < math.inf and bounded(curvature, 1.9 * limit)):
             low, high = (inside / 1e3, inside) if too_large else (limit, 1e3 * limit)
             for _ in range(14):
                 middle = math.sqrt(low * high)

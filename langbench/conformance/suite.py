@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from langbench.conformance import estimators, scheme_step
-from langbench.conformance.bench import Bench
+from langbench.conformance.bench import Bench, variant
 from langbench.conformance.methods import Runs
 from langbench.conformance.models import model_claims, prior_claims
 from langbench.conformance.scheme_law import Law
@@ -39,7 +39,8 @@ def check_part(bench: Bench, part: Part) -> Iterator[Result]:
 
 def _scheme_claims(bench: Bench, scheme: Scheme) -> Iterator[Claim]:
     """In the order that lets each failure point at one cause."""
-    scheme = scheme.model_copy(update={"step": None})
+    tuned = Runs(bench, scheme.model_copy(update={"step": None}))
+    scheme = variant(scheme.model_copy(update={"step": None}), schedule=Scheme.schedule)  # the claims are for a fixed h
     law = Law(bench, scheme)
     stable = Claim("stability limit", partial(scheme_step.stable, bench, scheme), basic=True)
     invariant = Claim("invariant mean and variance", law.invariant, basic=True)
@@ -53,7 +54,7 @@ def _scheme_claims(bench: Bench, scheme: Scheme) -> Iterator[Claim]:
     yield from (stable, invariant) if scheme.orders else (invariant, stable)
     yield Claim("order of the bias", law.order)
     yield Claim("decay of coupled differences", law.coupling)
-    yield Claim("tuned runs", Runs(bench, scheme).accurate)
+    yield Claim("tuned runs", tuned.accurate)
 
 
 def _method_claims(bench: Bench, method: Method) -> Iterator[Claim]:

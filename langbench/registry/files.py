@@ -10,6 +10,7 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import linecache
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -97,4 +98,5 @@ def import_file(file: Path) -> ModuleType:
         loaded = None
     if loaded is None:
         sys.meta_path.insert(0, snapshot)
+        linecache.checkcache()  # or an error would quote a line from before the edit
     return importlib.import_module(snapshot.main)

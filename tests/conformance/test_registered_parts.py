@@ -1,0 +1,33 @@
+"""A part is tested by being registered."""
+
+import pytest
+
+import langbench
+from langbench.registry import Registry
+
+pytestmark = pytest.mark.slow
+
+REGISTERED = [f"{part.kind}:{part.name}" for part in Registry.load().parts if part.kind != "study"]
+OTHER_SETTINGS = [
+    "model:gaussian(rho=0.6, condition=10, scale=2)",
+    "skew_logistic(a=0.5, b=8, scale=0.01)",
+    "pseudo_huber(delta=2.5, scale=30)",
+    "huber(delta=0.3)",
+    "gauss_logistic(m=0.2)",
+    "linear_regression(scale=3)",
+    "prior:logistic(loc=[1, -2], scale=0.1)",
+    "romberg(ubu, levels=3)",
+    "preconditioned(multilevel(baoab))",
+]
+
+
+@pytest.mark.parametrize("name", REGISTERED + OTHER_SETTINGS)
+def test_what_it_declares_holds(name):
+    report = langbench.check(name)
+    assert report
+    assert any(result.status == "passed" for result in report.results)
+
+
+@pytest.mark.parametrize("seed", range(1, 20))
+def test_euler_passes_on_any_seed(seed):
+    assert langbench.check("euler", seed=seed)
