@@ -34,6 +34,11 @@ def _program(
     """
 
 
+def _hyphenate(option: str) -> str:
+    """So that a study file's key, such as drop_missing, is an option as it is spelt."""
+    return option.replace("_", "-")
+
+
 def build_app() -> typer.Typer:
     """Each command is the function `command` of the module of its name."""
     app = typer.Typer(
@@ -42,7 +47,7 @@ def build_app() -> typer.Typer:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": _hyphenate},
     )
     for name in COMMANDS:
         if importlib.util.find_spec(f"langbench.cli.{name}"):

@@ -53,11 +53,11 @@ Encoding = Annotated[
 ]
 SkipRows = Annotated[
     int | None,
-    Option("--skip-rows", "--skip_rows", metavar="N", help="Lines to ignore at the top.", rich_help_panel=PANEL),
+    Option("--skip-rows", metavar="N", help="Lines to ignore at the top.", rich_help_panel=PANEL),
 ]
 DropMissing = Annotated[
     bool,
-    Option("--drop-missing", "--drop_missing", help="Leave out rows with a missing cell.", rich_help_panel=PANEL),
+    Option("--drop-missing", help="Leave out rows with a missing cell.", rich_help_panel=PANEL),
 ]
 
 DATA_KEYS = (

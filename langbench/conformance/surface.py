@@ -89,7 +89,8 @@ class Surface:
         """Eigenvalues of the Hessian where there is one, and else slopes of the gradient between pairs of points."""
         if self.posterior.smooth:
             near = self.centre + self.scale * self.rng.uniform(-3, 3, (300, self.posterior.p))
-            return np.linalg.eigvalsh([self._matrix(point) for point in np.vstack([self.points, near])]).ravel()
+            hessians = np.array([self._matrix(point) for point in np.vstack([self.points, near])])
+            return np.linalg.eigvalsh(hessians).astype(float).ravel()
         chords = np.diff(self.points, axis=0)
         return (np.diff(self.posterior.gradients(self.points), axis=0) * chords).sum(axis=1) / (chords**2).sum(axis=1)
 

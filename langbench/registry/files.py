@@ -27,7 +27,7 @@ def digest(sources: Mapping[str, bytes]) -> str:
     return hashlib.sha256(repr(pieces).encode()).hexdigest()
 
 
-class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     """One version of a plugin file and its helpers, and the importer that serves it from memory."""
 
     def __init__(self, file: Path) -> None:
