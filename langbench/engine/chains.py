@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -65,18 +66,24 @@ class Chains:
 
         Batches differ by a step at most, and are scaled so that their plain mean is the whole stretch's average.
         """
-        run, estimator = self._run, self._run.estimator
+        run, estimator, began = self._run, self._run.estimator, self.steps
         moments = np.zeros((batches, len(self._chains), 4, run.p))
         times = np.zeros((batches, len(self._chains), 1, 1))
-        for batch in range(batches):
-            totals = [estimator.begin(run) for _ in self._chains]
-            for level, sizes in self._blocks((steps + batch) // batches):
-                path, time = self._chains[level].path(run, sizes)
-                totals[level] = estimator.fold(totals[level], path)
-                moments[batch, level, 2:] += path.integrals
-                times[batch, level] += time
-            for level, total in enumerate(totals):
-                moments[batch, level, :2] = estimator.finish(total, times[batch, level, 0, 0])
+        totals = [[estimator.begin(run) for _ in self._chains] for _ in range(batches)]
+        edges = [began + steps * batch // batches for batch in range(batches + 1)]
+        for level, sizes in self._blocks(steps):
+            positions, points, gradients = self._chains[level].block(run, sizes.size)
+            for batch in range(bisect_right(edges, self.steps) - 1, batches):
+                low, high = max(edges[batch] - self.steps, 0) << level, (edges[batch + 1] - self.steps) << level
+                if low >= sizes.size:
+                    break
+                stretch, spans, integrals = positions[low : high + 1], sizes[low:high], np.empty((2, run.p))
+                times[batch, level, 0, 0] += _integrate(stretch, spans, run.centre, integrals, moments[batch, level])
+                path = Path(stretch, spans, run.centre, integrals, points[low:high], gradients[low:high])
+                totals[batch][level] = estimator.fold(totals[batch][level], path)
+        for batch, row in enumerate(totals):
+            for level, total in enumerate(row):
+                moments[batch, level, :2] = estimator.finish(total, times.item(batch, level, 0, 0))
         moments[:, :, 2:] /= times
         if batches > 1:
             share = times / times.sum(axis=0)
@@ -124,19 +131,15 @@ class _Chain:
         data = (self.target, self.state, constants, self._positions, self._points, self._gradients)
         self.program = Program({"execute": _loop(scheme.update)}, data, scheme.compiled)
 
-    def path(self, run: Run, sizes: Array) -> tuple[Path, float]:
-        """The block just run, and the time that it spans."""
-        positions = run._to_theta(self._positions[: sizes.size + 1])
-        points = gradients = self._gradients[: sizes.size]
-        if len(gradients):
-            gradients = run._to_theta_gradient(gradients)
-            if self._gradient_at == "y":
-                points = run._to_theta(self._points[: sizes.size])
-            else:
-                points = positions[:-1] if self._gradient_at == "start" else positions[1:]
-        integrals = np.zeros((2, run.p))
-        time = _integrate(positions, sizes, run.centre, integrals)
-        return Path(positions, sizes, run.centre, integrals, points, gradients), time
+    def block(self, run: Run, count: int) -> tuple[Array, Array, Array]:
+        """The positions, points and gradients of the steps just run, in the parameter's own coordinates."""
+        positions = run._to_theta(self._positions[: count + 1])
+        if not len(self._gradients):
+            return positions, self._gradients, self._gradients
+        gradients = run._to_theta_gradient(self._gradients[:count])
+        if self._gradient_at == "y":
+            return positions, run._to_theta(self._points[:count]), gradients
+        return positions, positions[:-1] if self._gradient_at == "start" else positions[1:], gradients
 
 
 @lru_cache(maxsize=256)
@@ -166,17 +169,33 @@ def _record(vector: Array, rows: Array, k: int) -> None:
         rows[k, j] = vector[j]
 
 
-@compiled("float64(float64[:, ::1], float64[::1], float64[::1], float64[:, ::1])")
-def _integrate(positions: Array, sizes: Array, centre: Array, out: Array) -> float:
-    """The trapezoid rule: with rectangles, coupled second-order chains would differ at first order."""
-    last = sizes.size
-    for k in range(last + 1):
-        weight = ((sizes[k - 1] if k > 0 else 0.0) + (sizes[k] if k < last else 0.0)) / 2
-        for j in range(centre.size):
+@compiled("float64(float64[:, ::1], float64[::1], float64[::1], float64[:, ::1], float64[:, ::1])")
+def _integrate(positions: Array, sizes: Array, centre: Array, out: Array, moments: Array) -> float:
+    """Write the integrals to `out`, add them to the plain moments, and return the time.
+
+    By the trapezoid rule: with rectangles, coupled second-order chains would differ at first order.
+    """
+    count, p = sizes.size, centre.size
+    narrow = p < 8  # then the loop over time is the one worth vectorising
+    for j in range(p):
+        head, tail = positions[0, j] - centre[j], positions[count, j] - centre[j]
+        first = sizes[0] * head + sizes[-1] * tail
+        second = sizes[0] * head * head + sizes[-1] * tail * tail
+        for k in range(1, count if narrow else 0):
+            offset = positions[k, j] - centre[j]
+            first += (sizes[k - 1] + sizes[k]) * offset
+            second += (sizes[k - 1] + sizes[k]) * offset * offset
+        out[0, j], out[1, j] = first / 2, second / 2
+    for k in range(1, 0 if narrow else count):
+        weight = (sizes[k - 1] + sizes[k]) / 2
+        for j in range(p):
             offset = positions[k, j] - centre[j]
             out[0, j] += weight * offset
             out[1, j] += weight * offset * offset
+    for j in range(p):
+        moments[2, j] += out[0, j]
+        moments[3, j] += out[1, j]
     time = 0.0
-    for k in range(last):
+    for k in range(count):
         time += sizes[k]
     return time

@@ -2,36 +2,37 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 
-class _Apart(threading.local):
+class _Stopped(threading.local):
     """The time that this thread has spent off the clock."""
 
     wall = cpu = compiling = 0.0
     depth = 0
 
 
-_apart = _Apart()
+_stopped = _Stopped()
 
 
 def now() -> tuple[float, float, float]:
     """Wall and CPU seconds on the clock, and seconds of compilation, each from an arbitrary origin."""
-    return time.perf_counter() - _apart.wall, time.process_time() - _apart.cpu, _apart.compiling
+    return time.perf_counter() - _stopped.wall, time.process_time() - _stopped.cpu, _stopped.compiling
 
 
-@contextmanager
-def apart(compiling: bool = False) -> Iterator[None]:
-    """Stop the clock."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    _apart.depth += 1
-    try:
-        yield
-    finally:
-        _apart.depth -= 1
-        spent, busy = time.perf_counter() - wall, time.process_time() - cpu
-        if not _apart.depth:
-            _apart.wall += spent
-            _apart.cpu += busy
-            _apart.compiling += spent * compiling
+class Apart:
+    """Stops the clock while it is entered."""
+
+    def __init__(self, compiling: bool = False) -> None:
+        self._compiling = compiling
+
+    def __enter__(self) -> None:
+        self._wall, self._cpu = time.perf_counter(), time.process_time()
+        _stopped.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        _stopped.depth -= 1
+        if not _stopped.depth:
+            _stopped.cpu += time.process_time() - self._cpu  # a system call, so it is read inside the wall time
+            spent = time.perf_counter() - self._wall
+            _stopped.wall += spent
+            _stopped.compiling += spent * self._compiling

@@ -21,6 +21,7 @@ from langbench.errors import CompileError
 
 # Loops stay scalar without either option; fastmath=True would also delete the tests for NaN.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_INLINE = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 compile_listeners: list[Callable[[bool], None]] = []
 """Each is called with True when a compilation starts, and with False when it ends."""
@@ -32,7 +33,7 @@ _compiled: dict[tuple[str, str], Any] = {}
 @contextmanager
 def compiling() -> Iterator[None]:
     """Set a compilation apart from the run's seconds and from its timeout."""
-    with clock.apart(compiling=True):
+    with clock.Apart(compiling=True):
         for listener in compile_listeners:
             listener(True)
         try:
@@ -90,8 +91,8 @@ class _Copier:
         self._done: dict[Any, Any] = {}
 
     def copy(self, function: Any) -> FunctionType:
-        names = names_in(function.__code__)
-        scope = {name: self._convert(value, names) for name, value in function.__globals__.items() if name in names}
+        read, names = names_in(function.__code__)
+        scope = {name: self._convert(value, names) for name, value in function.__globals__.items() if name in read}
         cells = tuple(CellType(self._convert(cell.cell_contents, names)) for cell in function.__closure__ or ())
         scope |= {"__name__": __name__, "__builtins__": __builtins__}
         twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
@@ -110,8 +111,7 @@ class _Copier:
         if value not in self._done:
             self._done[value] = value
             if not _known_to_numba(value):
-                inline = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
-                self._done[value] = inline(self.copy(value))
+                self._done[value] = numba.njit(self.copy(value), **_INLINE, **OPTIONS)
         return self._done[value]
 
 

@@ -1,16 +1,19 @@
 """What a function reaches, and a hash of it, taken from the objects in memory rather than from files."""
 
+import dis
 import hashlib
 import sys
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from functools import lru_cache
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 _LIBRARIES = sys.stdlib_module_names | {"jax", "llvmlite", "numba", "numpy", "pandas", "pydantic", "scipy"}
+_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _CONSTANTS = (bool, int, float, complex, str, bytes, np.generic, type(None))
 
 
@@ -21,10 +24,14 @@ def in_library(thing: Any) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def names_in(code: CodeType) -> tuple[str, ...]:
-    """The globals and attributes that some code mentions."""
-    inner = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in names_in(constant))
-    return (*code.co_names, *inner)
+def names_in(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The globals that some code reads, and the attributes."""
+    inner = [names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    steps = list(dis.get_instructions(code))
+    return (
+        (*(step.argval for step in steps if step.opname == "LOAD_GLOBAL"), *(n for names in inner for n in names[0])),
+        (*(step.argval for step in steps if step.opname in _ATTRIBUTE), *(n for names in inner for n in names[1])),
+    )
 
 
 def reachable(*roots: Any) -> Iterator[Any]:
@@ -40,16 +47,19 @@ def reachable(*roots: Any) -> Iterator[Any]:
         if key in seen:
             continue
         seen[key] = thing
-        if isinstance(thing, tuple):
+        if isinstance(thing, tuple | list | dict | set | frozenset):
             yield len(thing)
-            todo += [(item, names) for item in thing]
+            items = sorted(thing, key=repr) if isinstance(thing, set | frozenset) else thing
+            todo += [(item, names) for item in (thing.items() if isinstance(thing, dict) else items)]
         elif isinstance(thing, ModuleType):
             if not in_library(thing):
                 todo += [(vars(thing)[name], names) for name in names if name in vars(thing)]
         elif isinstance(thing, FunctionType | type) and not in_library(thing):
             yield thing
-            names = names_in(thing.__code__) if isinstance(thing, FunctionType) else ()
-            todo += [(member, names) for member in _members(thing, names)]
+            names = names_in(thing.__code__)[1] if isinstance(thing, FunctionType) else ()
+            todo += [(member, names) for member in _members(thing)]
+        elif isinstance(thing, BaseModel) or (is_dataclass(thing) and not isinstance(thing, type)):
+            todo += [(type(thing), ()), (getattr(thing, "__dict__", None), names)]
         elif inner := _wrapped(thing):
             todo.append((inner, names))
         elif callable(thing):
@@ -75,17 +85,21 @@ def _wrapped(thing: Any) -> Any:
     return getattr(thing, "__wrapped__", None) if callable(thing) or isinstance(thing, classmethod) else None
 
 
-def _members(thing: FunctionType | type, names: tuple[str, ...]) -> list[Any]:
+def _members(thing: FunctionType | type) -> list[Any]:
+    core = (thing.__module__ or "").partition(".")[0] == "langbench"
     if isinstance(thing, FunctionType):
-        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
-        return [*cells, thing.__defaults__, *(thing.__globals__[name] for name in names if name in thing.__globals__)]
-    if thing.__module__.partition(".")[0] == "langbench":
-        return []  # the core's classes are hashed with its files
+        cells = [cell.cell_contents for cell in thing.__closure__ or () if cell > CellType()]  # else empty
+        read = [thing.__globals__.get(name) for name in names_in(thing.__code__)[0]]
+        # The core's own lists and dictionaries are caches.
+        return [*cells, thing.__defaults__, *(value for value in read if not (core and isinstance(value, list | dict)))]
+    if core:
+        return []  # hashed with the core's files
     own = sorted((key, value) for key, value in vars(thing).items() if not key.startswith(("__", "_abc", "model_")))
     fields = thing.model_fields.items() if issubclass(thing, BaseModel) else ()
     return [*thing.__bases__, *own, *((key, str(field.default)) for key, field in fields)]
 
 
+@lru_cache(maxsize=4096)
 def _code_digest(code: CodeType) -> bytes:
     digest = hashlib.sha256(code.co_code + repr((code.co_names, code.co_varnames, code.co_freevars)).encode())
     for constant in code.co_consts:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from langbench.engine.mode import find_mode
-from langbench.engine.potential import likelihood, with_prior
+from langbench.engine.potential import add_prior, likelihood
 from langbench.engine.program import Program
 from langbench.errors import Unfit
 from langbench.parts.base import Array
@@ -53,12 +53,12 @@ class Posterior:
     def _bind(self, model: Model, prepared: Any) -> None:
         self.model, self.prepared = model, prepared
         self.separable = model.separable or self.p == 1
-        self._hessian_cost = (1.0 if self.separable else self.p) * (1 if model.kernels().hessian else 2)
+        self._hessian_cost = (1 if self.separable else self.p) * (1.0 if model.kernels().hessian else 2.0)
         self._likelihood = likelihood(model, self.data, prepared)
         self._attach()
 
     def _attach(self) -> None:
-        self.program = with_prior(self._likelihood, self.prior, self.p, self.meter.counts, self._hessian_cost)
+        self.program = add_prior(self._likelihood, self.prior, self.p, self.meter.counts, self._hessian_cost)
 
     @property
     def smooth(self) -> bool:
@@ -100,16 +100,23 @@ class Posterior:
     def with_model(self, model: Model, prepared: Any = None) -> Self:
         """The same data, prior and meter under another model, whose kernels read `prepared` if that is given."""
         twin = copy.copy(self)
+        twin._known = {}
         twin._bind(model, model.prepare(self.data) if prepared is None else prepared)
+        return twin
+
+    def with_prior(self, prior: Prior) -> Self:
+        """The same data, model and meter under another prior."""
+        twin = copy.copy(self)
+        twin.prior, twin._known = prior, {}
+        twin._attach()
         return twin
 
     def smoothed(self, step: float) -> Posterior:
         """Each kink rounded off, over the width at which together they add 1 / step to the curvature."""
         if self.smooth:
             return self
-        twin = copy.copy(self)
-        twin.prior = self.prior.smoothed(step)
-        return twin.with_model(self.model.smoothed(self.n * step), self.prepared if self.model.smooth else None)
+        twin = self.with_prior(self.prior.smoothed(step))
+        return twin if self.model.smooth else twin.with_model(self.model.smoothed(self.n * step))
 
     def metered(self, budget: float = math.inf) -> Self:
         """The same posterior with a meter of its own."""

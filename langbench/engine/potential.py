@@ -25,7 +25,7 @@ def likelihood(model: Model, data: Array, prepared: Any) -> Program:
     return Program(_completed(model.kernels(), model.separable), (prepared, data), model.compiled)
 
 
-def with_prior(inner: Program, prior: Prior, p: int, meter: Array, hessian_cost: float) -> Program:
+def add_prior(inner: Program, prior: Prior, p: int, meter: Array, hessian_cost: float) -> Program:
     """The posterior's operations. `meter` counts full gradients, and the single observations of minibatches."""
     loc, scale = prior.placement(p)
     kernels = _prior_kernels(prior.u, prior.du, prior.d2u)

@@ -50,7 +50,7 @@ class Program(Table):
         if not self.compiled:
             return _uniform(operation, self.kernels[operation])(x, self.data, out, extra)
         if operation not in self._ready:
-            with clock.apart(compiling=True):
+            with clock.Apart(compiling=True):
                 self._link(operation)
         return _invoke(self.address, OPERATIONS.index(operation), x, out, extra)
 
@@ -70,7 +70,7 @@ class Program(Table):
 def operations_in(kernel: Kernel) -> frozenset[str]:
     """The operations of a posterior that a kernel calls."""
     functions = (thing for thing in reachable(kernel) if isinstance(thing, FunctionType))
-    return frozenset(name for function in functions for name in names_in(function.__code__)) & {*OPERATIONS[:-1]}
+    return frozenset(name for function in functions for name in names_in(function.__code__)[1]) & {*OPERATIONS[:-1]}
 
 
 def _identity(kernel: Kernel) -> Any:

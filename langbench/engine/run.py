@@ -100,7 +100,7 @@ class Run:
 
     def chains(self, scheme: Scheme, step: float, levels: int = 1, start: Array | None = None) -> Chains:
         """Coupled chains of a tuned scheme. Raises Diverged if the step is past its stability limit."""
-        with clock.apart():
+        with clock.Apart():
             self._check_stability(scheme, step)
         return Chains(self, scheme, step, levels, self.to_chain(self.start if start is None else start))
 
@@ -128,7 +128,7 @@ class Run:
         steps = chains.affordable(self.remaining)
         burn_in = min(self.burn_in_steps(scheme, step, steps), steps - self.batches)
         chains.skip(burn_in)
-        batches = np.einsum("l,blmp->bmp", weights, chains.average(steps - burn_in, self.batches))
+        batches = chains.average(steps - burn_in, self.batches).transpose(0, 2, 3, 1) @ np.array(weights)
         return self.outcome([batches], Ladder(self, scheme, step, tuple(weights)), steps, burn_in)
 
     def aim(self, moments: Array) -> Array:
@@ -157,7 +157,7 @@ class Run:
             raise Diverged(f"step {step:.4g} is past {scheme.name}'s stability limit at the mode, {limit:.4g}")
 
     def _start_distance(self) -> float:
-        return math.dist(self.to_chain(self.start), self.to_chain(self.mode))
+        return 0.0 if self.start is self.mode else math.dist(self.to_chain(self.start), self.to_chain(self.mode))
 
     def _target(self, scheme: Scheme, step: float) -> Program:
         if not self._whitening:

@@ -38,7 +38,7 @@ def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
     mean, rounding = mode + shift, np.spacing(np.abs(mode) + sds) + 1e-14 * np.sqrt(variance)
     # The variance of each theta_j^2, in central moments so that a far mean does not cancel.
     m4 = (mean @ mean + variance.sum()) ** 2 + (4 * mean**2 * variance + 4 * mean * third + fourth - variance**2).sum()
-    error, variance_error = np.abs(fine - coarse)[:2] + [rounding, rounding * np.sqrt(variance)]
+    error, variance_error = np.abs(fine - coarse)[:2] + np.array([rounding, rounding * np.sqrt(variance)])
     return Truth(mean, variance, error, variance_error, "quadrature", float(m4))
 
 

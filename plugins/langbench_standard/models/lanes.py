@@ -34,6 +34,15 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
+def aligned(values: Array) -> Array:
+    """A contiguous copy that starts on a cache line, so that no load of a whole vector straddles two."""
+    room = np.empty(values.size + WIDTH)
+    first = -room.ctypes.data // 8 % WIDTH
+    copy = room[first : first + values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
 def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, len(lanes)), lanes))
 

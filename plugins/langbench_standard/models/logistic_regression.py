@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langbench.plugin import Array, InputError, Kernels, Prior, sigmoid, softplus
-from langbench_standard.models.lanes import WIDTH, load, spread, store, total
+from langbench_standard.models.lanes import WIDTH, aligned, load, spread, store, total
 from langbench_standard.models.regression import Regression, collinear, score, unit_columns
 
 _GROUP = 4 * WIDTH
@@ -34,8 +34,8 @@ class LogisticRegression(Regression):
         n, p = len(data), data.shape[1] - 1
         size = _GROUP * int(np.clip(min(_BLOCK_NUMBERS // (p * _GROUP), -(-n // _GROUP)), 1, 4))
         padded = np.vstack([_signed(data), np.zeros((-n % size, p))])
-        blocks = np.ascontiguousarray(padded.reshape(-1, size, p).transpose(0, 2, 1))
-        return _Data(blocks, np.empty((2, size)), np.empty((p, WIDTH)), -n % size)
+        blocks = aligned(padded.reshape(-1, size, p).transpose(0, 2, 1))
+        return _Data(blocks, aligned(np.zeros((2, size))), aligned(np.zeros((p, WIDTH))), -n % size)
 
     def validate(self, data: Array, prior: Prior) -> None:
         if (others := np.flatnonzero((data[:, -1] != 0) & (data[:, -1] != 1))).size:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from langbench.plugin import Array, Kernels, LocationData, exp, log
-from langbench_standard.models.lanes import WIDTH, load, spread, total
+from langbench_standard.models.lanes import WIDTH, aligned, load, spread, total
 
 _RANGE = 40.0
 """In scales from the centre. With theta beyond it the plain formula takes over."""
@@ -39,7 +39,7 @@ def store(x: Array, reach: float, shape: tuple[float, ...]) -> Stored:
     with np.errstate(over="ignore"):
         plain = ((m * near / 2 - a) * near + (a + b) * np.maximum(near - _CLIP, 0)).sum()
     offset = float(plain - (a + b) * _CLIP * (padded.size - x.size))
-    return Stored(np.stack(quartics, axis=1), near.sum(axis=1), offset)
+    return Stored(aligned(np.stack(quartics, axis=1)), near.sum(axis=1), offset)
 
 
 def _standardised(theta: Array, data: LocationData, j: int) -> float:
