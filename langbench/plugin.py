@@ -8,6 +8,7 @@ from langbench.analysis.statistics import (
     power_fit,
     proportion_interval,
 )
+from langbench.answers.feed import Feed, prior_gradient, row_gradient
 from langbench.engine.chains import Chains
 from langbench.engine.geometry import Geometry
 from langbench.engine.measure import Measurement, measure, misfit
@@ -22,6 +23,7 @@ from langbench.parts.location import LocationData, LocationModel
 from langbench.parts.method import Ladder, Level, Method, Outcome, Sampler
 from langbench.parts.model import Kernels, Model, NoiseFacts
 from langbench.parts.noise import Noise, WithUniforms
+from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.parts.python_model import JaxModel, NumpyModel
 from langbench.parts.scheme import KineticScheme, Scheme, State, Target
@@ -38,6 +40,7 @@ __all__ = [
     "Chains",
     "Diverged",
     "Estimator",
+    "Feed",
     "Figure",
     "Findings",
     "Fraction",
@@ -59,6 +62,7 @@ __all__ = [
     "Noise",
     "NoiseFacts",
     "NumpyModel",
+    "Online",
     "Outcome",
     "Panel",
     "Part",
@@ -96,7 +100,9 @@ __all__ = [
     "misfit",
     "poincare",
     "power_fit",
+    "prior_gradient",
     "proportion_interval",
+    "row_gradient",
     "rsqrt",
     "sigmoid",
     "softplus",

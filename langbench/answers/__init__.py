@@ -1,0 +1,1 @@
+"""The posterior mean of a user's own data: to a tolerance, and as rows arrive."""

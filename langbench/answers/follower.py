@@ -1,0 +1,64 @@
+"""Drives an on-line method: tests each row, waits for the posterior to be proper, and asks for answers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from langbench.answers.feed import Feed
+from langbench.errors import Diverged, InputError
+from langbench.parts.base import Array
+from langbench.parts.model import Model
+from langbench.parts.online import Online
+from langbench.parts.prior import Prior
+
+_ALWAYS_CHECKED = 1000
+"""Rows. Beyond them, a posterior that is still improper is tested again only as they grow by 1%."""
+
+
+class Follower:
+    """`lenient` is any proper prior: under it, only a bad row makes the model object."""
+
+    def __init__(self, online: Online, model: Model, prior: Prior, lenient: Prior, rng: np.random.Generator) -> None:
+        self.online, self.model, self.prior, self._lenient, self._rng = online, model, prior, lenient, rng
+        self.feed: Feed | None = None
+        self.names: list[str] = []
+        self.mean: Array | None = None
+        self.sd: Array | None = None
+        self._answers: Iterator[tuple[Array, Array]] | None = None
+        self._asked_at = 0
+
+    @property
+    def n(self) -> int:
+        return self.feed.n if self.feed else 0
+
+    def take(self, rows: Array, names: tuple[str, ...]) -> None:
+        """All of the rows or, with an InputError, none."""
+        feed = self.feed or Feed(self.model, self.prior, rows.shape[1], self._rng)
+        try:
+            self.model.validate(rows, self._lenient)
+        except InputError:
+            self.model.validate(np.vstack([feed.data, rows]), self._lenient)  # so that it counts from the first row
+        feed.append(rows)
+        if not self.feed:
+            self.prior.placement(feed.p)
+            self.feed = feed
+            self.names = list(names) if len(names) == feed.p else [f"theta{j + 1}" for j in range(feed.p)]
+
+    def answer(self, thorough: bool = False) -> None:
+        """Bring `mean` and `sd` up to date."""
+        feed = self.feed
+        if not feed or feed.n == self._asked_at:
+            return
+        if feed.improper and not thorough and _ALWAYS_CHECKED < feed.n < 1.01 * self._asked_at:
+            return
+        if feed.check():
+            # A generator that has raised is spent: after Ctrl-C, say, the next answer begins another.
+            answers, self._answers = self._answers or self.online.follow(feed), None
+            with np.errstate(all="ignore"):
+                mean, sd = (np.array(values, dtype=float) for values in next(answers))
+            if mean.shape != (feed.p,) or sd.shape != (feed.p,):
+                raise ValueError(f"{self.online} gave the shapes {mean.shape} and {sd.shape} for {feed.p} coordinates")
+            if not np.isfinite(mean + sd).all():
+                raise Diverged(f"the answer of {self.online} at row {feed.n} is not finite")
+            self.mean, self.sd, self._answers = mean, sd, answers
+        self._asked_at = feed.n

@@ -1,0 +1,127 @@
+"""Rounds of growing length until a tolerance is met, or one round that spends a budget."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from langbench.answers.allowance import OutOfTime
+from langbench.answers.rounds import LEAST_SPAN, Bench, Recipe, Round
+from langbench.errors import Unfit
+from langbench.parts.base import Array
+from langbench.parts.method import Method
+from langbench.parts.scheme import Scheme
+
+_FIRST = 2000.0
+"""Gradients in a first round."""
+_MOST_GROWTH = 16.0
+_AIM = 0.7
+"""Of the tolerance. A round planned to land on it would pass only when its error came out too small."""
+_SD_ERROR = 0.015
+
+
+class Pursuit:
+    """Holds the best answer so far. Its two ways to run return why they fell short, or None."""
+
+    def __init__(self, bench: Bench, recipe: Recipe) -> None:
+        self.bench, self.recipe, self.sd = bench, recipe, bench.rough_sd
+        self.best: Round | None = None
+        self._tuned = recipe.scheme is not None and recipe.scheme.step is None
+
+    def spend(self, gradients: float) -> str | None:
+        """All of them, counting from the search for the mode. Raises Unfit if they are too few for an interval."""
+        allowance = self.bench.allowance
+        few = f"a budget of {gradients:g} gradients is too small for {self.recipe} to show its own error"
+        try:
+            self._survey((gradients - allowance.spent) / 8)
+            found = self.bench.round(self.recipe, gradients - allowance.spent)
+        except OutOfTime:
+            return f"{allowance.max_seconds:g} s paid for only {allowance.spent:,.0f} of {gradients:,.0f} gradients"
+        except Unfit as error:
+            raise Unfit(f"{few}. Use a larger one." if "budget" in str(error) else str(error)) from None
+        if not found.span:
+            return f"the chain of {self.recipe} hardly moved. Use a smaller step, or leave the step out"
+        if found.span < LEAST_SPAN:
+            need = gradients * 1.5 * LEAST_SPAN / found.span
+            raise Unfit(f"{few}. Try {need:.2g}.")
+        self.best = found
+        return None
+
+    def reach(self, tolerance: float) -> str | None:
+        """An RMSE of at most `tolerance` posterior sds in every coordinate."""
+        allowance = self.bench.allowance
+        try:
+            self._survey(math.inf)
+            return self._grow(tolerance)
+        except OutOfTime:
+            return f"the tolerance {tolerance:g} was not reached in {allowance.max_seconds:g} s"
+
+    def worst(self, errors: Array) -> float:
+        """Of the coordinates, in posterior sds."""
+        return float((errors / self.sd).max())
+
+    def _survey(self, most: float) -> None:
+        allowance, gradients = self.bench.allowance, _FIRST
+        end = allowance.spent + most
+        while True:
+            left = end - allowance.spent
+            self.sd, error = self.bench.spread(min(gradients, left))
+            gradients *= min(max(2.0, (error / _SD_ERROR / _AIM) ** 2), 30.0)
+            late = allowance.seconds * gradients / allowance.spent > allowance.max_seconds / 4
+            if error < _SD_ERROR or late or end - allowance.spent < max(left / 2, _FIRST):
+                return
+
+    def _grow(self, tolerance: float) -> str | None:
+        allowance, gradients = self.bench.allowance, _FIRST
+        while True:
+            began, before = allowance.seconds, self.best
+            found = self._attempt(gradients)
+            if not found or found.span < 2 * LEAST_SPAN:
+                allowance.say("the chains are still too short to show their error")
+                need = 3 * LEAST_SPAN / found.span if found and found.span else 8.0
+            else:
+                self.best, rmse = found, self.worst(found.rmse())
+                allowance.say(f"the error is {rmse:.2g} sd")
+                # Only a round whose length an earlier one set may end the run, lest a lucky error decide.
+                if before and rmse <= tolerance:
+                    return None
+                if before and (reason := self._review_step(before, found, tolerance)):
+                    return reason
+                need = (rmse / (_AIM * tolerance)) ** 2
+            took, left = allowance.seconds - began, allowance.max_seconds - allowance.seconds
+            if took > 0.5 and need * took > 5 * left:
+                return (
+                    f"the tolerance {tolerance:g} cannot be reached in {allowance.max_seconds:g} s: "
+                    f"{self.recipe} needs at least {need * took:,.2g} s"
+                )
+            wanted = need if self.recipe.exact else need**1.25
+            gradients *= float(np.clip(min(wanted, 0.9 * left / took), 1.5, _MOST_GROWTH))
+
+    def _attempt(self, gradients: float) -> Round | None:
+        """None if the gradients are too few for the method's set-up."""
+        try:
+            return self.bench.round(self.recipe, gradients)
+        except Unfit as error:
+            if "budget" not in str(error) or gradients > 1e12:
+                raise
+            return None
+
+    def _review_step(self, before: Round, found: Round, tolerance: float) -> str | None:
+        """Where a longer round has left the bias as it was, shrink a tuned step; a given one is a reason to stop."""
+        bias, old = self.worst(found.sure_bias()), self.worst(before.sure_bias())
+        if not old or bias < max(0.9 * old, 3 * self.worst(found.error), _AIM * tolerance):
+            return None
+        if self._tuned and found.step:
+            self.recipe = replace(
+                self.recipe, method=_at(self.recipe.method, found.step * max(0.1, tolerance / bias / 2))
+            )
+        elif bias > tolerance:
+            return f"the bias of {self.recipe} alone is over {bias:.2g} sd. Use a smaller step, or leave the step out"
+        return None
+
+
+def _at(method: Method, step: float) -> Method:
+    """The method with its discretisation held at this step."""
+    if isinstance(method, Scheme):
+        return method.model_copy(update={"step": float(f"{step:.2g}")})
+    return method.model_copy(update={key: _at(part, step) for key, part in method if isinstance(part, Method)})

@@ -1,0 +1,179 @@
+"""One run of a method, with what can be said of its error: noise by batch means, and bias by coupled levels."""
+
+import copy
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from langbench.answers.allowance import Allowance
+from langbench.engine.run import Run
+from langbench.errors import Diverged, Unfit
+from langbench.parts.base import Array, nested
+from langbench.parts.estimator import Estimator
+from langbench.parts.method import Ladder, Method, Outcome
+from langbench.parts.scheme import Scheme
+
+BATCHES = 32
+QUANTILE = 2.15
+"""Student's 2.04 for BATCHES batches, and 5% more: batch means are skewed, and a small error is what ends a run."""
+LEAST_SPAN = 2.0
+"""Of a batch, in relaxation times. Shorter ones give no error that can be trusted."""
+_BIAS_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: Method
+    estimator: Estimator
+
+    def __str__(self) -> str:
+        return f"{self.method} + {self.estimator}".removesuffix(" + cesaro")
+
+    @property
+    def scheme(self) -> Scheme | None:
+        """The discretisation inside the method."""
+        return next((part for part in nested(self.method) if isinstance(part, Scheme)), None)
+
+    @property
+    def exact(self) -> bool:
+        return self.scheme is not None and not self.scheme.orders
+
+
+@dataclass(frozen=True)
+class Bias:
+    """The estimate's expectation minus the posterior mean."""
+
+    value: Array
+    error: Array
+    """The standard error of `value`."""
+    remainder: Array
+    """About how much the extrapolation that gave `value` may itself have missed."""
+
+
+@dataclass(frozen=True)
+class Round:
+    mean: Array
+    error: Array
+    """The standard error of `mean`."""
+    span: float
+    """Of the shortest batch, in relaxation times; zero if the chain hardly moved."""
+    step: float | None
+    bias: Bias | None = None
+    paired: bool = True
+    """False where `bias` is the distance from an exact chain, and so holds the noise of `mean` already."""
+
+    def interval(self) -> tuple[Array, Array]:
+        """At 95%: around the estimate, and stretched to hold the one around the estimate less its bias."""
+        low, high = self.mean - QUANTILE * self.error, self.mean + QUANTILE * self.error
+        if not self.bias:
+            return low, high
+        half = QUANTILE * np.hypot(self.error * self.paired, self.bias.error) + self.bias.remainder
+        centre = self.mean - self.bias.value
+        return np.minimum(low, centre - half), np.maximum(high, centre + half)
+
+    def rmse(self) -> Array:
+        if not self.bias:
+            return self.error
+        return np.hypot(np.hypot(self.error, self.bias.error), np.abs(self.bias.value) + self.bias.remainder)
+
+    def sure_bias(self) -> Array:
+        """A size that the bias has at the least."""
+        if not self.bias:
+            return np.zeros_like(self.mean)
+        noise = np.hypot(self.error * (not self.paired), self.bias.error)
+        return np.maximum(np.abs(self.bias.value) - 3 * noise - self.bias.remainder, 0.0)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Rounds on one posterior, which share its mode and geometry. `exact` is a method with no bias."""
+
+    run: Run
+    allowance: Allowance
+    exact: Recipe
+
+    def round(self, recipe: Recipe, gradients: float) -> Round:
+        """Raises Unfit if so few gradients cannot pay for it."""
+        end = self.allowance.spent + gradients
+        outcome = self._spend(recipe, gradients * (1 if recipe.exact else 1 - _BIAS_SHARE), "mean")
+        found, ladder = self._judge(outcome), outcome.ladder
+        if recipe.exact:
+            return found
+        self.allowance.budget = end
+        if ladder and not ladder.scheme.uncoupled():
+            bias, span = _coupled_bias(ladder)
+            return replace(found, bias=bias, span=min(found.span, span))
+        other = self.round(self.exact, end - self.allowance.spent)
+        bias = Bias(found.mean - other.mean, other.error, np.zeros(self.run.p))
+        return replace(found, bias=bias, span=min(found.span, other.span), paired=False)
+
+    def spread(self, gradients: float) -> tuple[Array, float]:
+        """The posterior's sds, and the worst of their relative errors. A biased chain would inflate them."""
+        outcome = self._spend(self.exact, gradients, "variance")
+        assert outcome.variance is not None and outcome.error is not None
+        variance = np.where(outcome.variance > outcome.error, outcome.variance, self.rough_sd**2)
+        return np.sqrt(variance), float((outcome.error / variance).max() / 2)
+
+    @property
+    def rough_sd(self) -> Array:
+        """Of the Gaussian approximation."""
+        covariance = self.run.geometry.covariance
+        return np.sqrt(covariance if covariance.ndim == 1 else covariance.diagonal())
+
+    def _spend(self, recipe: Recipe, gradients: float, target: str) -> Outcome:
+        self.allowance.grant(gradients)
+        run = copy.copy(self.run)
+        run.estimator, run.target = recipe.estimator, target
+        outcome = recipe.method.run(run)
+        if not np.isfinite(outcome.mean).all():
+            raise Diverged(f"the estimate of {recipe} is not finite")
+        return outcome
+
+    def _judge(self, outcome: Outcome) -> Round:
+        ladder, mean = outcome.ladder, np.asarray(outcome.mean, dtype=float)
+        if outcome.error is None or ladder is None or outcome.steps is None:
+            return Round(mean, np.zeros_like(mean), math.inf, outcome.step)
+        span = _span(ladder, ladder.step, outcome.steps - (outcome.burn_in_steps or 0))
+        # A control variate's error can come wholly from a region that the chain has yet to visit, as beyond a kink.
+        unvisited = 2 * self.rough_sd / (span * BATCHES)
+        error = np.hypot(outcome.error * _shortfall(span), unvisited) + np.spacing(np.abs(mean))
+        stuck = outcome.variance is not None and (outcome.variance < 0.05 * self.rough_sd**2).any()
+        return Round(mean, error, 0.0 if stuck else span, ladder.step)
+
+
+def _span(ladder: Ladder, step: float, steps: int) -> float:
+    return steps / BATCHES / ladder.scheme.relaxation_steps(ladder.run, step)
+
+
+def _shortfall(span: float) -> float:
+    """How many times too small batch means make the standard error of an Ornstein-Uhlenbeck average."""
+    return 1 / math.sqrt(max(1 + math.expm1(-span) / span, 1e-6))
+
+
+def _coupled_bias(ladder: Ladder) -> tuple[Bias, float]:
+    """Fit the bias as a polynomial in the step to chains on one Brownian path, and read it at the ladder's steps."""
+    run, scheme, weights = ladder.run, ladder.scheme, np.array(ladder.weights)
+    unused = int(np.flatnonzero(weights)[0])
+    # Two levels more than the ladder combines. The fit reaches finer steps than its own, which would be dear to run.
+    levels, top = min(len(weights) - unused + 2, 5), min(unused, 2)
+    step, fitted, used = ladder.step / 2**top, 0.5 ** np.arange(levels), 0.5 ** (np.arange(len(weights)) - top)
+    # A kink leaves a first-order term, whatever the scheme.
+    powers = np.array([scheme.order(k) if run.smooth else k + 1 for k in range(levels - 1)])
+    sizes = weights @ used[:, None] ** powers
+    best, next_best = _reading(fitted, powers, sizes), np.append(0.0, _reading(fitted[1:], powers[:-1], sizes[:-1]))
+    chains = run.chains(scheme, step, levels)
+    steps = chains.affordable(run.remaining)
+    burn_in = math.ceil(min(scheme.relaxation_steps(run, step, 3), steps / 2))
+    if steps - burn_in < BATCHES:
+        raise Unfit("the budget cannot pay for measuring the bias")
+    chains.skip(burn_in)
+    averages = chains.average(steps - burn_in, BATCHES)[:, :, 0]
+    batches, span = best @ averages, _span(ladder, step, steps - burn_in)
+    error = batches.std(axis=0, ddof=1) / math.sqrt(BATCHES) * _shortfall(span)
+    return Bias(batches.mean(axis=0), error, np.abs((best - next_best) @ averages.mean(axis=0))), span
+
+
+def _reading(steps: Array, powers: Array, sizes: Array) -> Array:
+    """Weights on averages at these steps that give the sum of each power's coefficient times its size."""
+    return np.linalg.solve(steps ** np.append(0, powers)[:, None], np.append(0.0, sizes))
