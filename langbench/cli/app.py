@@ -1,7 +1,6 @@
 """The `langbench` program: its commands, and what becomes of errors."""
 
 import importlib
-import importlib.util
 import io
 import os
 import sys
@@ -50,8 +49,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": _hyphenate},
     )
     for name in COMMANDS:
-        if importlib.util.find_spec(f"langbench.cli.{name}"):
-            app.command(name)(importlib.import_module(f"langbench.cli.{name}").command)
+        app.command(name)(importlib.import_module(f"langbench.cli.{name}").command)
     return app
 
 

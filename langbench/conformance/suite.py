@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from langbench.conformance import estimators, scheme_step
+from langbench.conformance import estimators, online, scheme_step
 from langbench.conformance.bench import Bench, variant
 from langbench.conformance.methods import Runs
 from langbench.conformance.models import model_claims, prior_claims
@@ -14,6 +14,7 @@ from langbench.parts.base import Part
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Method
 from langbench.parts.model import Model
+from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.parts.scheme import Scheme
 
@@ -32,6 +33,8 @@ def check_part(bench: Bench, part: Part) -> Iterator[Result]:
             claims = model_claims(bench, part)
         case Prior():
             claims = prior_claims(bench, part)
+        case Online():
+            claims = _online_claims(bench, part)
         case _:
             return iter([Result(label, "claims", "skipped", "it loads; there are no checks for parts of this kind")])
     return examine(label, claims)
@@ -68,3 +71,8 @@ def _estimator_claims(bench: Bench, estimator: Estimator) -> Iterator[Claim]:
     yield Claim("folds a path", partial(estimators.folds, bench, estimator), basic=True)
     yield Claim("unbiased", partial(estimators.unbiased, bench, estimator), basic=True)
     yield Claim("averages", partial(estimators.averages, bench, estimator))
+
+
+def _online_claims(bench: Bench, method: Online) -> Iterator[Claim]:
+    yield Claim("no hidden randomness", partial(online.repeatable, bench, method), basic=True)
+    yield Claim("mean and sd", partial(online.tracks, bench, method))

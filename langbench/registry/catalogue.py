@@ -16,6 +16,7 @@ from langbench.registry.grammar import expand
 from langbench.registry.loading import BrokenPlugin, ask
 from langbench.registry.names import nearest, shorten
 from langbench.registry.notebook import KINDS, defect, registered
+from langbench.registry.sources import source_digest
 
 BUILT_IN = "standard"
 
@@ -42,6 +43,9 @@ class Registry:
         registry = cls()
         for point in sorted(entry_points(group="langbench"), key=lambda point: (point.name != BUILT_IN, point.name)):
             registry._add_plugin(point.name, point.load)
+        # Read now, beside the import: a package edited later in this process must not pass for the code that runs.
+        if installed := [part for part in registry.parts if registry.origins[part] != BUILT_IN]:
+            source_digest(installed)
         paths = [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]
         for path in {path.resolve(): path for path in paths}.values():
             if not path.is_file():

@@ -1,0 +1,51 @@
+"""An on-line method, on short simulated streams."""
+
+import numpy as np
+
+from langbench.answers.feed import Feed
+from langbench.conformance.bench import Bench, mean_and_error
+from langbench.conformance.verdict import SIGMAS, Fault, Skip
+from langbench.engine.posterior import Posterior
+from langbench.parts.base import Array
+from langbench.parts.online import Online
+from langbench.truth.reference import exact
+
+STREAMS = 12
+ARRIVALS = (1, 1, 1, 7, 40, 1, 149)
+
+
+def _follow(bench: Bench, method: Online, stream: int) -> Array:
+    """At the end of a stream: the error of the mean in posterior sd, and the sd over the posterior's."""
+    model, prior = bench.registry.one("model", "skew_logistic"), bench.registry.one("prior", "gaussian")
+    if reason := method.misfit(model, prior):
+        raise Skip(reason)
+    feed, rng = Feed(model, prior, 1, bench.rng(2 * stream)), bench.rng(2 * stream + 1)
+    answers = method.follow(feed)
+    for count in ARRIVALS:
+        feed.append(model.simulate(rng, np.ones(1), count))
+        feed.check()
+        mean, sd = next(answers)
+    truth = exact(Posterior(model, prior, feed.data))
+    return np.concatenate([mean - truth.mean, sd]) / np.sqrt(truth.variance)
+
+
+def repeatable(bench: Bench, method: Online) -> str:
+    if not np.array_equal(_follow(bench, method, 0), _follow(bench, method, 0), equal_nan=True):
+        raise Fault(
+            "its answers follow from the seed and the rows",
+            "two streams from one seed ended differently",
+            "hidden randomness: draw every random number from feed.rng",
+        )
+    return "the same seed gives the same answers"
+
+
+def tracks(bench: Bench, method: Online) -> str:
+    (bias, ratio), error = mean_and_error(np.array([_follow(bench, method, stream) for stream in range(STREAMS)]))
+    measured = f"after {sum(ARRIVALS)} rows the mean is off by {bias:.2g} sd and the sd is {ratio:.3g} times the true"
+    if not (np.abs([bias, ratio - 1]) <= np.minimum(0.2 + SIGMAS * error, 0.8)).all():
+        raise Fault(
+            "it yields the posterior's mean and sd",
+            measured,
+            "it misses rows when several arrive at once, leaves out the prior, or yields a variance for the sd",
+        )
+    return measured
