@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import fdtri
+from scipy.stats import trim_mean, ttest_ind
 
-from langbench.analysis.statistics import Interval, gamma_fit, median_interval
+from langbench.analysis.statistics import Interval, gamma_fit
 from langbench.errors import InputError
 
 KEY = ["problem", "method", "budget"]
@@ -18,8 +19,11 @@ FALSE_ALARM = 0.05
 """The chance that any one of a comparison's intervals misses, shared out between them as Bonferroni does."""
 SLOWER, LESS_ACCURATE = 1.3, 1.1
 """What an interval must wholly exceed. Times differ between two processes by more than their replicates show."""
-RESOLUTION = 1e-4
+SHORT, SHORT_SLOWER = 5e-3, 1.5
+"""A run of fewer seconds is mostly set-up, whose time depends more on what is in the CPU's caches."""
+RESOLUTION = 2e-4
 """Seconds. A smaller change is within what a cold cache does to one call."""
+TRIM = 0.2
 REGRESSIONS = ("broken", "slower", "less accurate")
 
 
@@ -64,8 +68,9 @@ def _compare_point(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> dict[st
         changes.append("mended")
     if len(was) and len(now):
         seconds, rmse = _seconds_ratio(was, now, tail), _rmse_ratio(was, now, tail)
-        if abs(seconds.value - 1) * np.median(_own_seconds(was)) > RESOLUTION:
-            changes += _changed(seconds, SLOWER, "slower", "faster")
+        typical = np.median(_own_seconds(was))
+        if abs(seconds.value - 1) * typical > RESOLUTION:
+            changes += _changed(seconds, SHORT_SLOWER if typical < SHORT else SLOWER, "slower", "faster")
         if same_data and not (_at_floor(was) and _at_floor(now)):
             changes += _changed(rmse, LESS_ACCURATE, "less accurate", "more accurate")
     return {
@@ -91,25 +96,25 @@ def _own_seconds(runs: pd.DataFrame) -> np.ndarray:
 
 
 def _seconds_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interval:
-    """Of median times, each run's in units of the yardstick timed beside it.
+    """Of typical times, each run's in units of the yardstick timed beside it.
 
-    The two medians' intervals are joined by adding their squared half-widths on the log scale.
+    Yuen's interval for trimmed means of the logarithms: a cold first run or an interrupted one does not move it.
     """
-    was, now = (median_interval(_own_seconds(runs) / runs["yardstick_seconds"], tail) for runs in (old, new))
-    if not was.value > 0:
-        return Interval()
-    ratio = now.value / was.value
-    with np.errstate(all="ignore"):
-        down = np.hypot(*np.log(np.divide([now.value, was.high], [now.low, was.value])))
-        up = np.hypot(*np.log(np.divide([now.high, was.value], [now.value, was.low])))
-        return Interval(ratio, float(ratio * np.exp(-down)), float(ratio * np.exp(up)))
+    was, now = (np.log(np.maximum(_own_seconds(runs), 1e-9) / runs["yardstick_seconds"]) for runs in (old, new))
+    ratio = math.exp(trim_mean(now, TRIM) - trim_mean(was, TRIM))
+    if min(len(was), len(now)) < 2:
+        return Interval(ratio)
+    ends = ttest_ind(now, was, equal_var=False, trim=TRIM).confidence_interval(1 - 2 * tail)
+    return Interval(ratio, *np.exp(np.clip(ends, -700, 700)).tolist())
 
 
 def _rmse_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interval:
-    """A ratio of two gamma variables follows an F law."""
+    """A ratio of two gamma variables follows an F law. Runs that gave the same errors, bit for bit, leave no doubt."""
+    if np.array_equal(old["squared_error"], new["squared_error"]):
+        return Interval(1.0, 1.0, 1.0)
     (was, old_shape), (now, new_shape) = (gamma_fit(_strata(runs), tail) for runs in (old, new))
     if was == 0:
-        return Interval(*[1.0 if now == 0 else math.inf] * 3)
+        return Interval(*[math.inf if now else 1.0] * 3)
     if math.isinf(old_shape) and math.isinf(new_shape):
         return Interval(*[now / was] * 3).root()
     freedoms = np.minimum([2 * new_shape, 2 * old_shape], 1e9)
@@ -134,5 +139,7 @@ def _notes(table: pd.DataFrame, old: int, new: int) -> Iterator[str]:
             yield f"Not compared: {count} points (a problem, method and budget) that only the {side} study has."
     if others := table.loc[~table["same_data"], "problem"].unique().tolist():
         yield f"Accuracy is not judged where the data differ, as with another seed: {'; '.join(others)}."
-    if blind := int((table["seconds_ratio"].notna() & ~(table["seconds_low"] > table["seconds_ratio"] / 1.5)).sum()):
+    if blind := int(
+        (table["seconds_ratio"].notna() & ~(table["seconds_low"] > table["seconds_ratio"] * SLOWER / 2)).sum()
+    ):
         yield f"At {blind} of {len(table)} points the replicates are too few or too uneven to show a twofold slowdown."

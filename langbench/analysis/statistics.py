@@ -64,11 +64,10 @@ def proportion_interval(successes: int, trials: int) -> Interval:
     return Interval(successes / trials, float(low), float(high))
 
 
-def median_interval(values: ArrayLike, tail: float = TAIL) -> Interval:
-    """The median of positive values, such as times, between two order statistics that each miss it with chance `tail`.
+def median_interval(values: ArrayLike) -> Interval:
+    """The median of positive values, such as times, between two order statistics.
 
-    Where even the extremes miss more often (under six values, at 95%), they are widened to Student's interval of the
-    logarithms.
+    Under six values even the extremes miss it too often, and are widened to Student's interval of the logarithms.
     """
     from scipy.special import bdtrik, stdtrit
 
@@ -77,11 +76,11 @@ def median_interval(values: ArrayLike, tail: float = TAIL) -> Interval:
     if n < 2:
         return Interval(*sample.tolist())
     median = float(sample[n // 2] + sample[(n - 1) // 2]) / 2
-    if 0.5**n <= tail:
-        outside = int(bdtrik(tail, n, 0.5))
+    if 0.5**n <= TAIL:
+        outside = int(bdtrik(TAIL, n, 0.5))
         return Interval(median, float(sample[outside]), float(sample[-1 - outside]))
     logs = np.log(np.maximum(sample, np.finfo(float).tiny))
-    half = stdtrit(n - 1, 1 - tail) * logs.std(ddof=1) / math.sqrt(n)
+    half = stdtrit(n - 1, 1 - TAIL) * logs.std(ddof=1) / math.sqrt(n)
     with np.errstate(over="ignore"):
         low, high = np.exp([logs.mean() - half, logs.mean() + half])
     return Interval(median, float(min(low, sample[0])), float(max(high, sample[-1])))

@@ -106,7 +106,7 @@ def _error_panel(problem: str, along: Sequence[Curve], cost: str) -> Panel:
     series = []
     for curve in along:
         points = [point for point in curve.ranked if point.rmse > EXACT * point.scale]
-        points = points[-1:] if curve.direct else points
+        points = points[:1] if curve.direct else points
         x = [getattr(point, cost) for point in points]
         y, low, high = ([getattr(p, key) / p.scale for p in points] for key in ("rmse", "rmse_low", "rmse_high"))
         marks = [Mark("limited by the reference", x[i], y[i]) for i, point in enumerate(points) if point.limited]

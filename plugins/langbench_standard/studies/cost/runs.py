@@ -6,7 +6,7 @@ import hashlib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from langbench.plugin import Case, InputError, Part, Problem, Study, Trial, exact, measure, misfit
@@ -94,7 +94,11 @@ def measure_run(trial: Trial) -> dict[str, Any]:
         start=settings["start"],
         target=settings["target"],
     )
-    return asdict(measurement) | {"queued_seconds": queued_seconds() - queued, "yardstick_seconds": yardstick_seconds()}
+    return vars(measurement) | {
+        "levels": [vars(level) for level in measurement.levels],
+        "queued_seconds": queued_seconds() - queued,
+        "yardstick_seconds": yardstick_seconds(),
+    }
 
 
 def measure_reference(trial: Trial) -> dict[str, Any]:
