@@ -1,0 +1,1 @@
+"""Study kinds that put the theory's claims beside measurements."""

@@ -1,0 +1,156 @@
+"""The study kind `total_cost`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from langbench.plugin import (
+    Axis,
+    Case,
+    Figure,
+    Findings,
+    InputError,
+    Interval,
+    Positive,
+    Section,
+    Study,
+    Table,
+    Trial,
+    mean_interval,
+)
+from langbench_standard.studies.cost.runs import methods
+from langbench_standard.studies.cost.verdict import bracketed
+from langbench_standard.studies.theory.claims import Claim, Theory, skipped
+from langbench_standard.studies.theory.constants import without_accuracy
+from langbench_standard.studies.theory.display import along, figure, only, powers
+from langbench_standard.studies.theory.ladder import climb, prices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class TotalCost(Theory):
+    """What each method pays to reach the statistical accuracy, and how that grows with n and p."""
+
+    name = "total_cost"
+    fitted = ("gradients", "terms", "seconds")
+    keys = ("method", "start", "at")
+
+    schemes: tuple[str, ...] = ()
+    estimators: Annotated[tuple[str, ...], Field(min_length=1)] = ("cesaro",)
+    samplers: tuple[str, ...] = ()
+    starts: Annotated[tuple[Literal["mode", "zero"], ...], Field(min_length=1)] = ("mode", "zero")
+    accuracy: Literal["statistical", "sd"] = "statistical"
+    """sqrt(p C_U log n / n), or the root of the posterior's total variance, which every model has."""
+    fractions: Annotated[tuple[Positive, ...], Field(min_length=1)] = (1.0,)
+    """The errors to reach, as shares of the accuracy."""
+    most_gradients: Annotated[int, Field(ge=1, le=10**12)] = 10_000
+    """The largest budget that is tried."""
+
+    def cases(self, study: Study) -> Iterator[Case]:
+        if study.replicates < 2:
+            raise InputError("a total_cost study needs `replicates` of at least 2, to tell when an accuracy is reached")
+        contenders = methods(study, self.schemes, self.estimators, self.samplers)
+        settings = {
+            "accuracy": self.accuracy,
+            "fractions": sorted(set(self.fractions), reverse=True),
+            "most_gradients": self.most_gradients,
+            "repeats": study.replicates,
+        }
+        work = min(self.most_gradients, 10 / min(*self.fractions, 1e3) / min(*self.fractions, 1e3)) * study.replicates
+        for problem in study.problems:
+            if self.accuracy == "statistical" and (reason := without_accuracy(problem)):
+                yield skipped("total cost", problem, f'{reason} Use accuracy = "sd".')
+                continue
+            for dataset in range(problem.datasets):
+                for method in contenders:
+                    case = method.case(problem, dataset, budget=1, start="mode", target="mean", replicates=1)
+                    for start in self.starts[: None if method.estimator else 1]:
+                        yield replace(case, settings=settings | {"start": start}, work=work)
+
+    @classmethod
+    def measure(cls, trial: Trial) -> Mapping[str, Any]:
+        return climb(trial)
+
+    @classmethod
+    def claims(cls, done: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
+        for _, own in done["run"].groupby(["method", "start"], sort=False):
+            rows = own.to_dict("records")
+            row = rows[0]
+            for fraction in row["fractions"]:
+                gradients, seconds = map(_typical, zip(*(prices(each, fraction) for each in rows), strict=True))
+                costs = {"gradients": gradients, "terms": gradients.times(row["n"] * row["p"]), "seconds": seconds}
+                for name, cost in costs.items():
+                    yield Claim(name, fraction, cost, method=row["method"], start=row["start"])
+
+    @classmethod
+    def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
+        summary, rates = tables["summary"], tables["rates"]
+        missed = only(summary, "gradients")[lambda points: points["measured"].isna()]
+        return Findings(
+            "The total cost of the posterior mean",
+            [
+                "Costs cover the search for the mode, tuning and burn-in. The budget that suffices is found in "
+                "hindsight, and that search is not charged. Terms are gradients times n times p; At is the share of "
+                "the accuracy.",
+                *_largest(summary),
+                powers(rates[rates["quantity"] == "terms"], cls.keys),
+            ],
+            [
+                Section(name.title(), [_figure(summary, name, "n", "p"), _figure(summary, name, "p", "n")])
+                for name in ("gradients", "seconds")
+            ],
+            [
+                f"{own['method'].iloc[0]} from {own['start'].iloc[0]} did not reach {own['at'].iloc[0]:g} of the "
+                f"accuracy on {len(own)} of the problems, such as {own['problem'].iloc[0]}. The powers leave those out."
+                for _, own in missed.groupby(list(cls.keys), sort=False)
+            ],
+        )
+
+
+def _typical(costs: Sequence[Interval]) -> Interval:
+    """The geometric mean over data sets. Its interval covers both their scatter and each one's own noise."""
+    if len(costs) == 1:
+        return costs[0]
+    values, lows, highs = np.log([astuple(cost) for cost in costs]).T
+    mean, root = mean_interval(values), math.sqrt(len(costs))
+    low = np.minimum(mean.low, mean.value - (values - lows).mean() / root)
+    high = np.maximum(mean.high, mean.value + (highs - values).mean() / root)
+    return Interval(*np.exp([mean.value, low, high]))
+
+
+def _figure(summary: pd.DataFrame, quantity: str, against: str, held: str) -> Figure:
+    points = along(only(summary, quantity), against)
+    return figure(
+        f"{quantity}-{against}",
+        f"{quantity.title()} against {against}",
+        points[points[held] == points.groupby("family")[held].transform("max")],
+        (against, Axis(against, log=True)),
+        Axis(quantity, log=True),
+        f"At the largest {held}; the summary table has the whole grid. Bands are 95% intervals.",
+        panel=f"{{at:g}} × accuracy from {{start}}, {held}={{{held}}}: {{family}}",
+        series="{method}",
+    )
+
+
+def _largest(summary: pd.DataFrame) -> Iterator[Table]:
+    """Each family's largest problem."""
+    for _, own in summary.groupby("family", sort=False):
+        points = own[own["problem"] == own["problem"].loc[(own["n"] * own["p"]).idxmax()]]
+        gradients, seconds = only(points, "gradients"), only(points, "seconds")
+        rows = [
+            [f"{row['at']:g}", row["method"], row["start"], _bracketed(row), 1e3 * time]
+            for row, time in zip(gradients.to_dict("records"), seconds["measured"], strict=True)
+        ]
+        columns = ["At", "Method", "Start", "Gradients (95%)", "Milliseconds"]
+        yield Table(points["problem"].iloc[0], columns, sorted(rows, key=lambda row: -float(row[0])))
+
+
+def _bracketed(row: Mapping[Any, Any]) -> str:
+    return bracketed(Interval(row["measured"], row["low"], row["high"])) or "not reached"

@@ -1,0 +1,118 @@
+"""What the theory's study kinds share: tables, verdicts, and reasons where a model lacks something."""
+
+import math
+
+import pandas as pd
+import pytest
+
+import langbench
+from langbench.plugin import InputError
+from langbench.studies.plan import plan_study
+from langbench_standard.studies.theory.display import verdicts
+from support import ROOT
+
+KINDS = {
+    "risk": {},
+    "contraction": {"simulations": 4},
+    "ergodic": {},
+    "poincare": {},
+    "horizon": {"times": [0.5]},
+    "total_cost": {"schemes": ["euler"]},
+}
+COLUMNS = {"model", "n", "p", "quantity", "at", "measured", "low", "high", "bound", "expected"}
+PROBLEMS = {
+    "regression": {"model": "linear_regression", "n": 12, "p": 2},
+    "data": {"model": "logistic", "data": [[0.2]]},
+    "radial": {"model": "radial", "prior": "gaussian", "n": 9, "p": 2},
+}
+REASONS = {
+    ("risk", "regression"): "Poincaré constant, which linear_regression does not declare",
+    ("risk", "data"): "needs the true parameter",
+    ("contraction", "regression"): "needs a proper prior",
+    ("contraction", "radial"): "radial is not separable",
+    ("ergodic", "radial"): "p = 1 only",
+    ("ergodic", "data"): "n of at least 2",
+    ("poincare", "radial"): "C_W is skipped",
+    ("horizon", "radial"): "not a product",
+    ("total_cost", "regression"): 'Use accuracy = "sd"',
+}
+
+
+def run(kind, problem, folder, **keys):
+    study = {"kind": kind, "replicates": 3, "problems": [problem], **KINDS[kind], **keys}
+    return langbench.run(study, out=folder, workers=0)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_problem_is_measured_or_skipped_with_the_reason(kind, problem, tmp_path):
+    results = run(kind, PROBLEMS[problem], tmp_path)
+    assert set(results.rows["status"]) <= {"ok", "skipped"}, set(results.rows["message"])
+    assert set(results.summary) >= COLUMNS
+    assert len(results.summary) or "skipped" in results.verdict
+    assert REASONS.get((kind, problem), "") in results.verdict
+    made = plan_study({"kind": kind, "problems": [PROBLEMS[problem]], **KINDS[kind]}).kind
+    for rows in (results.rows[:0], results.rows[:1], results.rows[1:]):
+        assert made.findings(rows, made.tables(rows)).title
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "reason"),
+    [
+        ("ergodic", {"start_mean": 1e3}, "Move `start_mean` nearer"),
+        ("horizon", {"start_sd": 1e-9}, "narrower than the grid"),
+        ("horizon", {"start_mean": [1, 2]}, "has 2 values, but p is 1"),
+        ("horizon", {"times": [1e12]}, "Give smaller `times`"),
+        ("ergodic", {"cold_start": 1e6}, "sd from the mode"),
+        ("total_cost", {"fractions": [1e-20]}, "the reference cannot judge"),
+        ("total_cost", {"most_gradients": 2, "starts": ["mode"]}, "cannot pay"),
+        ("total_cost", {"schemes": ["euler(step=9)"]}, "stability limit"),
+    ],
+)
+def test_a_setting_out_of_reach_is_named(kind, keys, reason, tmp_path):
+    results = run(kind, {"model": "logistic", "n": 20}, tmp_path, **keys)
+    assert not results.failures
+    assert reason in results.verdict
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "cause"),
+    [("contraction", {"shifts": [0, 1]}, "may not hold 0"), ("total_cost", {"replicates": 1}, "at least 2")],
+)
+def test_a_bad_key_is_refused(kind, keys, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        run(kind, PROBLEMS["radial"], tmp_path, **keys)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "bounds", "verdict"),
+    [
+        ("error", [0.5, 0.4], "holds"),
+        ("error", [0.5, 0.05], "fails at 1 of 2 points"),
+        ("error", [0.5, 0.15], "holds at 1 of 2 points, undecided at the rest"),
+        ("error", [math.nan, math.nan], ""),
+        ("chance", [1.0, 1.0], "the bound is empty"),
+        ("ratio", [0.5, 0.4], "constant unspecified"),
+    ],
+)
+def test_verdicts(quantity, bounds, verdict):
+    point = {"family": "f", "quantity": quantity, "measured": 0.2, "low": 0.1, "high": 0.3, "expected": math.nan}
+    table = verdicts(pd.DataFrame(point | {"bound": bounds}), unspecified=["ratio"], probabilities=["chance"])
+    assert table.rows[0][table.columns.index("Verdict")] == verdict
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_has_a_built_in_study_and_a_large_example(kind):
+    assert plan_study(kind).kind.name == kind
+    problems = [job.case.problem for job in plan_study(ROOT / "examples" / f"{kind}.toml").jobs]
+    assert max(problem.n for problem in problems) >= 100_000
+    assert max(problem.p for problem in problems) >= (1 if kind == "ergodic" else 100)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_built_in_study_runs(kind, tmp_path):
+    results = langbench.run(kind, out=tmp_path, workers=0)
+    assert set(results.rows["status"]) == {"ok"}
+    failing = [row for table in results.findings.verdict for row in getattr(table, "rows", ()) if "fails" in str(row)]
+    assert [row[1] for row in failing] == (["horizon"] if kind == "horizon" else [])
