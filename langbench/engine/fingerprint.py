@@ -8,6 +8,7 @@ from dataclasses import is_dataclass
 from functools import lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import BaseModel
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 _LIBRARIES = sys.stdlib_module_names | {"jax", "llvmlite", "numba", "numpy", "pandas", "pydantic", "scipy"}
 _ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _CONSTANTS = (bool, int, float, complex, str, bytes, np.generic, type(None))
+_remembered: WeakKeyDictionary[Any, tuple[str, Any]] = WeakKeyDictionary()
 
 
 def in_library(thing: Any) -> bool:
@@ -77,6 +79,33 @@ def fingerprint(*roots: Any) -> str:
         else:
             digest.update(repr(thing.__name__ if isinstance(thing, type) else thing).encode() + b",")
     return digest.hexdigest()[:24]
+
+
+def kernel_fingerprint(kernel: Any) -> str:
+    """The fingerprint, worked out again only if a name that the kernel reads has been rebound since."""
+    digest, bindings = _remembered.get(kernel, ("", None))
+    if bindings is None or any(scope.get(name) is not value for scope, name, value in bindings):
+        _remembered[kernel] = digest, _ = fingerprint(kernel), _bindings(kernel)
+    return digest
+
+
+def _bindings(kernel: Any) -> list[tuple[Any, str, Any]] | None:
+    """Each global that it reads, with its value; None if it reads anything that can change without rebinding."""
+    bindings = []
+    for thing in reachable(kernel):
+        if isinstance(thing, FunctionType):
+            read = [(thing.__globals__, name, thing.__globals__.get(name)) for name in names_in(thing.__code__)[0]]
+            cells = [cell.cell_contents for cell in thing.__closure__ or () if cell > CellType()]
+            if not all(map(_fixed, (value for *_, value in read))) or not all(map(callable, cells)):
+                return None
+            bindings += read
+    return bindings
+
+
+def _fixed(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        return in_library(value)
+    return all(map(_fixed, value)) if isinstance(value, tuple) else callable(value) or isinstance(value, _CONSTANTS)
 
 
 def _wrapped(thing: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from langbench.engine import clock
 from langbench.engine.compiler import compile_function, compiled
-from langbench.engine.fingerprint import fingerprint, names_in, reachable
+from langbench.engine.fingerprint import kernel_fingerprint, names_in, reachable
 from langbench.engine.native import ENTRY, OPERATIONS, Table, call, describe, unpacker, vector
 from langbench.parts.base import Array
 from langbench.parts.model import Kernel
@@ -56,7 +56,7 @@ class Program(Table):
 
     def _link(self, operation: str) -> None:
         kernel = self.kernels[operation]
-        key = (operation, _identity(kernel), self.layout)
+        key = (operation, kernel_fingerprint(kernel), self.layout)
         if key not in _linked:
             _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel)
         address, needs = _linked[key]
@@ -71,12 +71,6 @@ def operations_in(kernel: Kernel) -> frozenset[str]:
     """The operations of a posterior that a kernel calls."""
     functions = (thing for thing in reachable(kernel) if isinstance(thing, FunctionType))
     return frozenset(name for function in functions for name in names_in(function.__code__)[1]) & {*OPERATIONS[:-1]}
-
-
-def _identity(kernel: Kernel) -> Any:
-    """The engine's own plain functions cannot change; anyone else's may read a global that has."""
-    fixed = kernel.__module__.startswith("langbench.engine.") and not getattr(kernel, "__closure__", None)
-    return kernel if fixed else fingerprint(kernel)
 
 
 @lru_cache(maxsize=256)

@@ -17,8 +17,9 @@ class SgldCv(Sgld):
         return 2 * super().cost(n)
 
     def natural_step(self, run: Run) -> float:
-        # What is left of the minibatch's noise grows with p / batch, and no longer with n.
-        return 1 / (run.geometry.fastest * (1 + run.p / (self.batch or 1)))
+        # What is left of the minibatch's noise grows with the coordinates that a term couples, and not with n.
+        coupled = 1 if run.posterior.separable else run.p
+        return 1 / (run.geometry.fastest * (1 + coupled / (self.batch or 1)))
 
     def constants(self, run: Run, posterior: Target, step: float) -> tuple[Array, Array]:
         anchor, slope = run.to_chain(run.mode), np.empty(run.p)
