@@ -48,6 +48,7 @@ class Chains:
         self._chains = [_Chain(run, scheme, step / 2**level, self._block << level) for level in range(levels)]
         first = self._chains[0]
         first.state.x[:] = start
+        run._meter.require(self.cost)
         scheme.begin(first.target, first.state, run.rng)
         for chain in self._chains[1:]:
             chain.buffer[:] = first.buffer
@@ -100,6 +101,7 @@ class Chains:
         for done in range(0, steps, self._block):
             count = min(self._block, steps - done)
             run._meter.require(count * self.cost * (1 - 1e-12))
+            allowed = (run._meter.spent + count * self.cost) * (1 + 1e-12)
             noise = self._noise.shape(normals(run.rng, count << finest, self._width), run.rng)
             for level in range(finest, -1, -1):
                 chain = self._chains[level]
@@ -111,6 +113,9 @@ class Chains:
                 yield level, sizes
                 if level:
                     noise = self._noise.merge(noise[0::2], noise[1::2], chain.step, run.rng)
+            if run._meter.spent > allowed:
+                declared = self.scheme.cost(run.n)
+                raise RuntimeError(f"a step of {self.scheme.name} takes more gradients than its `cost` of {declared:g}")
             self.steps += count
 
 

@@ -121,8 +121,9 @@ class Run:
         """Spend the rest of the budget on one group of coupled chains, and combine them with these weights."""
         scheme = scheme.tuned(self)
         step = self.best_step(scheme, weights)
-        if getattr(self.estimator, "burn_in", None) is None or self.estimator.needs_gradients:
-            _ = self.geometry  # paid for before the steps are counted out
+        # What the burn-in and the estimator need is paid for before the steps are counted out.
+        self.burn_in_steps(scheme, step, 1)
+        self.estimator.begin(self)
         chains = self.chains(scheme, step, len(weights))
         self._meter.require(chains.cost * self.batches)
         steps = chains.affordable(self.remaining)
@@ -156,8 +157,17 @@ class Run:
         if curvature > 0 and step > (limit := scheme.stability(curvature)):
             raise Diverged(f"step {step:.4g} is past {scheme.name}'s stability limit at the mode, {limit:.4g}")
 
-    def _start_distance(self) -> float:
-        return 0.0 if self.start is self.mode else math.dist(self.to_chain(self.start), self.to_chain(self.mode))
+    @cached_property
+    def _relaxations(self) -> float:
+        """How many relaxation times it takes to forget the start."""
+        slowest = self.geometry.slowest
+        if self.start is self.mode:
+            return 3.0
+        distance = math.dist(self.to_chain(self.start), self.to_chain(self.mode))
+        # Where the gradient is bounded, a chain comes in at a constant speed and not exponentially.
+        descent = float(self.posterior.gradient(self.start) @ (self.start - self.mode))
+        travel = slowest * distance**2 / descent if descent > 0 else 0.0
+        return 3 + math.log1p(distance * math.sqrt(slowest)) + 2 * max(travel - 1, 0.0)
 
     def _target(self, scheme: Scheme, step: float) -> Program:
         if not self._whitening:

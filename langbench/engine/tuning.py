@@ -18,10 +18,10 @@ _KINK_BIAS = 0.02
 def natural_bias(run: Run, scheme: Scheme) -> float:
     """About how large the scheme's bias is at its natural step."""
     geometry = run.geometry
-    euler = geometry.euler_bias(run.target) / geometry.fastest
+    first_order = geometry.euler_bias(run.target) / geometry.fastest
     if run.smooth:
-        return euler * scheme.bias_constant
-    return max(euler, _KINK_BIAS * math.hypot(*geometry.sds ** (1 + (run.target == "variance"))))
+        return first_order * scheme.bias_constant
+    return max(first_order, _KINK_BIAS * math.hypot(*geometry.sds ** (1 + (run.target == "variance"))))
 
 
 def best_step(run: Run, scheme: Scheme, weights: Sequence[float]) -> float:
@@ -43,5 +43,4 @@ def burn_in_steps(run: Run, scheme: Scheme, step: float, steps: int) -> int:
     fraction = getattr(run.estimator, "burn_in", None)
     if fraction is not None:
         return min(round(fraction * steps), steps - 1)
-    relaxations = 3 + math.log1p(run._start_distance() * math.sqrt(run.geometry.slowest))
-    return math.ceil(min(scheme.relaxation_steps(run, step, relaxations), steps // 2))
+    return math.ceil(min(scheme.relaxation_steps(run, step, run._relaxations), steps // 2))
