@@ -1,0 +1,1 @@
+"""The asv suite. Its cases come from the registry, so a new part is tracked by being registered."""

@@ -1,0 +1,56 @@
+"""BlackJAX's samplers for langbench. JAX is imported only when one of them runs."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from langbench.plugin import Estimator, JaxModel, Model, Outcome, Part, Prior, Run, Sampler, Unfit, hookimpl
+from langbench_blackjax.densities import LIKELIHOODS, PRIORS
+
+
+class _JaxSampler(Sampler):
+    warmup: Annotated[int, Field(ge=10, le=10**6)] | None = None
+
+    def misfit(self, model: Model, prior: Prior, estimator: Estimator) -> str | None:
+        if model.name not in LIKELIHOODS and not isinstance(model, JaxModel):
+            return f"{self.name} needs a smooth model written in JAX; {model} is not. Use mala, or write a JaxModel."
+        if prior.name not in PRIORS:
+            return f"{self.name} needs a smooth built-in prior; {prior} is not one. Use mala."
+        return None
+
+
+class Nuts(_JaxSampler):
+    """The No-U-Turn sampler (Hoffman and Gelman, 2014), after Stan's windowed warm-up."""
+
+    name = "nuts"
+    dense: bool = False
+
+    def run(self, run: Run) -> Outcome:
+        with run.compiling():
+            from langbench_blackjax import chains
+
+        return chains.sample(run, chains.nuts, self.warmup or _tier(run.remaining / 100, 20, 500), self.dense)
+
+
+class Mclmc(_JaxSampler):
+    """Microcanonical Langevin Monte Carlo (Robnik, De Luca, Silverstein and Seljak, 2023), without adjustment."""
+
+    name = "mclmc"
+
+    def run(self, run: Run) -> Outcome:
+        if run.p < 2:
+            raise Unfit("mclmc moves on a sphere of directions, so it needs p of at least 2. Use nuts.")
+        with run.compiling():
+            from langbench_blackjax import chains
+
+        return chains.sample(run, chains.mclmc, self.warmup or _tier(run.remaining / 10, 30, 3000))
+
+
+def _tier(wanted: float, least: int, most: int) -> int:
+    """Rounded to one digit, since each length of warm-up compiles anew."""
+    return int(float(f"{min(max(wanted, least), most):.0e}"))
+
+
+@hookimpl
+def langbench_parts() -> list[type[Part]]:
+    return [Nuts, Mclmc]

@@ -1,0 +1,100 @@
+"""Each sampler as one compiled JAX function, from the start to the moments, that counts its own gradients."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import blackjax
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from langbench.plugin import JaxModel, Model, Outcome, Prior, Run, Unfit
+from langbench_blackjax.densities import LIKELIHOODS, PRIORS
+
+jax.config.update("jax_enable_x64", True)
+
+Density = Callable[[Any], Any]
+Moves = dict[int, Callable[[Any, Any], tuple[Any, Any]]]
+"""By the most gradients that each can take, largest first: (key, state) -> the next state, and what it took."""
+
+
+def log_density(model: Model, prior: Prior, columns: Any, theta: Any) -> Any:
+    loc, scale = prior.placement(theta.size)
+    value = -PRIORS[prior.name](jnp, (theta - loc) / scale).sum()
+    if isinstance(model, JaxModel):
+        return value + model.log_density(theta, columns.T)
+    return value - LIKELIHOODS[model.name](jnp, model, theta, columns)
+
+
+def nuts(density: Density, key: Any, start: Any, warmup: int, dense: bool) -> tuple[Any, Moves, Any, Any]:
+    """The warm state, the moves, the step and the gradients spent."""
+    adaptation = blackjax.window_adaptation(
+        blackjax.nuts,
+        density,
+        is_mass_matrix_diagonal=not dense,
+        adaptation_info_fn=lambda state, info, adapted: info.num_integration_steps,
+    )
+    (state, tuned), counts = adaptation.run(key, start, warmup)
+    kernel = blackjax.nuts.build_kernel()
+
+    def move(doublings: int, key: Any, state: Any) -> tuple[Any, Any]:
+        state, info = kernel(key, state, density, tuned["step_size"], tuned["inverse_mass_matrix"], doublings)
+        return state, info.num_integration_steps
+
+    # The last trees are cut short, so that none can pass the budget.
+    return state, {2**depth - 1: partial(move, depth) for depth in (10, 5)}, tuned["step_size"], 1 + counts.sum()
+
+
+def mclmc(density: Density, key: Any, start: Any, warmup: int) -> tuple[Any, Moves, Any, Any]:
+    """As `nuts`. McLachlan's integrator takes two gradients a step."""
+    kernel, (first, second) = blackjax.mclmc.build_kernel(), jax.random.split(key)
+    state = blackjax.mclmc.init(start, density, first)
+    # Its three stages take a tenth of `num_steps` each, the second a third more; a multiple of 30 keeps them whole.
+    state, tuned, steps = blackjax.mclmc_find_L_and_step_size(kernel, 30 * (warmup // 10), state, second, density)
+
+    def move(key: Any, state: Any) -> tuple[Any, Any]:
+        return kernel(key, state, density, tuned.inverse_mass_matrix, tuned.L, tuned.step_size)[0], 2
+
+    return state, {2: move}, tuned.step_size, 1 + 2 * steps
+
+
+def moments(warm_up: Callable[..., Any], density: Density, seed: Any, start: Any, budget: Any) -> Any:
+    """The sums of the position's offset from the start and of its square, the moves, the gradients and the step."""
+    first, key = jax.random.split(jax.random.key(seed))
+    state, moves, step, spent = warm_up(density, first, start)
+
+    def advance(move: Any, carry: Any) -> Any:
+        state, sums, count, spent = carry
+        state, cost = move(jax.random.fold_in(key, count), state)
+        offset = state.position - start
+        return state, sums + jnp.stack([offset, offset**2]), count + 1, spent + cost
+
+    carry = (state, jnp.zeros((2, start.size)), 0, jnp.int64(spent))
+    for most, move in moves.items():
+        carry = jax.lax.while_loop(lambda carry, most=most: carry[3] + most <= budget, partial(advance, move), carry)
+    return *carry[1:], step
+
+
+@lru_cache(maxsize=64)
+def _compiled(sampler: Any, settings: Any, model: Model, prior: Prior, shape: tuple[int, ...], p: int) -> Any:
+    def whole(columns: Any, seed: Any, start: Any, budget: Any) -> Any:
+        density = partial(log_density, model, prior, columns)
+        return moments(lambda *arguments: sampler(*arguments, *settings), density, seed, start, budget)
+
+    return jax.jit(whole).lower(jax.ShapeDtypeStruct(shape, float), 0, np.zeros(p), 0).compile()
+
+
+def sample(run: Run, sampler: Callable[..., Any], warmup: int, *settings: Any) -> Outcome:
+    posterior, start = run.posterior, run.start
+    with run.compiling():
+        columns = jax.block_until_ready(jnp.asarray(posterior.data.T))
+        whole = _compiled(sampler, (warmup, *settings), posterior.model, posterior.prior, columns.shape, run.p)
+    budget = int(run.remaining)
+    sums, moves, spent, step = jax.device_get(whole(columns, int(run.rng.integers(2**63)), start, budget))
+    run.charge(min(int(spent), budget))
+    if not moves:
+        raise Unfit(f"the warm-up of {sampler.__name__} took {spent} gradients. Use a larger budget or less `warmup`.")
+    first, second = sums / moves
+    variance = second - first**2
+    return Outcome(start + first, variance, float(variance.sum()), float(step), int(moves) + warmup, warmup)
