@@ -2,10 +2,13 @@
 
 import warnings
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from langbench.answers.rounds import Recipe
 from langbench.engine.geometry import Geometry
-from langbench.engine.measure import misfit
+from langbench.engine.run import Run
 from langbench.errors import InputError
 from langbench.parts.base import nested
 from langbench.parts.estimator import Estimator
@@ -17,27 +20,51 @@ from langbench.registry import Registry
 
 _WRAPPER = "preconditioned"
 _MOST_CONDITION = 100.0
+_LIKELY = 6.0
+"""A point counts unless the slopes on the way show the potential to have risen by this much."""
 
 
-def exact_recipe(registry: Registry) -> Recipe:
-    """The best method that has no bias."""
-    return Recipe(registry.one("scheme", "preconditioned(mala)"), registry.one("estimator", "control_variate"))
+def exact_recipe(registry: Registry, run: Run) -> Recipe:
+    """The best method that has no bias.
+
+    Where the posterior ends in a wall, MALA at its usual step seldom enters the wall and then sticks in it, and the
+    control variate magnifies both faults; so a plain average is taken, of short steps or of a random walk.
+    """
+
+    def recipe(scheme: str, estimator: str) -> Recipe:
+        return Recipe(registry.one("scheme", f"{_WRAPPER}({scheme})"), registry.one("estimator", estimator))
+
+    step = 2 / _steepest(run)
+    if registry.one("scheme", "mala").natural_step(run.whitened()) < 2 * step:
+        return recipe("mala", "control_variate")
+    return recipe(f"mala(step={step:.2g})" if step * run.p > 1 else "random_walk", "cesaro")
 
 
-def choose(
-    registry: Registry, model: Model, prior: Prior, scheme: str | Method | None, estimator: str | Estimator | None
-) -> Recipe:
-    """Raises InputError where the user's choice cannot give an interval."""
-    recipe = exact_recipe(registry)
+def _steepest(run: Run) -> float:
+    """The greatest curvature from the mode to a likely point on a principal axis, over the average curvature."""
+    geometry, distances = run.geometry, np.arange(1.0, 5.0)
+    axes = geometry.sds[None] if geometry.axes is None else (geometry.axes * geometry.sds).T
+    steepest = 1.0
+    for side in (axes, -axes):
+        rise = np.zeros(run.p)
+        for distance in distances:
+            slopes = run.posterior.gradients(run.mode + distance * side) * side
+            slopes = slopes[0] if geometry.axes is None else slopes.sum(axis=1)
+            steepest = max(steepest, float(np.where(rise < _LIKELY, slopes / distance, 0.0).max()))
+            rise += slopes
+    return min(steepest, 1e12)
+
+
+def named_parts(registry: Registry, scheme: str | Method | None, estimator: str | Estimator | None) -> dict[str, Any]:
+    """The fields of a Recipe that the user has settled. Raises InputError where they cannot give an interval."""
+    parts = {}
     if scheme is not None:
-        recipe = Recipe(registry.one("scheme", scheme), registry.one("estimator", "cesaro"))
-    if estimator is not None:
-        recipe = replace(recipe, estimator=registry.one("estimator", estimator))
-    if not recipe.estimator.averages:
-        raise InputError(f"an interval needs a time average, and {recipe.estimator.name} is not one. Use cesaro.")
-    if reason := misfit(recipe.method, recipe.estimator, model, prior):
-        raise InputError(reason)
-    return recipe
+        parts["method"] = registry.one("scheme", scheme)
+    if scheme is not None or estimator is not None:
+        parts["estimator"] = registry.one("estimator", "cesaro" if estimator is None else estimator)
+        if not parts["estimator"].averages:
+            raise InputError(f"an interval needs a time average, and {parts['estimator']} is not one. Use cesaro.")
+    return parts
 
 
 def rescaled(registry: Registry, recipe: Recipe, geometry: Geometry) -> Recipe:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from langbench.engine import clock
 from langbench.engine.posterior import Meter, Posterior
 from langbench.engine.program import Program
 from langbench.errors import InputError
@@ -26,6 +27,7 @@ class Feed:
         """Why the posterior was improper when `check` last looked; None once it is proper."""
         self._rows, self._checked = np.empty((64, width)), 0
         self._count, self._meter = np.zeros(1), Meter(1)
+        self._began = clock.now()[0]
 
     @property
     def data(self) -> Array:
@@ -42,6 +44,11 @@ class Feed:
     def terms(self) -> float:
         """The work so far, in gradients of single rows."""
         return self._count.item() + self._meter.spent * self._meter._n
+
+    @property
+    def seconds(self) -> float:
+        """Since it was made, leaving out compilation."""
+        return clock.now()[0] - self._began
 
     def append(self, rows: Array) -> None:
         """For whoever drives the method, as is `check`."""

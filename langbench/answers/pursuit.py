@@ -1,30 +1,26 @@
 """Rounds of growing length until a tolerance is met, or one round that spends a budget."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from langbench.answers.allowance import OutOfTime
-from langbench.answers.rounds import LEAST_SPAN, Bench, Recipe, Round
+from langbench.answers.rounds import FIRST, LEAST_SPAN, Bench, Recipe, Round
 from langbench.errors import Unfit
 from langbench.parts.base import Array
 from langbench.parts.method import Method
 from langbench.parts.scheme import Scheme
 
-_FIRST = 2000.0
-"""Gradients in a first round."""
 _MOST_GROWTH = 16.0
 _AIM = 0.7
 """Of the tolerance. A round planned to land on it would pass only when its error came out too small."""
-_SD_ERROR = 0.015
 
 
 class Pursuit:
     """Holds the best answer so far. Its two ways to run return why they fell short, or None."""
 
     def __init__(self, bench: Bench, recipe: Recipe) -> None:
-        self.bench, self.recipe, self.sd = bench, recipe, bench.rough_sd
+        self.bench, self.recipe = bench, recipe
         self.best: Round | None = None
         self._tuned = recipe.scheme is not None and recipe.scheme.step is None
 
@@ -33,7 +29,6 @@ class Pursuit:
         allowance = self.bench.allowance
         few = f"a budget of {gradients:g} gradients is too small for {self.recipe} to show its own error"
         try:
-            self._survey((gradients - allowance.spent) / 8)
             found = self.bench.round(self.recipe, gradients - allowance.spent)
         except OutOfTime:
             return f"{allowance.max_seconds:g} s paid for only {allowance.spent:,.0f} of {gradients:,.0f} gradients"
@@ -43,7 +38,7 @@ class Pursuit:
             return f"the chain of {self.recipe} hardly moved. Use a smaller step, or leave the step out"
         if found.span < LEAST_SPAN:
             need = gradients * 1.5 * LEAST_SPAN / found.span
-            raise Unfit(f"{few}. Try {need:.2g}.")
+            raise Unfit(f"{few}. Try {need:.1e}.")
         self.best = found
         return None
 
@@ -51,28 +46,16 @@ class Pursuit:
         """An RMSE of at most `tolerance` posterior sds in every coordinate."""
         allowance = self.bench.allowance
         try:
-            self._survey(math.inf)
             return self._grow(tolerance)
         except OutOfTime:
             return f"the tolerance {tolerance:g} was not reached in {allowance.max_seconds:g} s"
 
     def worst(self, errors: Array) -> float:
         """Of the coordinates, in posterior sds."""
-        return float((errors / self.sd).max())
-
-    def _survey(self, most: float) -> None:
-        allowance, gradients = self.bench.allowance, _FIRST
-        end = allowance.spent + most
-        while True:
-            left = end - allowance.spent
-            self.sd, error = self.bench.spread(min(gradients, left))
-            gradients *= min(max(2.0, (error / _SD_ERROR / _AIM) ** 2), 30.0)
-            late = allowance.seconds * gradients / allowance.spent > allowance.max_seconds / 4
-            if error < _SD_ERROR or late or end - allowance.spent < max(left / 2, _FIRST):
-                return
+        return float((errors / self.bench.sd).max())
 
     def _grow(self, tolerance: float) -> str | None:
-        allowance, gradients = self.bench.allowance, _FIRST
+        allowance, gradients = self.bench.allowance, FIRST
         while True:
             began, before = allowance.seconds, self.best
             found = self._attempt(gradients)
@@ -92,7 +75,7 @@ class Pursuit:
             if took > 0.5 and need * took > 5 * left:
                 return (
                     f"the tolerance {tolerance:g} cannot be reached in {allowance.max_seconds:g} s: "
-                    f"{self.recipe} needs at least {need * took:,.2g} s"
+                    f"{self.recipe} needs at least {need * took:,.0f} s"
                 )
             wanted = need if self.recipe.exact else need**1.25
             gradients *= float(np.clip(min(wanted, 0.9 * left / took), 1.5, _MOST_GROWTH))

@@ -14,6 +14,8 @@ from langbench.parts.estimator import Estimator
 from langbench.parts.method import Ladder, Method, Outcome
 from langbench.parts.scheme import Scheme
 
+FIRST = 2000.0
+"""Gradients in a first round."""
 BATCHES = 32
 QUANTILE = 2.15
 """Student's 2.04 for BATCHES batches, and 5% more: batch means are skewed, and a small error is what ends a run."""
@@ -92,11 +94,12 @@ class Bench:
     run: Run
     allowance: Allowance
     exact: Recipe
+    sd: Array
 
     def round(self, recipe: Recipe, gradients: float) -> Round:
         """Raises Unfit if so few gradients cannot pay for it."""
         end = self.allowance.spent + gradients
-        outcome = self._spend(recipe, gradients * (1 if recipe.exact else 1 - _BIAS_SHARE), "mean")
+        outcome = self._spend(recipe, gradients * (1 if recipe.exact else 1 - _BIAS_SHARE))
         found, ladder = self._judge(outcome), outcome.ladder
         if recipe.exact:
             return found
@@ -108,23 +111,10 @@ class Bench:
         bias = Bias(found.mean - other.mean, other.error, np.zeros(self.run.p))
         return replace(found, bias=bias, span=min(found.span, other.span), paired=False)
 
-    def spread(self, gradients: float) -> tuple[Array, float]:
-        """The posterior's sds, and the worst of their relative errors. A biased chain would inflate them."""
-        outcome = self._spend(self.exact, gradients, "variance")
-        assert outcome.variance is not None and outcome.error is not None
-        variance = np.where(outcome.variance > outcome.error, outcome.variance, self.rough_sd**2)
-        return np.sqrt(variance), float((outcome.error / variance).max() / 2)
-
-    @property
-    def rough_sd(self) -> Array:
-        """Of the Gaussian approximation."""
-        covariance = self.run.geometry.covariance
-        return np.sqrt(covariance if covariance.ndim == 1 else covariance.diagonal())
-
-    def _spend(self, recipe: Recipe, gradients: float, target: str) -> Outcome:
+    def _spend(self, recipe: Recipe, gradients: float) -> Outcome:
         self.allowance.grant(gradients)
         run = copy.copy(self.run)
-        run.estimator, run.target = recipe.estimator, target
+        run.estimator = recipe.estimator
         outcome = recipe.method.run(run)
         if not np.isfinite(outcome.mean).all():
             raise Diverged(f"the estimate of {recipe} is not finite")
@@ -136,9 +126,9 @@ class Bench:
             return Round(mean, np.zeros_like(mean), math.inf, outcome.step)
         span = _span(ladder, ladder.step, outcome.steps - (outcome.burn_in_steps or 0))
         # A control variate's error can come wholly from a region that the chain has yet to visit, as beyond a kink.
-        unvisited = 2 * self.rough_sd / (span * BATCHES)
+        unvisited = 2 * self.sd / (span * BATCHES)
         error = np.hypot(outcome.error * _shortfall(span), unvisited) + np.spacing(np.abs(mean))
-        stuck = outcome.variance is not None and (outcome.variance < 0.05 * self.rough_sd**2).any()
+        stuck = outcome.variance is not None and (outcome.variance < 0.05 * self.sd**2).any()
         return Round(mean, error, 0.0 if stuck else span, ladder.step)
 
 

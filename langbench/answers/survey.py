@@ -1,0 +1,60 @@
+"""A first look at a posterior with an exact chain: its sds, and a better geometry where the mode's misleads."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from langbench.answers.allowance import Allowance
+from langbench.answers.rounds import FIRST, Bench, Recipe
+from langbench.engine.geometry import Geometry
+from langbench.engine.run import Run
+from langbench.parts.base import Array
+
+_SD_ERROR = 0.015
+_MOST_MISMATCH = 1.5
+
+
+def survey(run: Run, allowance: Allowance, choose: Callable[[Run], Recipe], most: float) -> Bench:
+    """It spends at most `most` gradients, and about a quarter of the time. A biased chain would inflate the sds."""
+    exact = choose(run)
+    total, end, gradients = allowance.budget, allowance.spent + most, FIRST
+    while True:
+        left = end - allowance.spent
+        allowance.grant(min(gradients, left, total - allowance.spent))
+        sd, error = _spread(run, exact)
+        allowance.budget = total
+        ratios = sd / _rough_sd(run.geometry)
+        if misled := ratios.max() > _MOST_MISMATCH:
+            run.geometry = _stretched(run.geometry, ratios)
+            exact = choose(run)
+        else:
+            gradients *= min(max(2.0, 2 * (error / _SD_ERROR) ** 2), 16.0)
+        late = allowance.seconds * gradients / allowance.spent > allowance.max_seconds / 4
+        if (not misled and (error < _SD_ERROR or late)) or end - allowance.spent < FIRST:
+            return Bench(run, allowance, exact, sd)
+
+
+def _rough_sd(geometry: Geometry) -> Array:
+    """Of the Gaussian approximation."""
+    return np.sqrt(geometry.covariance if geometry.axes is None else geometry.covariance.diagonal())
+
+
+def _spread(run: Run, exact: Recipe) -> tuple[Array, float]:
+    """The sds, and the worst of their relative errors."""
+    run = copy.copy(run)
+    run.estimator, run.target = exact.estimator, "variance"
+    outcome = exact.method.run(run)
+    assert outcome.variance is not None and outcome.error is not None
+    variance = np.where(outcome.variance > outcome.error, outcome.variance, _rough_sd(run.geometry) ** 2)
+    return np.sqrt(variance), float((outcome.error / variance).max() / 2)
+
+
+def _stretched(geometry: Geometry, ratios: Array) -> Geometry:
+    """With each coordinate's sd multiplied by its ratio."""
+    if geometry.axes is None:
+        axes, sds = None, geometry.sds * ratios
+    else:
+        axes, sds, _ = np.linalg.svd(ratios[:, None] * geometry.axes * geometry.sds)
+    return replace(geometry, axes=axes, sds=sds, curvatures=sds**-2)

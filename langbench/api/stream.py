@@ -1,0 +1,158 @@
+"""The posterior mean of a user's data as its rows arrive."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from langbench.answers.choice import choose_online
+from langbench.answers.follower import Follower
+from langbench.answers.influence import prior_warning
+from langbench.api.arguments import generator
+from langbench.errors import InputError
+from langbench.parts.base import Array
+from langbench.parts.model import Model
+from langbench.parts.online import Online
+from langbench.parts.prior import Prior
+from langbench.registry import Registry
+from langbench.studies.data import DataOptions, read_data
+from langbench.studies.table_columns import numbered
+from langbench.studies.table_memory import read_memory
+from langbench.studies.table_rows import open_rows
+
+
+class Stream:
+    """The posterior given the rows so far."""
+
+    def __init__(self, follower: Follower, options: DataOptions) -> None:
+        self._follower, self._options = follower, options
+        self._labels: tuple[str, ...] = ()
+
+    @property
+    def n(self) -> int:
+        return self._follower.n
+
+    @property
+    def names(self) -> list[str]:
+        return self._follower.names
+
+    @property
+    def mean(self) -> Array | None:
+        """One number for each of `names`, as is `sd`; None while the posterior is improper."""
+        return self._follower.mean
+
+    @property
+    def sd(self) -> Array | None:
+        return self._follower.sd
+
+    @property
+    def method(self) -> str:
+        return str(self._follower.online)
+
+    def __repr__(self) -> str:
+        return f"Stream(n={self.n}, mean={self.mean}, sd={self.sd}, method={self.method!r})"
+
+    def update(self, rows: Any) -> None:
+        """Take in an array or a DataFrame with one observation a row. If any row is bad, none is taken."""
+        if self._options.standardize:
+            raise InputError("standardize needs all the rows at once. Standardize them yourself, or leave it out.")
+        if not len(rows := self._as_table(rows)):
+            return
+        values, selection, _ = read_memory(rows, self._options, self._follower.model)
+        now, before = selection.labels, self._labels or selection.labels
+        if len(now) != len(before) or (now != before and tuple(numbered(len(now))) not in (now, before)):
+            raise InputError(f"these rows have the columns {', '.join(now)}, but earlier ones had {', '.join(before)}")
+        if len(values):
+            self._follower.take(self._with_intercept(values), selection.names)
+            self._labels = before
+            self._follower.answer(thorough=len(values) > 1)
+
+    def _as_table(self, rows: Any) -> Any:
+        """A flat list may be one row or one column, which only the model, the options or earlier rows can settle."""
+        if hasattr(rows, "columns") or getattr(getattr(rows, "dtype", None), "names", None):
+            return rows
+        rows = list(rows) if isinstance(rows, Iterator) else rows
+        if isinstance(rows, str | bytes | Path | dict | None):
+            raise InputError(f"update takes an array, a list or a DataFrame of rows, not {type(rows).__name__}")
+        try:
+            dimensions, size = np.ndim(rows), np.size(rows)
+        except ValueError:
+            raise InputError("the rows differ in length") from None
+        if dimensions > 1 or not size:
+            return rows
+        if size == 1 or (len(self._labels) == 1 and not self._options.columns):
+            return np.reshape(np.asanyarray(rows), (-1, 1))
+        if self._labels or self._follower.model.regression or self._options.columns:
+            return rows.to_frame().T if hasattr(rows, "to_frame") else np.reshape(rows, (1, -1))
+        raise InputError(
+            f"{size} numbers may be one row or one column. The first time, give the shape (1, {size}) or ({size}, 1)."
+        )
+
+    def _with_intercept(self, values: Array) -> Array:
+        if not self._options.intercept:
+            return values
+        return np.concatenate([values[:, :-1], np.ones((len(values), 1)), values[:, -1:]], axis=1)
+
+
+def stream(
+    model: str | Model,
+    prior: str | Prior = "flat",
+    *,
+    method: str | Online | None = None,
+    seed: int = 0,
+    plugins: Iterable[str | Path] = (),
+    **options: Any,
+) -> Stream:
+    """An object that follows the posterior as you `update` it. `options` are data keys, such as `intercept`."""
+    registry = Registry.load(plugins)
+    likelihood: Model = registry.one("model", model)
+    belief: Prior = registry.one("prior", prior)
+    online = choose_online(registry, likelihood, belief, method)
+    lenient = belief if belief.proper else registry.one("prior", "gaussian")
+    return Stream(Follower(online, likelihood, belief, lenient, generator(seed)), DataOptions.of(**options))
+
+
+def follow_file(state: Stream, path: Path, every: int) -> Iterator[Stream]:
+    """Yields the state after every so many rows of a file or a pipe, and after the last good one."""
+    follower, fault = state._follower, None
+    try:
+        for _ in _take_rows(state, path):
+            if follower.n % every == 0:
+                follower.answer()
+                yield state
+    except InputError as error:
+        fault = error
+    improper = follower.mean is None
+    follower.answer(thorough=True)
+    if follower.n % every or (improper and follower.mean is not None):
+        yield state
+    if fault:
+        raise fault
+    if follower.mean is None or follower.sd is None:
+        warnings.warn(f"there is no answer: {follower.feed and follower.feed.improper}", stacklevel=2)
+    elif warning := prior_warning(follower.prior, follower.names, follower.mean, follower.sd, follower.sd**2):
+        warnings.warn(warning, stacklevel=2)
+
+
+def _take_rows(state: Stream, path: Path) -> Iterator[None]:
+    follower, options, whole = state._follower, state._options, None
+    if options.standardize:
+        if str(path) == "-" or path.is_fifo():
+            raise InputError("--standardize needs all the rows at once, so it needs a file, not a pipe")
+        whole = read_data(path, options, follower.model).values
+    with open_rows(path, options, follower.model) as rows:
+        for index, row in enumerate(rows):
+            values = state._with_intercept(np.array([row])) if whole is None else whole[index : index + 1]
+            try:
+                follower.take(values, rows.selection.names)
+            except InputError as error:
+                raise InputError(f"{rows.source}, line {rows.line}: {error}") from None
+            yield
+    if not follower.n:
+        cause = f"each of its {rows.incomplete} rows has a missing cell" if rows.incomplete else "it has no rows"
+        raise InputError(f"nothing to read in {rows.source}: {cause}")
+    if rows.incomplete:
+        dropped = f"{rows.incomplete:,} row{'s' * (rows.incomplete > 1)}"
+        warnings.warn(f"{rows.source}: dropped {dropped} with missing cells", stacklevel=2)

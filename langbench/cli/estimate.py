@@ -1,0 +1,80 @@
+"""langbench estimate"""
+
+import dataclasses
+import math
+from typing import Annotated
+
+from typer import Exit, Option
+
+from langbench.cli import options
+from langbench.cli.output import note, print_json, print_table
+
+
+def command(
+    data: options.Data,
+    model: options.ModelName,
+    prior: options.PriorName = "flat",
+    scheme: Annotated[
+        str | None, Option("--scheme", metavar="SCHEME", help="Such as euler. Default: the best for the posterior.")
+    ] = None,
+    estimator: Annotated[
+        str | None, Option("--estimator", metavar="ESTIMATOR", help="Default: cesaro, if you name a scheme.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="T", help="Each coordinate's RMSE, in posterior sds. Default: 0.01.")
+    ] = None,
+    budget: Annotated[float | None, Option(metavar="N", help="Spend this many gradients instead.")] = None,
+    max_seconds: Annotated[float, Option(metavar="S", help="Give up after this long, compilation apart.")] = 600,
+    seed: Annotated[int, Option(metavar="K", help="Of the random numbers.")] = 0,
+    columns: options.Columns = None,
+    response: options.Response = None,
+    standardize: options.Standardize = False,
+    intercept: options.Intercept = False,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    skip_rows: options.SkipRows = None,
+    drop_missing: options.DropMissing = False,
+    plugin: options.Plugins = None,
+    as_json: options.Json = False,
+) -> None:
+    """Estimate the posterior mean of your data, with a 95% interval for the error of computing it."""
+    from langbench.api.estimate import NoAnswer, estimate
+
+    try:
+        answer = estimate(
+            data,
+            model,
+            prior,
+            scheme=scheme,
+            estimator=estimator,
+            tolerance=tolerance,
+            budget=budget,
+            max_seconds=max_seconds,
+            seed=seed,
+            plugins=plugin or (),
+            progress=note,
+            **options.data_options(locals()),
+        )
+    except NoAnswer as error:
+        note(f"error: {error}")
+        raise Exit(1) from None
+    if as_json:
+        print_json(dataclasses.asdict(answer))
+        return
+    rows = zip(answer.names, answer.mean, answer.low, answer.high, answer.sd, strict=True)
+    print_table(
+        ["name", "mean", "95% low", "95% high", "posterior sd"],
+        [[name, *_rounded(mean, low, high), f"{sd:.3g}"] for name, mean, low, high, sd in rows],
+    )
+    print(f"\nMethod: {answer.method}\nCost: {answer.gradients:,.0f} gradients, {answer.seconds:.2g} s")
+    print("The interval is for the error of computing the mean. The sd is the uncertainty about the parameter.")
+
+
+def _rounded(mean: float, low: float, high: float) -> list[str]:
+    """Each down to the second digit of the interval's width."""
+    width = high - low
+    last = math.floor(math.log10(width)) - 1
+    if -12 <= last <= 6:
+        return [f"{value:.{max(0, -last)}f}" for value in (mean, low, high)]
+    return [f"{value:.{math.floor(math.log10(max(abs(value), width))) - last}e}" for value in (mean, low, high)]

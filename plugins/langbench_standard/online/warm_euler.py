@@ -1,0 +1,74 @@
+"""The baseline that keeps only the chain's position."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from langbench.plugin import Array, Feed, Model, Online, Prior, prior_gradient, row_gradient
+from langbench_standard.online.restart import fresh_run
+
+_RETUNE = 1.25
+"""The step is tuned again whenever the rows have grown this many times."""
+
+
+class _Chain(NamedTuple):
+    x: Array
+    total: Array
+    noise: Array
+    work: Array
+    step: Array
+    seen: Any
+
+
+class WarmEuler(Online):
+    """At each arrival, `steps` Euler steps on all the rows from where the last ended; the answer is their average.
+
+    Its sd is that of the Gaussian approximation, scaled by the number of rows since the step was tuned.
+    """
+
+    name = "warm_euler"
+    steps: Annotated[int, Field(ge=1, le=10**6)] = 16
+
+    def misfit(self, model: Model, prior: Prior) -> str | None:
+        if model.kernels().add_term:
+            return None
+        return f"{self.name} needs the gradient of each observation; the model {model} gives only their sum."
+
+    def follow(self, feed: Feed) -> Iterator[tuple[Array, Array]]:
+        p, n, tuned_at = feed.p, feed.first - 1, 0
+        chain = _Chain(
+            np.empty(p), np.empty(p), np.empty((self.steps, p)), np.empty((2, p)), np.empty(1), np.zeros(1, int)
+        )
+        advance = feed.bind(_advance, chain)
+        while True:
+            while n < feed.n:
+                n += 1
+                if n > _RETUNE * tuned_at:
+                    run = fresh_run(feed, n, feed.rng)
+                    if not tuned_at:
+                        chain.x[:] = run.mode
+                    geometry, tuned_at = run.geometry, n
+                    fastest = float((geometry.steepening / geometry.sds**2).max())
+                chain.step[0], chain.seen[0] = tuned_at / (n * fastest), n
+                feed.rng.standard_normal(out=chain.noise)
+                advance()
+            variance = geometry.covariance if geometry.axes is None else geometry.covariance.diagonal()
+            yield chain.total / self.steps, np.sqrt(variance * tuned_at / n)
+
+
+def _advance(terms: Any, rows: Array, chain: _Chain) -> float:
+    x, g, one, h = chain.x, chain.work[0], chain.work[1], chain.step[0]
+    chain.total[:] = 0.0
+    for k in range(len(chain.noise)):
+        prior_gradient(terms, x, g)
+        for i in range(chain.seen[0]):
+            row_gradient(terms, x, rows[i], one)
+            for j in range(x.size):
+                g[j] += one[j]
+        for j in range(x.size):
+            x[j] += math.sqrt(2 * h) * chain.noise[k, j] - h * g[j]
+            chain.total[j] += x[j]
+    return 0.0

@@ -1,0 +1,63 @@
+"""The verdict and figures of an `online` study."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from langbench.plugin import Axis, Figure, Findings, Panel, Section, Series, Slope, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TITLE = "Following the posterior mean as observations arrive"
+_AXES = {
+    "observations": Axis("observations so far", log=True),
+    "terms": Axis("row gradients per arrival", log=True),
+    "seconds": Axis("seconds per arrival", log=True),
+    "rmse": Axis("RMS error, in posterior sd", log=True),
+}
+
+
+def findings(summary: pd.DataFrame) -> Findings:
+    if summary.empty:
+        return Findings(TITLE, ["No run has both an answer and a reference to judge it by."])
+    verdict: list[str | Table] = []
+    for problem, points in summary.groupby("problem", sort=False):
+        last = points[points["observations"] == points["observations"].max()].sort_values("rmse")
+        best, cheapest = last.iloc[0], last.loc[last["terms"].idxmin()]
+        verdict.append(
+            f"{problem}: at {best['observations']:,} observations the least error is {best['method']}'s, "
+            f"{best['rmse']:.2g} sd, for {best['terms']:,.0f} row gradients an arrival. The least work is "
+            f"{cheapest['method']}'s, {cheapest['terms']:,.0f}, for an error of {cheapest['rmse']:.2g} sd."
+        )
+        rows = last.assign(terms=last["terms"].map("{:,.0f}".format), seconds=last["seconds"] * 1e6)
+        columns = ["method", "rmse", "rmse_low", "rmse_high", "terms", "seconds"]
+        headings = ["method", "error (sd)", "95% low", "95% high", "row gradients an arrival", "µs an arrival"]
+        verdict.append(Table(str(problem), headings, rows[columns].to_numpy().tolist()))
+    each = "Each point is one count of observations."
+    tracking = [
+        _figure(
+            summary, "tracking", "Error against observations", "observations", "rmse", "Over streams and coordinates."
+        ),
+        _figure(summary, "work", "Work against observations", "observations", "terms", "With every arrival answered."),
+    ]
+    cost = [
+        _figure(summary, "tracking_work", "Error against work", "terms", "rmse", each),
+        _figure(summary, "tracking_seconds", "Error against time", "seconds", "rmse", each),
+    ]
+    return Findings(TITLE, verdict, [Section("As observations arrive", tracking), Section("What it costs", cost)])
+
+
+def _figure(summary: pd.DataFrame, name: str, title: str, x: str, y: str, caption: str) -> Figure:
+    panels = [
+        Panel(
+            str(problem),
+            [
+                Series(str(method), at[x], at[y], *((at["rmse_low"], at["rmse_high"]) if y == "rmse" else (None, None)))
+                for method, at in points.groupby("method", sort=False)
+            ],
+            slopes=[Slope("n^-3/4", -0.75)] if (x, y) == ("observations", "rmse") else [],
+        )
+        for problem, points in summary.groupby("problem", sort=False)
+    ]
+    return Figure(name, title, _AXES[x], _AXES[y], panels, caption)
