@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from langbench.api.run import run
     from langbench.api.stream import stream
     from langbench.api.version import __version__
+    from langbench.execution.stopping import Stopped
     from langbench.registry import register
 
 __all__ = [
     "InputError",
     "Results",
+    "Stopped",
     "__version__",
     "check",
     "compare",
@@ -35,6 +37,7 @@ if not TYPE_CHECKING:  # so that type checkers still notice a misspelt name
         __name__,
         {
             "Results": "langbench.api.results",
+            "Stopped": "langbench.execution.stopping",
             "__version__": "langbench.api.version",
             "check": "langbench.api.check",
             "compare": "langbench.api.compare",

@@ -7,7 +7,10 @@ from langbench.registry import Registry
 
 pytestmark = pytest.mark.slow
 
-REGISTERED = [f"{part.kind}:{part.name}" for part in Registry.load().parts if part.kind != "study"]
+ARGUMENTS = {"tabulated": "skew_logistic"}
+REGISTERED = [
+    f"{part.kind}:{part.name}({ARGUMENTS.get(part.name, '')})" for part in Registry.load().parts if part.kind != "study"
+]
 OTHER_SETTINGS = [
     "model:gaussian(rho=0.6, condition=10, scale=2)",
     "skew_logistic(a=0.5, b=8, scale=0.01)",
