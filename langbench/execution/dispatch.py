@@ -114,7 +114,8 @@ class Dispatcher:
 
     def _start(self, coroutine: Coroutine[Any, Any, Any]) -> concurrent.futures.Future[Any]:
         """On the client's event loop. Dask's blocking calls can wait for ever once a peer has died."""
-        return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
+        loop: Any = self._client.loop
+        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
 
     async def _census(self, delay: float) -> dict[str, int]:
         await asyncio.sleep(delay)
@@ -197,9 +198,9 @@ class Dispatcher:
         future = self._client.submit(
             self._serve,
             self._token,
-            self._ship(None),
+            self._ship(None, address),
             pickle.dumps((digests, batch)),  # as bytes, or Dask would search it for keys
-            *map(self._ship, digests),
+            *(self._ship(digest, address) for digest in digests),
             key=f"langbench-{self._token}-{number}",
             workers=[address],
             priority=-number,
@@ -207,14 +208,16 @@ class Dispatcher:
         seconds = sum(self._backlog.pace.seconds(run.job) for run in runs)
         return _Task(runs, seconds, future, self._start(_result(future)))
 
-    def _ship(self, digest: str | None) -> Future:
+    def _ship(self, digest: str | None, address: str) -> Future:
         """A data set, or with None the study, sent once. As a task, not scattered, it outlives any worker."""
         if digest not in self._shipped:
             cargo = self._plan.data[digest].tobytes() if digest else self._study
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 key = f"langbench-input-{self._token}-{next(self._numbers)}"
-                self._shipped[digest] = self._client.submit(bytes, cargo, key=key)
+                self._shipped[digest] = self._client.submit(
+                    bytes, cargo, key=key, workers=[address], allow_other_workers=True
+                )
         return self._shipped[digest]
 
 

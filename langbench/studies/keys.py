@@ -59,8 +59,8 @@ def checked(model: type[Keys], source: Source, place: Place, keys: Mapping[str, 
             result = model.model_validate(values, strict=False)
     except ValidationError as error:
         faults = error.errors()
-        key = faults[0]["loc"][:1]
-        raise source.error((*place, *key), _cause([f for f in faults if f["loc"][:1] == key])) from None
+        first = faults[0]["loc"][:1]
+        raise source.error((*place, *first), _cause([f for f in faults if f["loc"][:1] == first])) from None
     for key, value in values.items():
         if _has_boolean(value) and not _has_boolean(getattr(result, key)):
             raise source.error((*place, key), "should be a number, not true or false")

@@ -99,6 +99,10 @@ def from_mapping(study: Mapping[str, Any]) -> Source:
 def _toml_hint(text: str, message: str) -> str:
     number = re.search(r"at line (\d+)", message)
     line = text.split("\n")[int(number[1]) - 1] if number else ""
+    if "\xa0" in line:
+        return ". The line has a no-break space: type it again."
+    if line.startswith("```"):
+        return ". Remove the lines of backticks."
     if re.search("[“”‘’]", line):
         return '. Use straight quotes (") in place of curly ones.'
     if "\\" in line:

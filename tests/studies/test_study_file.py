@@ -53,6 +53,7 @@ def keys(plan):
         ("[[problems]]\nn = 5\n", "problem 1, `model`: this key is required"),
         ("", "at least one [[problems]]"),
         (SIMULATED.replace("problems", "problem"), "Did you mean [[problems]]?"),
+        ("seed =\xa01\n", "no-break space"),
         ("acts = [a]\n", "Text goes within quotes"),
         ("acts = [“a”]\n", "straight quotes"),
         (TABLE + 'data = "C:\\Users\\me.csv"\n', "Write a path with /"),
