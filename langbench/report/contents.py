@@ -13,6 +13,9 @@ from langbench.parts.findings import Figure, Findings, Table
 
 WAIT_RATIO, WAIT_SECONDS = 1.5, 1e-3
 """A timing is spoiled when its wall time exceeds its CPU time by both this factor and this much."""
+SPOILED_IN_ALL, SPOILED_IN_ONE = 0.05, 0.25
+"""The shares of all runs, and of one method's at one budget, that earn a warning. Fewer do not move a median."""
+POINT = ["problem", "method", "budget"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +59,16 @@ class Report:
 
     @cached_property
     def _timings(self) -> pd.DataFrame:
-        rows = self.rows.reindex(columns=["status", "host", "cpu", "seconds", "cpu_seconds", "threads"])
+        rows = self.rows.reindex(columns=[*POINT, "status", "host", "cpu", "seconds", "cpu_seconds", "threads"])
         rows = rows[rows["status"] == "ok"].astype(dict.fromkeys(["seconds", "cpu_seconds", "threads"], float))
         wall, cpu = rows["seconds"], rows["cpu_seconds"]
         return rows.assign(spoiled=(wall > WAIT_RATIO * cpu) & (wall > cpu + WAIT_SECONDS))
 
     def _timing_warnings(self) -> Iterator[str]:
         rows = self._timings
-        if spoiled := int(rows["spoiled"].sum()):
+        spoiled = int(rows["spoiled"].sum())
+        points = rows.groupby(POINT)["spoiled"].mean()
+        if spoiled > SPOILED_IN_ALL * len(rows) or (points > SPOILED_IN_ONE).any():
             yield (
                 f"In {spoiled:,} of {len(rows):,} runs the wall time was over {WAIT_RATIO} times the CPU time: the "
                 "machine was busy, or the run waited. Their seconds are too high; errors and gradients are unaffected."

@@ -24,6 +24,18 @@ _LATEX = str.maketrans(
     | {"²": "$^2$", "ε": r"$\varepsilon$", "θ": r"$\theta$", "χ": r"$\chi$", "λ": r"$\lambda$", "∞": r"$\infty$"}
 )
 
+_FLOAT = r"""\begin{table}
+\centering\small
+\caption{%s}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{%s}
+\toprule
+%s
+\midrule
+%s
+\bottomrule
+\end{tabular}}
+\end{table}"""
+
 
 def to_csv(table: pd.DataFrame) -> bytes:
     """Lists are written as JSON. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
@@ -55,29 +67,20 @@ def to_markdown(findings: Findings) -> bytes:
 
 
 def to_latex(findings: Findings) -> bytes:
-    """Floats for \\input, which need the package booktabs. Sentences and warnings become comments."""
+    """Floats for \\input, which need booktabs and graphicx. Sentences and warnings become comments."""
 
     def escape(value: object) -> str:
         return cell(value).translate(_LATEX)
 
-    def draw(table: Table) -> str:
-        head, *body = (" & ".join(map(escape, row)) + r" \\" for row in (table.columns, *table.rows))
-        widths = [max(len(cell(value)) for value in column) for column in zip(table.columns, *table.rows, strict=True)]
-        wide = sum(width > 24 for width in widths)
-        spare = max(0.9 - sum(0.012 * width + 0.03 for width in widths if width <= 24), 0.2)
-        layout = "".join(rf"p{{{spare / wide:.2f}\linewidth}}" if width > 24 else "l" for width in widths)
-        caption = escape(". ".join(filter(None, [table.title, table.caption])))
-        opening = [
-            r"\begin{table}",
-            r"\centering\footnotesize",
-            rf"\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{{layout}}}",
-        ]
-        return "\n".join(
-            [*opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
-        )
+    def box(value: object) -> str:
+        return rf"\parbox[t]{{22em}}{{\raggedright {escape(value)}\strut}}" if len(cell(value)) > 50 else escape(value)
 
-    items = (r"Needs the package booktabs.", *findings.verdict, *findings.ranking, *findings.warnings)
+    def draw(table: Table) -> str:
+        head, *body = (" & ".join(map(box, row)) + r" \\" for row in (table.columns, *table.rows))
+        caption = escape(". ".join(filter(None, [table.title, table.caption])))
+        return _FLOAT % (caption, "l" * len(table.columns), head, "\n".join(body))
+
+    items = ("Needs the packages booktabs and graphicx.", *findings.verdict, *findings.ranking, *findings.warnings)
     return ("\n\n".join(f"% {escape(item)}" if isinstance(item, str) else draw(item) for item in items) + "\n").encode()
 
 

@@ -134,6 +134,17 @@ def test_compare_fails_on_a_planted_bias_and_passes_on_the_same_results(capsys, 
     assert "No regression" in out
 
 
+def test_a_files_name_stays_text_in_the_terminal_and_the_exports(capsys, tmp_path):
+    data = tmp_path / "=1+1 a_b & 50% [b]<img src=x>.csv"
+    data.write_text("x\n0\n0.5\n")
+    study = STUDY | {"samplers": "mode", "replicates": 2, "problems": [SKEW | {"data": str(data)}]}
+    folder = langbench.run(study, out=tmp_path / "out", workers=0).folder
+    assert data.stem in command(capsys, "report", folder)[1]
+    assert "<img" not in (folder / "report.html").read_text(encoding="utf-8").partition("<script>")[0]
+    assert f"'{data.stem}" in command(capsys, "export", folder)[1]
+    assert r"a\_b \& 50\%" in command(capsys, "export", folder, "--format", "latex")[1]
+
+
 def test_the_leaderboard_has_every_built_in_scheme():
     parts = [part for job in plan_study("leaderboard").jobs for top in job.case.parts.values() for part in nested(top)]
     built_in = {part.name for part in Registry.load().parts if part.__module__.startswith("langbench_standard.schemes")}

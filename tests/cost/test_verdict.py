@@ -58,6 +58,14 @@ def test_price_intervals_cover_the_true_cost(rng):
     assert np.median([price.value for price in prices]) == pytest.approx(truth, rel=0.1)
 
 
+def test_a_price_between_budgets_allows_for_the_set_up_time(rng):
+    rows = runs("m", rng, noise=0, budgets=[100, 10_000])
+    for row in rows:
+        row.update(estimate=[1 + row["budget"] ** -0.5, 1], seconds=1e-3 + 1e-6 * row["budget"])
+    price = curves(tables(frame(reference(), rows))["summary"])["toy"][0].price(0.025)
+    assert (price.gradients, price.seconds.value) == pytest.approx((1600, 2.6e-3))
+
+
 def test_a_diverged_point_is_drawn_but_not_ranked(rng):
     lucky = runs("lucky", rng, noise=1e-3)
     for row in lucky[::32]:

@@ -96,6 +96,15 @@ def test_spoiled_timings_are_flagged(change, words):
     assert words in verdict_text(report_of(frame(clean, runs("b", rng, **change))))
 
 
+@pytest.mark.parametrize(("count", "warned"), [(2, False), (12, True)])
+def test_a_few_spoiled_timings_are_counted_and_warned_of_only_where_they_could_move_a_median(count, warned):
+    rows = frame(reference(), runs("a", np.random.default_rng(1), budgets=range(1000, 1020)))
+    rows.loc[1:count, "seconds"] = 1.0
+    report = report_of(rows)
+    assert bool(report.warnings) == warned
+    assert report.hosts.rows[0][3] == count
+
+
 def test_failed_runs_are_named_before_any_number_of_skipped_ones():
     rng = np.random.default_rng(1)
     skipped = [runs(f"m{i}", rng, status="skipped", replicates=1) for i in range(12)]
@@ -129,7 +138,7 @@ def test_names_stay_text_in_latex():
     assert r"\textless{}/script\textgreater{}" in latex
     assert latex.isascii()
     for columns, body in re.findall(r"\\begin\{tabular\}\{(.*)\}\n((?s:.*?))\\end\{tabular\}", latex):
-        count = len(re.sub(r"\{.*?\}", "", columns))
+        count = len(columns)
         assert {len(re.split(r"(?<!\\)&", line)) for line in body.splitlines() if line.endswith("\\\\")} == {count}
 
 

@@ -81,15 +81,15 @@ class Curve:
         return Interval(-1 / slope.value, -1 / slope.low, -1 / slope.high)
 
     def price(self, rmse: float) -> Price:
-        """Interpolated on log scales. The interval's ends come from those of the errors and the times."""
+        """The interval's ends come from those of the errors and the times."""
         points = self.ranked
         errors = [point.rmse for point in points]
         low, high = self._least_seconds(rmse), self._most_seconds(rmse)
         if errors[-1] > rmse:
             return Price(self, Interval(math.inf, low, high))
         at = _holds_from(errors, rmse)
-        seconds = _interpolate(errors, [point.seconds for point in points], at, rmse)
-        gradients = _interpolate(errors, [point.gradients for point in points], at, rmse)
+        seconds = self._interpolate(errors, [point.seconds for point in points], at, rmse)
+        gradients = self._interpolate(errors, [point.gradients for point in points], at, rmse)
         return Price(self, Interval(seconds, min(low, seconds), max(high, seconds)), gradients, points[at])
 
     def _least_seconds(self, rmse: float) -> float:
@@ -97,7 +97,7 @@ class Curve:
         if any(map(math.isnan, errors + seconds)):
             return 0.0
         if min(errors) <= rmse:
-            return _interpolate(errors, seconds, next(i for i, error in enumerate(errors) if error <= rmse), rmse)
+            return self._interpolate(errors, seconds, next(i for i, error in enumerate(errors) if error <= rmse), rmse)
         return math.inf if self.stalled else seconds[-1] * min(errors[-1] / rmse, 1e30) ** BEST_EXPONENT
 
     def _most_seconds(self, rmse: float) -> float:
@@ -105,8 +105,18 @@ class Curve:
         if any(map(math.isnan, errors + seconds)):
             return math.inf
         if errors[-1] <= rmse:
-            return _interpolate(errors, seconds, _holds_from(errors, rmse), rmse)
+            return self._interpolate(errors, seconds, _holds_from(errors, rmse), rmse)
         return math.inf if self.stalled else seconds[-1] * min(errors[-1] / rmse, 1e30) ** WORST_EXPONENT
+
+    def _interpolate(self, errors: Sequence[float], costs: Sequence[float], at: int, rmse: float) -> float:
+        """Between two points the error is a power of the gradients, and a cost is linear in them: time has a set-up."""
+        before, after = self.ranked[at - 1].gradients, self.ranked[at].gradients
+        if at == 0 or errors[at] <= 0 or math.isinf(errors[at - 1]) or not 0 < before < after:
+            return costs[at]
+        gradients = before * (after / before) ** (
+            math.log(errors[at - 1] / rmse) / math.log(errors[at - 1] / errors[at])
+        )
+        return costs[at - 1] + (costs[at] - costs[at - 1]) * (gradients - before) / (after - before)
 
 
 def curves(summary: pd.DataFrame) -> dict[str, list[Curve]]:
@@ -132,10 +142,3 @@ def _slope(points: Sequence[Point]) -> Interval:
 def _holds_from(errors: Sequence[float], rmse: float) -> int:
     """The index from which on every error is at most `rmse`: a lucky dip before it does not count."""
     return max((index + 1 for index, error in enumerate(errors) if error > rmse), default=0)
-
-
-def _interpolate(errors: Sequence[float], costs: Sequence[float], at: int, rmse: float) -> float:
-    if at == 0 or min(errors[at], costs[at - 1]) <= 0 or math.isinf(errors[at - 1]):
-        return costs[at]
-    share = math.log(errors[at - 1] / rmse) / math.log(errors[at - 1] / errors[at])
-    return costs[at - 1] * (costs[at] / costs[at - 1]) ** share

@@ -84,7 +84,8 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         title=f"The cost of the posterior {target}",
         verdict=[
             f"The cheapest method at each accuracy ({meaning}). Costs are interpolated between the budgets tried; "
-            "≤ means that the smallest was already enough. Next is the nearest method that is not tied with it."
+            "≤ means that the smallest was already enough. Brackets hold 95% intervals. "
+            "Next is the nearest method that is not tied with it."
             if problems
             else "No run is stored yet.",
             *(winners(problem, along, unit) for problem, along in problems.items()),

@@ -25,7 +25,7 @@ def winners(problem: str, curves: Sequence[Curve], unit: str) -> Table | str:
     rows = [_row(share, prices, hindsight) for share, prices in contests(ranked)]
     if not rows:
         return f"{problem}: no method reached an accuracy that can be ranked. Try larger budgets."
-    return Table(problem, [f"RMSE / {unit}", "Cheapest", "Time (95%)", "Gradients", "Next"], rows)
+    return Table(problem, [f"RMSE / {unit}", "Cheapest", "Time", "Gradients", "Next"], rows)
 
 
 def contests(ranked: Sequence[Curve]) -> list[tuple[float, list[Price]]]:
@@ -95,7 +95,7 @@ def ranking(problem: str, curves: Sequence[Curve], unit: str) -> Table:
         point = last(curve)
         notes = [note for note in caveats(point) if not note.startswith("spread")]
         notes += dict.fromkeys(each.status for each in curve.points if each.status not in ("ok", point.status))
-        error = point.error.times(1 / point.scale)
+        error = point.error.times(100 / point.scale)
         exponent = "stalls" if curve.stalled and not curve.direct else bracketed(curve.exponent)
         method = curve.method + (f" [{'; '.join(notes)}]" if notes else "")
         rows.append(
@@ -103,14 +103,14 @@ def ranking(problem: str, curves: Sequence[Curve], unit: str) -> Table:
                 method,
                 short(point.gradients),
                 duration(Interval(point.seconds)),
-                bracketed(error),
+                bracketed(error, "%"),
                 exponent,
                 short(point.spread, 2),
             ]
         )
     return Table(
         f"{problem}: each method at its largest budget",
-        ["Method", "Gradients", "Time", f"RMSE / {unit} (95%)", "Exponent (95%)", "Spread"],
+        ["Method", "Gradients", "Time", f"RMSE / {unit}", "Exponent", "Spread"],
         rows,
     )
 
