@@ -83,5 +83,6 @@ def choose_online(registry: Registry, model: Model, prior: Prior, method: str | 
         return online
     if method is not None:
         raise InputError(reason)
-    warnings.warn(f"each answer will be a restart, whose work grows with the rows: {reason}", stacklevel=3)
+    cause = reason.partition(". Use")[0]
+    warnings.warn(f"each answer will be a restart, whose work grows with the rows: {cause}", stacklevel=3)
     return registry.one("online", "restart")

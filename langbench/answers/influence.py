@@ -34,10 +34,11 @@ def prior_warning(prior: Prior, names: Sequence[str], mean: Array, sd: Array, co
     if not decided.size:
         return None
     worst = decided[np.argmax(shift[decided])]
-    effects = [f"gives {min(share[worst], 1):.0%} of the posterior's precision"] * bool(share[worst] > _MOST_SHARE)
-    effects += [f"moves the mean by {shift[worst]:.0f} posterior sd or more"] * bool(shift[worst] > _MOST_SHIFT)
+    effect = f"moves the mean by about {shift[worst]:.0f} posterior sd"
+    if share[worst] > _MOST_SHARE:
+        effect = f"gives {min(share[worst], 1):.0%} of the posterior's precision"
     others = f" and {decided.size - 1} more" * (decided.size > 1)
     return (
         f"the prior {prior}, not the data, decides the answer for {shorten(names[worst])}{others}: it "
-        f"{' and '.join(effects)}. Unless you mean it to, give it a `loc` and a `scale` in the data's units."
+        f"{effect}. Unless you mean it to, give it a `loc` and a `scale` in the data's units."
     )

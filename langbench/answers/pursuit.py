@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from langbench.answers.allowance import OutOfTime
-from langbench.answers.rounds import FIRST, LEAST_SPAN, Bench, Recipe, Round
-from langbench.errors import Unfit
+from langbench.answers.rounds import LEAST_SPAN, Bench, Recipe, Round, cannot_pay, first_round
+from langbench.errors import InputError, Unfit
 from langbench.parts.base import Array
 from langbench.parts.method import Method
 from langbench.parts.scheme import Scheme
@@ -25,20 +25,19 @@ class Pursuit:
         self._tuned = recipe.scheme is not None and recipe.scheme.step is None
 
     def spend(self, gradients: float) -> str | None:
-        """All of them, counting from the search for the mode. Raises Unfit if they are too few for an interval."""
+        """All of them, counting from the search for the mode. Raises InputError if the chains are too short."""
         allowance = self.bench.allowance
-        few = f"a budget of {gradients:g} gradients is too small for {self.recipe} to show its own error"
         try:
             found = self.bench.round(self.recipe, gradients - allowance.spent)
         except OutOfTime:
             return f"{allowance.max_seconds:g} s paid for only {allowance.spent:,.0f} of {gradients:,.0f} gradients"
-        except Unfit as error:
-            raise Unfit(f"{few}. Use a larger one." if "budget" in str(error) else str(error)) from None
         if not found.span:
-            return f"the chain of {self.recipe} hardly moved. Use a smaller step, or leave the step out"
+            return self._stuck()
         if found.span < LEAST_SPAN:
-            need = gradients * 1.5 * LEAST_SPAN / found.span
-            raise Unfit(f"{few}. Try {need:.1e}.")
+            raise InputError(
+                f"a budget of {gradients:g} gradients is too small for {self.recipe} to show its own error. "
+                f"Try {gradients * 1.5 * LEAST_SPAN / found.span:.1e}."
+            )
         self.best = found
         return None
 
@@ -55,10 +54,12 @@ class Pursuit:
         return float((errors / self.bench.sd).max())
 
     def _grow(self, tolerance: float) -> str | None:
-        allowance, gradients = self.bench.allowance, FIRST
+        allowance, gradients = self.bench.allowance, first_round(self.bench.run)
         while True:
             began, before = allowance.seconds, self.best
             found = self._attempt(gradients)
+            if found and not found.span and gradients > 1e5:
+                return self._stuck()
             if not found or found.span < 2 * LEAST_SPAN:
                 allowance.say("the chains are still too short to show their error")
                 need = 3 * LEAST_SPAN / found.span if found and found.span else 8.0
@@ -80,12 +81,15 @@ class Pursuit:
             wanted = need if self.recipe.exact else need**1.25
             gradients *= float(np.clip(min(wanted, 0.9 * left / took), 1.5, _MOST_GROWTH))
 
+    def _stuck(self) -> str:
+        return f"the chain of {self.recipe} hardly moved. Use a smaller step, or leave the step out"
+
     def _attempt(self, gradients: float) -> Round | None:
         """None if the gradients are too few for the method's set-up."""
         try:
             return self.bench.round(self.recipe, gradients)
         except Unfit as error:
-            if "budget" not in str(error) or gradients > 1e12:
+            if not cannot_pay(error) or gradients > 1e12:
                 raise
             return None
 

@@ -14,8 +14,6 @@ from langbench.parts.estimator import Estimator
 from langbench.parts.method import Ladder, Method, Outcome
 from langbench.parts.scheme import Scheme
 
-FIRST = 2000.0
-"""Gradients in a first round."""
 BATCHES = 32
 QUANTILE = 2.15
 """Student's 2.04 for BATCHES batches, and 5% more: batch means are skewed, and a small error is what ends a run."""
@@ -129,7 +127,17 @@ class Bench:
         unvisited = 2 * self.sd / (span * BATCHES)
         error = np.hypot(outcome.error * _shortfall(span), unvisited) + np.spacing(np.abs(mean))
         stuck = outcome.variance is not None and (outcome.variance < 0.05 * self.sd**2).any()
-        return Round(mean, error, 0.0 if stuck else span, ladder.step)
+        return Round(mean, error, 0.0 if stuck and span >= LEAST_SPAN else span, ladder.step)
+
+
+def first_round(run: Run) -> float:
+    """Its gradients. Much data makes each one dear, and the posterior nearly Gaussian."""
+    return 2000.0 if run.n * run.p < 10**6 else 600.0
+
+
+def cannot_pay(error: Unfit) -> bool:
+    """Whether more gradients would mend it."""
+    return "budget" in str(error)
 
 
 def _span(ladder: Ladder, step: float, steps: int) -> float:

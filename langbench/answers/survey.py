@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from langbench.answers.allowance import Allowance
-from langbench.answers.rounds import FIRST, Bench, Recipe
+from langbench.answers.rounds import Bench, Recipe, first_round
 from langbench.engine.geometry import Geometry
 from langbench.engine.run import Run
 from langbench.parts.base import Array
@@ -19,7 +19,7 @@ _MOST_MISMATCH = 1.5
 def survey(run: Run, allowance: Allowance, choose: Callable[[Run], Recipe], most: float) -> Bench:
     """It spends at most `most` gradients, and about a quarter of the time. A biased chain would inflate the sds."""
     exact = choose(run)
-    total, end, gradients = allowance.budget, allowance.spent + most, FIRST
+    total, end, gradients = allowance.budget, allowance.spent + most, first_round(run)
     while True:
         left = end - allowance.spent
         allowance.grant(min(gradients, left, total - allowance.spent))
@@ -32,7 +32,7 @@ def survey(run: Run, allowance: Allowance, choose: Callable[[Run], Recipe], most
         else:
             gradients *= min(max(2.0, 2 * (error / _SD_ERROR) ** 2), 16.0)
         late = allowance.seconds * gradients / allowance.spent > allowance.max_seconds / 4
-        if (not misled and (error < _SD_ERROR or late)) or end - allowance.spent < FIRST:
+        if (not misled and (error < _SD_ERROR or late)) or end - allowance.spent < first_round(run):
             return Bench(run, allowance, exact, sd)
 
 

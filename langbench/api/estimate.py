@@ -14,7 +14,7 @@ from langbench.answers.allowance import Allowance, OutOfTime
 from langbench.answers.choice import exact_recipe, named_parts, rescaled
 from langbench.answers.influence import prior_warning
 from langbench.answers.pursuit import Pursuit
-from langbench.answers.rounds import BATCHES
+from langbench.answers.rounds import BATCHES, cannot_pay
 from langbench.answers.survey import survey
 from langbench.api.arguments import generator, positive
 from langbench.engine.measure import misfit
@@ -107,7 +107,8 @@ def estimate(
         except Diverged as error:
             raise NoAnswer(f"diverged: {error}") from None
         except Unfit as error:
-            raise InputError(str(error)) from None
+            small = f"a budget of {total:g} gradients is too small to give an interval. Use a larger one."
+            raise InputError(small if budget and cannot_pay(error) else str(error)) from None
     if not (best := pursuit.best):
         raise NoAnswer(f"{shortfall}.")
     names = dataset.coordinates(posterior.p)
