@@ -4,9 +4,10 @@ import dis
 import hashlib
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import lru_cache
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -95,8 +96,7 @@ def _bindings(kernel: Any) -> list[tuple[Any, str, Any]] | None:
     for thing in reachable(kernel):
         if isinstance(thing, FunctionType):
             read = [(thing.__globals__, name, thing.__globals__.get(name)) for name in names_in(thing.__code__)[0]]
-            cells = [cell.cell_contents for cell in thing.__closure__ or () if cell > CellType()]
-            if not all(map(_fixed, (value for *_, value in read))) or not all(map(callable, cells)):
+            if not all(map(_fixed, (value for *_, value in read))) or not all(map(callable, _cells(thing))):
                 return None
             bindings += read
     return bindings
@@ -108,6 +108,12 @@ def _fixed(value: Any) -> bool:
     return all(map(_fixed, value)) if isinstance(value, tuple) else callable(value) or isinstance(value, _CONSTANTS)
 
 
+def _cells(function: FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a variable that is not bound yet
+            yield cell.cell_contents
+
+
 def _wrapped(thing: Any) -> Any:
     if isinstance(thing, property):
         return thing.fget
@@ -117,10 +123,13 @@ def _wrapped(thing: Any) -> Any:
 def _members(thing: FunctionType | type) -> list[Any]:
     core = (thing.__module__ or "").partition(".")[0] == "langbench"
     if isinstance(thing, FunctionType):
-        cells = [cell.cell_contents for cell in thing.__closure__ or () if cell > CellType()]  # else empty
         read = [thing.__globals__.get(name) for name in names_in(thing.__code__)[0]]
         # The core's own lists and dictionaries are caches.
-        return [*cells, thing.__defaults__, *(value for value in read if not (core and isinstance(value, list | dict)))]
+        return [
+            *_cells(thing),
+            thing.__defaults__,
+            *(value for value in read if not (core and isinstance(value, list | dict))),
+        ]
     if core:
         return []  # hashed with the core's files
     own = sorted((key, value) for key, value in vars(thing).items() if not key.startswith(("__", "_abc", "model_")))

@@ -15,6 +15,8 @@ from langbench.parts.base import Array
 
 _NODE = math.sqrt(3)
 """Probes sit this many sd from the mode: the Gauss-Hermite nodes, where differences are posterior averages."""
+_LOPSIDED = 1.83
+"""A steepening at which the flatter side's gradient is a tenth of the steeper's."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,12 @@ class Geometry:
     @cached_property
     def slowest(self) -> float:
         """The least curvature, which sets the relaxation time."""
-        return float(self.curvatures.min())
+        return min(self.curvatures.tolist())
 
     @cached_property
     def fastest(self) -> float:
         """The greatest curvature that a chain meets in the bulk, which limits the step."""
-        return float((self.curvatures * self.steepening).max())
+        return max((self.curvatures * self.steepening).tolist())
 
     @cached_property
     def covariance(self) -> Array:
@@ -55,9 +57,9 @@ class Geometry:
     def euler_bias(self, target: str) -> float:
         """The norm of Euler's bias, over its step."""
         if target == "variance":
-            return math.hypot(*self.sds**2 * self.curvatures) / 2
+            return math.hypot(*(self.sds**2 * self.curvatures).tolist()) / 2
         pull = self.skewness * self.curvatures if self.axes is None else self.skewness @ self.curvatures
-        return math.hypot(*self.sds * pull) / 4
+        return math.hypot(*(self.sds * pull).tolist()) / 4
 
     def diffusion_variance(self, target: str) -> float:
         """Time times the total variance of the overdamped diffusion's average over that time."""
@@ -76,7 +78,9 @@ def measure_geometry(posterior: Posterior, mode: Array, hessian: Array) -> Geome
         data = (posterior.program, np.empty((5, posterior.p)), found, rounds)
         if not Program({"execute": _probe_coordinates}, data).execute(mode, mode, hessian):
             meter.require(2)
-        curvatures, steepening, skewness, axes = *found, None
+        curvatures, steepening, skewness, axes = found[0], found[1], found[2], None
+        if max(steepening.tolist()) > _LOPSIDED:
+            _widen(posterior, mode, curvatures, steepening, np.sign(skewness))
     else:
         curvatures, axes = np.linalg.eigh(hessian)
         sds = 1 / np.sqrt(np.maximum(curvatures, 1e-16 * curvatures[-1]))
@@ -87,9 +91,21 @@ def measure_geometry(posterior: Posterior, mode: Array, hessian: Array) -> Geome
         curvatures = rise / (2 * _NODE * sds**2)
         steepening = 2 * np.maximum(up.diagonal(), -down.diagonal()) / rise
         skewness = (up + down).T / _NODE**2
-    if not 0 < curvatures.min() <= curvatures.max() < math.inf:
+    if not all(0 < curvature < math.inf for curvature in curvatures.tolist()):
         raise Diverged(f"{posterior.model} has no finite, positive curvature around its mode")
     return Geometry(curvatures, 1 / np.sqrt(curvatures), steepening, skewness, axes)
+
+
+def _widen(posterior: Posterior, mode: Array, curvatures: Array, steepening: Array, steep_side: Array) -> None:
+    """Where the mode is at the edge of a plateau, take the curvature from the plateau's width."""
+    near, flat = _NODE / np.sqrt(curvatures), steepening > _LOPSIDED
+    far, growing = near.copy(), flat.copy()
+    while growing.any() and far.max() < 1e150:
+        far[growing] *= 2
+        growing &= np.abs(posterior.gradient(mode - steep_side * far)) * far < _NODE**2
+    factor = np.where(flat, (2 * near / (near + 0.75 * far)) ** 2, 1.0)
+    curvatures *= factor
+    steepening /= factor
 
 
 def _probe_coordinates(mode: Array, data: tuple[Program, Array, Array, int], _: Array, hessian: Array) -> float:

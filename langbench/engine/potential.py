@@ -70,12 +70,13 @@ def _completed(kernels: Kernels, separable: bool) -> dict[str, Kernel]:
             i = min(int(picks[k] * len(rows)), len(rows) - 1)
             add_term(theta, data[0], rows[i], len(rows) / picks.size, out)
 
-    return {
+    operations: dict[str, Kernel] = {
         "potential": lambda theta, data: value(theta, data[0]),
         "gradient": lambda theta, data, out: slope(theta, data[0], out),
         "potential_and_gradient": (lambda theta, data, out: both(theta, data[0], out)) if both else in_turn,
         "hessian": (lambda theta, data, out: curvature(theta, data[0], out)) if curvature else differences,
-    } | ({"minibatch": sampled} if add_term else {})
+    }
+    return (operations | {"minibatch": sampled}) if add_term else operations
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal
 
 import numpy as np
@@ -138,7 +138,7 @@ class Run:
 
     def outcome(self, terms: Sequence[Array], ladder: Ladder, steps: int, burn_in_steps: int) -> Outcome:
         """The sum of independent terms, each given as its batches' moments: shape (batches, 4, p)."""
-        first, second, plain_first, plain_second = sum(term.sum(axis=0) / len(term) for term in terms)
+        first, second, plain_first, plain_second = reduce(np.add, (term.sum(axis=0) / len(term) for term in terms))
         error = None
         if self.batches > 1:
             slope = np.array([-2 * first, np.ones(self.p)] if self.target == "variance" else [[1.0], [0.0]])

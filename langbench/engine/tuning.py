@@ -33,7 +33,7 @@ def best_step(run: Run, scheme: Scheme, weights: Sequence[float]) -> float:
     bias = size * natural_bias(run, scheme)
     time = max(1.0, run.remaining / (scheme.cost(run.n) * (2 ** len(weights) - 1))) * natural
     variance = run.geometry.diffusion_variance(run.target) * scheme.drag() * run.estimator.variance_factor(run) / time
-    if 2 * order * bias**2 <= variance or bias < 1e-10 * math.hypot(*run.geometry.sds):
+    if 2 * order * bias**2 <= variance:
         return natural
     return natural * (variance / (2 * order * bias**2)) ** (1 / (2 * order + 1))
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
+"""Of float64, unless it says otherwise. NumPy's own annotations lose the type under arithmetic."""
 Positive = Annotated[float, Field(gt=0)]
 Vector = Annotated[float | tuple[float, ...], BeforeValidator(lambda v: tuple(v) if isinstance(v, list) else v)]
 

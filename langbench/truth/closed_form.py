@@ -33,7 +33,7 @@ def closed_form(posterior: Posterior) -> Truth | None:
     else:
         unit = np.outer(*[precision.diagonal() ** -0.5] * 2)
         covariance, condition = np.linalg.inv(precision * unit) * unit, np.linalg.cond(precision * unit)
-        variance, squares, along = covariance.diagonal(), np.vdot(covariance, covariance), mean @ covariance @ mean
+        variance, squares, along = covariance.diagonal(), (covariance**2).sum(), mean @ covariance @ mean
     m4 = float((variance.sum() + mean @ mean) ** 2 + 2 * squares + 4 * along)
     rounding = 4 * np.finfo(float).eps * condition
     return Truth(mean, variance, rounding * (np.abs(mean) + np.sqrt(variance)), rounding * variance, "closed form", m4)

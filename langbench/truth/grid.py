@@ -44,7 +44,9 @@ def _box(posterior: Posterior, mode: Array, root: Array) -> Array | None:
     while np.abs(box).max() < 1000:
         before = box.copy()
         for j, side in itertools.product(range(posterior.p), (0, 1)):
-            face = [box[k, side : side + 1] if k == j else np.linspace(*box[k], 41) for k in range(posterior.p)]
+            face = [
+                box[k, side : side + 1] if k == j else np.linspace(box[k, 0], box[k, 1], 41) for k in range(posterior.p)
+            ]
             if not posterior.potentials(mode + _mesh(face) @ root.T).min() > floor:
                 box[j, side] *= 1.25
         if np.array_equal(box, before):

@@ -97,11 +97,11 @@ def _potential(edges: Array, slopes: Array) -> Array:
     return starts[:, None] + halves[:, None] * (slopes @ _ANTIDERIVATIVE)
 
 
-def _moments(edges: Array, slopes: Array) -> list[float]:
+def _moments(edges: Array, slopes: Array) -> Array:
     """The mean's offset from the mode, then the second to fourth central moments."""
     nodes = _nodes(edges).ravel()
     mass = (np.exp(-_potential(edges, slopes)) * _WEIGHTS * np.diff(edges)[:, None]).ravel()
     mass /= mass.sum()
     offsets = nodes - mass @ nodes
     squares = offsets * offsets
-    return [mass @ nodes, mass @ squares, mass @ (squares * offsets), mass @ (squares * squares)]
+    return np.array([nodes, squares, squares * offsets, squares * squares]) @ mass
