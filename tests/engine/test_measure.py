@@ -125,3 +125,10 @@ def test_batches_do_not_change_the_average():
 )
 def test_the_mode_where_newtons_method_alone_would_fail(model, prior, data, mode):
     assert posterior_of(model, prior, data).mode()[0] == pytest.approx(mode, abs=0.01)
+
+
+def test_a_mode_at_the_edge_of_a_plateau_does_not_hide_its_width():
+    posterior = posterior_of("laplace", "flat", [[-300.0], [0.0], [105.0], [400.0]])
+    geometry = Run(posterior.metered(), np.random.default_rng(0), part("estimator", "cesaro")).geometry
+    assert geometry.sds[0] == pytest.approx(105 / 12**0.5, rel=0.5)
+    assert geometry.fastest > 0.1
