@@ -15,6 +15,7 @@ WAIT_RATIO, WAIT_SECONDS = 1.5, 1e-3
 """A timing is spoiled when its wall time exceeds its CPU time by both this factor and this much."""
 SPOILED_IN_ALL, SPOILED_IN_ONE = 0.05, 0.25
 """The shares of all runs, and of one method's at one budget, that earn a warning. Fewer do not move a median."""
+GRAVEST_FIRST = ("failed", "timeout", "diverged", "skipped")
 POINT = ["problem", "method", "budget"]
 
 
@@ -36,7 +37,7 @@ class Report:
         rows = rows[rows["status"] != "ok"].fillna({"method": rows["task"], "message": ""})
         groups = rows.groupby(["status", "problem", "method"], sort=False)["message"].agg(["size", "first"])
         cells = groups.reset_index().sort_values(
-            "status", key=lambda status: ~status.isin(["failed", "timeout"]), kind="stable"
+            "status", key=lambda status: status.map(GRAVEST_FIRST.index), kind="stable"
         )
         return Table(
             "Runs that gave no result", ["Status", "Problem", "Method", "Runs", "Cause"], cells.to_numpy().tolist()

@@ -50,6 +50,13 @@ def test_a_cheap_method_that_ran_out_of_budget_still_rivals_the_winner(rng):
     assert cheapest(found)["1%"] == "no clear winner: dear, cheap"
 
 
+def test_an_error_is_said_to_stall_only_beyond_noise(rng):
+    groups = runs("sure", rng, bias=1), runs("unsure", rng, power=0.1, p=1, replicates=2, budgets=[1e3, 3e3])
+    assert [curve.stalled for curve in curves(tables(frame(reference(), groups[0]))["summary"])["toy"]] == [True]
+    (unsure,) = curves(tables(frame(reference(p=1), groups[1]))["summary"])["toy"]
+    assert not unsure.stalled
+
+
 def test_price_intervals_cover_the_true_cost(rng):
     groups = [runs(f"m{i}", rng, noise=2, replicates=16, jitter=0.2) for i in range(150)]
     prices = [curve.price(0.03).seconds for curve in curves(tables(frame(reference(), *groups))["summary"])["toy"]]

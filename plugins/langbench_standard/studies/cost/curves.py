@@ -62,9 +62,10 @@ class Curve:
 
     @cached_property
     def stalled(self) -> bool:
-        """The error hardly falls, or has stopped falling by the largest budget."""
+        """Beyond noise, the error hardly falls, or has stopped falling by the largest budget."""
         points = self._fitted
-        if self.direct or _slope(points).value > -1 / STALL_EXPONENT:
+        slope = _slope(points)
+        if self.direct or (slope.value > -1 / STALL_EXPONENT and slope.low > -1 / WORST_EXPONENT):
             return True
         if len(points) < 3:
             return False
@@ -76,7 +77,7 @@ class Curve:
     def exponent(self) -> Interval:
         """k in: gradients are proportional to rmse^-k."""
         slope = _slope(self._fitted)
-        if self.stalled or slope.high >= 0:
+        if self.stalled or slope.value > -1 / STALL_EXPONENT or slope.high >= 0:
             return Interval()
         return Interval(-1 / slope.value, -1 / slope.low, -1 / slope.high)
 

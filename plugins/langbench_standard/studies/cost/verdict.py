@@ -14,6 +14,7 @@ ACCURACIES = [digit * 10.0**-power for power in range(1, 10) for digit in (3, 1)
 """As shares of the posterior's sd."""
 SPREAD_LIMIT = 1.5
 MOST_NAMED = 4
+LONG_NAME = 30
 
 
 def winners(problem: str, curves: Sequence[Curve], unit: str) -> Table | str:
@@ -70,7 +71,9 @@ def _row(share: float, prices: Sequence[Price], hindsight: set[str]) -> list[str
     best, tied = prices[0], rivals(prices)
     cheapest, following = name(best), ""
     if tied:
-        cheapest = f"no clear winner: {listed([name(price) for price in (best, *tied)])}"
+        names = [name(price) for price in (best, *tied)]
+        gap = "\n" if max(map(len, names)) > LONG_NAME else " "
+        cheapest = f"no clear winner:{gap}{listed(names, gap)}"
     for price in prices[1:]:
         if price.point is not None and price not in tied:
             following = (
@@ -94,7 +97,8 @@ def ranking(problem: str, curves: Sequence[Curve], unit: str) -> Table:
     for curve in sorted(curves, key=lambda curve: last(curve).rmse if curve.ranked else math.inf):
         point = last(curve)
         notes = [note for note in caveats(point) if not note.startswith("spread")]
-        notes += dict.fromkeys(each.status for each in curve.points if each.status not in ("ok", point.status))
+        elsewhere = {each.status for each in curve.points} - {"ok", point.status}
+        notes += [f"{status} at some budgets" for status in sorted(elsewhere)]
         error = point.error.times(100 / point.scale)
         exponent = "stalls" if curve.stalled and not curve.direct else bracketed(curve.exponent)
         method = curve.method + (f" [{'; '.join(notes)}]" if notes else "")
@@ -151,10 +155,10 @@ def _misspread(point: Point) -> bool:
     return point.spread < 1 / SPREAD_LIMIT or point.spread > SPREAD_LIMIT
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], gap: str = " ") -> str:
     if len(names) <= MOST_NAMED + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:MOST_NAMED])} and {len(names) - MOST_NAMED} more"
+        return f",{gap}".join(names)
+    return f"{listed(names[:MOST_NAMED], gap)}{gap}and {len(names) - MOST_NAMED} more"
 
 
 def short(value: float, digits: int = 3) -> str:
