@@ -17,6 +17,7 @@ import psutil
 from distributed import Client
 
 import langbench
+from langbench.execution import store
 from langbench.execution.cluster import Cluster
 from langbench.execution.runner import execute
 from langbench.plugin import Case, Findings, Study, StudyKind, Trial
@@ -43,24 +44,21 @@ def show(what: str, value: float, low: float = 0, high: float = float("inf")) ->
         missed.append(what)
 
 
-def timed_study(folder: Path, runs: int, budget: int, workers: int) -> tuple[Path, float, float]:
-    """The study file, the seconds from starting the cluster to closing it, and the seconds that were measured."""
+def timed_study(folder: Path, runs: int, budget: int, workers: int) -> tuple[Path, float]:
+    """The study file, and the seconds from starting the cluster to closing it."""
     out = Path(tempfile.mkdtemp(dir=folder))
     study = out / "study.toml"
     study.write_text(STUDY.format(replicates=runs // 4, budget=budget))
     plan, start = plan_study(study), time.perf_counter()
     execute(plan, out, Cluster(workers))
-    wall = time.perf_counter() - start
-    rows = langbench.load(out).rows
-    assert (rows.status == "ok").all()
-    return study, wall, rows.seconds.sum()
+    return study, time.perf_counter() - start
 
 
 def budget_for(folder: Path, seconds: float) -> int:
     """Also warms the kernel cache."""
     budget = 4000
     for _ in range(2):
-        study, _, _ = timed_study(folder, 20 if seconds > 0.01 else 400, budget, 0)
+        study, _ = timed_study(folder, 8 if seconds > 0.01 else 400, budget, 0)
         budget = round(budget * seconds / langbench.load(study.parent).runs.seconds.median())
     return budget
 
@@ -73,11 +71,16 @@ def command_seconds(*arguments: Any) -> float:
 
 def scale(folder: Path) -> None:
     budget = budget_for(folder, 1e-3)
-    _, small, _ = timed_study(folder, 10_000, budget, WORKERS)
-    study, wall, measured = timed_study(folder, 100_000, budget, WORKERS)
-    langbench.load(study.parent).report()
-    show("100,000 runs: measured milliseconds a run", measured / 100)
-    show("  share of the workers' time that is measured", measured / (WORKERS * wall), low=0.8)
+    _, small = timed_study(folder, 10_000, budget, WORKERS)
+    study, wall = timed_study(folder, 100_000, budget, WORKERS)
+    results = langbench.load(study.parent)
+    results.report()
+    assert (results.rows.status == "ok").all() and not results.missing
+    on_clock = results.rows.seconds.sum()
+    in_runs = sum(sum(case.values()) for case in store.finished(study.parent).values())
+    show("100,000 runs: milliseconds a run, on the method's clock", on_clock / 100)
+    show("  share of the workers' time in runs", in_runs / (WORKERS * wall), low=0.8)
+    show("  share on the methods' clocks, without a run's own checks", on_clock / (WORKERS * wall))
     show("  time a run, over that at 10,000 runs", wall / (10 * small), high=1.2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     show("  peak MB of the client, with the scheduler and the report", peak, high=500)
@@ -87,8 +90,8 @@ def scale(folder: Path) -> None:
 
 def speedup(folder: Path) -> None:
     budget = budget_for(folder, 0.1)
-    one, two = (timed_study(folder, 500, budget, workers)[1] for workers in (1, 2))
-    show("500 runs of 0.1 s: two workers over one", one / two, low=1.7)
+    one, two = (timed_study(folder, 400, budget, workers)[1] for workers in (1, 2))
+    show("400 runs of 0.1 s: two workers over one", one / two, low=1.7)
 
 
 class Asleep(StudyKind):

@@ -145,8 +145,8 @@ def load(folder: str | os.PathLike[str], plugins: Iterable[str | os.PathLike[str
     return results
 
 
-def _frame(columns: dict[str, list[Any]]) -> pd.DataFrame:
-    rows = pd.DataFrame({name: pd.Series(columns.pop(name)) for name in list(columns)})
+def _frame(columns: dict[str, Any]) -> pd.DataFrame:
+    rows = pd.DataFrame({name: pd.Series(columns.pop(name)) for name in list(columns)}, copy=False)
     whole = dict.fromkeys(("n", "p", "dataset", "replicate"), "int64")
     real = dict.fromkeys(("seconds", "cpu_seconds", "load_seconds"), "float64")
     return rows.astype(whole | real)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from langbench.execution.dispatch import Dispatcher
     from langbench.execution.serial import Serial
 
+_SETTLING = 20.0
+
 
 def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
     """Hold `store.locked` meanwhile. Raises Stopped or KeyboardInterrupt, with all that has finished stored."""
@@ -59,14 +61,23 @@ def _source(plan: Plan, backlog: Backlog, cluster: Cluster, stack: ExitStack) ->
 
 def _record(source: "Serial | Dispatcher", writer: store.Writer, backlog: Backlog) -> None:
     done, bad, start = 0, 0, time.monotonic()
+    first, measured = start, 0.0
     with closing(Bar(backlog.waiting)) as bar:
         for results in source.results():
             if results:
                 writer.add(results)
+            if done:
+                measured += sum(outcome.seconds for _, outcome in results)
+            else:
+                first = time.monotonic()
             done += len(results)
             bad += sum(outcome.status in RETRIED for _, outcome in results)
             if bar.due:
-                left = backlog.seconds_left() / source.slots if source.slots else None
+                # The speed so far allows for overheads; for its first seconds it is taken to be ideal.
+                speed = min(
+                    source.slots, (measured + _SETTLING * source.slots) / (time.monotonic() - first + _SETTLING)
+                )
+                left = backlog.seconds_left() / speed if speed else None
                 bar.show(done, bad, time.monotonic() - start, left)
 
 

@@ -22,6 +22,8 @@ from langbench.execution.stopping import Mismatch
 _UNCHARGED_SECONDS = 600
 """The most that a start-up or one compilation may take; neither counts against a run's timeout."""
 _IDLE_SECONDS = 15
+_LONGEST_NAP = 0.05
+_PIPE_BYTES = 65536
 _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 
 
@@ -89,6 +91,7 @@ class _Process:
         self._wanted: Callable[[], bool] | None = wanted
         self._deadline = time.monotonic() + _UNCHARGED_SECONDS
         self._compiling = False
+        self._nap = 0.0
         self._data: set[str] = set()
         self._trace: list[str] = []
         self._lock, self._ended = threading.Lock(), threading.Event()
@@ -141,6 +144,9 @@ class _Process:
                 status, seconds, row = text.split(" ", 2)
                 outcomes.append(Outcome(status, float(seconds), row))
                 self.used = True
+                # Waking for each short run would take a tenth of its core. Half a pipe of rows may gather instead.
+                ahead = min((len(batch.runs) - len(outcomes)) / 2, _PIPE_BYTES / 2 / len(text))
+                self._nap = min(ahead * outcomes[-1].seconds, limit / 4, _LONGEST_NAP)
         return outcomes
 
     def end(self) -> None:
@@ -163,20 +169,29 @@ class _Process:
 
     def _ask(self, request: Any) -> Iterator[tuple[bytes, str]]:
         """The reply, line by line, until it is whole or the process has ended."""
-        assert self._popen.stdin and self._popen.stdout
+        assert self._popen.stdin
         with suppress(OSError, ValueError):  # the pipes break or close when the process ends
             pickle.dump(request, self._popen.stdin)
             self._popen.stdin.flush()
-            for line in self._popen.stdout:
+            for line in self._lines():
                 if line.startswith(child.DONE):
                     return
-                if line.startswith(b"\1") and line.endswith(b"\n"):
-                    yield line[:2], line[2:-1].decode()
-                else:
+                if not line.startswith(b"\1"):
                     self._trace.append(line.decode(errors="replace"))
+                elif not self.expired:  # else a run that ended just too late would pass its blame to the next
+                    yield line[:2], line[2:].decode()
         with suppress(subprocess.TimeoutExpired):
             self._popen.wait(5)
         self.end()
+
+    def _lines(self) -> Iterator[bytes]:
+        pipe: Any = self._popen.stdout
+        rest = b""
+        while chunk := pipe.read1(_PIPE_BYTES):
+            *lines, rest = (rest + chunk).split(b"\n")
+            self._nap = 0.0
+            yield from lines
+            time.sleep(self._nap)
 
     def _watch(self) -> None:
         while not self._ended.wait(0.1):

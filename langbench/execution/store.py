@@ -1,6 +1,7 @@
 """The results folder: one SQLite file of JSON text, written a batch at a time. See docs/study-files.md."""
 
 import json
+import math
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from langbench.errors import InputError
@@ -43,7 +45,7 @@ class Stored:
     study: str
     provenance: Mapping[str, Any]
     planned: int
-    columns: dict[str, list[Any]]
+    columns: dict[str, Any]
 
 
 Finished = dict[str, dict[int, float]]
@@ -73,25 +75,30 @@ def read(folder: Path) -> Stored:
         for id_, problem, text, replicates in db.execute(query):
             cases[id_] = problems[problem], text
             planned += replicates
-        query = f"SELECT runs.case_id, replicate, status, row FROM {_CURRENT} ORDER BY position, replicate"
-        runs = db.execute(query).fetchall()
-        db.rollback()  # a study under way cannot commit until the reading ends
-        return Stored(kind, study, json.loads(provenance), planned, _columns(cases, runs))
+        (size,) = db.execute(f"SELECT count(*) FROM {_CURRENT}").fetchone()
+        runs = db.execute(f"SELECT runs.case_id, replicate, status, row FROM {_CURRENT} ORDER BY position, replicate")
+        return Stored(kind, study, json.loads(provenance), planned, _columns(cases, runs, size))
 
 
-def _columns(cases: Mapping[int, tuple[dict[str, Any], str]], runs: list[Any]) -> dict[str, list[Any]]:
-    size = len(runs)
-    columns: dict[str, list[Any]] = {name: [None] * size for name in _COLUMNS}
+def _columns(cases: Mapping[int, tuple[dict[str, Any], str]], runs: Iterable[Any], size: int) -> dict[str, Any]:
+    """A column of floats is an array, a quarter the size of the list that any other column is."""
+    columns: dict[str, Any] = {}
     current, shared = None, {}
-    for index in range(size):
-        (case, replicate, status, text), runs[index] = runs[index], None
+    for index, (case, replicate, status, text) in enumerate(runs):
         if case != current:
             current, shared = case, cases[case][0] | json.loads(cases[case][1])
         for name, value in (shared | json.loads(text) | {"replicate": replicate, "status": status}).items():
-            if name not in columns:
-                columns[name] = [None] * size
-            columns[name][index] = sys.intern(value) if type(value) is str else value
-    return columns
+            column = columns.get(name)
+            if value is None:
+                columns[name] = column
+                continue
+            if column is None:
+                column = columns[name] = np.full(size, np.nan) if type(value) is float else [None] * size
+            elif type(value) is not float and type(column) is not list:
+                column = columns[name] = [None if math.isnan(x) else x for x in column.tolist()]
+            column[index] = sys.intern(value) if type(value) is str else value
+    columns = dict.fromkeys(_COLUMNS) | columns
+    return {name: [None] * size if column is None else column for name, column in columns.items()}
 
 
 @contextmanager

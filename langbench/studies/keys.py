@@ -30,6 +30,7 @@ class StudyKeys(_Keys):
 class PartKeys(_Keys):
     model: str
     prior: str = "flat"
+    name: str | None = Field(None, min_length=1, max_length=200)
 
 
 class SimulationKeys(_Keys):

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -44,16 +44,17 @@ class ProblemReader:
         with source.at(*place, "prior"):
             priors: list[Any] = [part for _, part in self._registry.build("prior", names.prior)]
         make = self._observed if "data" in table else self._simulated
-        for model in models:
-            for problem in make(place, table, model, priors):
-                self._made += 1
-                if self._made > limits.PROBLEMS:
-                    raise source.error(place, f"a study may have at most {limits.PROBLEMS:,} problems")
-                with source.at(*place, "prior"):
-                    problem.prior.placement(problem.p)
-                identity = repr(problem_identity(problem))
-                if identity not in self._found or problem.datasets > self._found[identity].datasets:
-                    self._found[identity] = problem
+        made = (problem for model in models for problem in make(place, table, model, priors))
+        problems = list(islice(made, limits.PROBLEMS + 1 - self._made))
+        self._made += len(problems)
+        if self._made > limits.PROBLEMS:
+            raise source.error(place, f"a study may have at most {limits.PROBLEMS:,} problems")
+        for problem in _named(names.name, problems) if names.name else problems:
+            with source.at(*place, "prior"):
+                problem.prior.placement(problem.p)
+            identity = repr(problem_identity(problem))
+            if identity not in self._found or problem.datasets > self._found[identity].datasets:
+                self._found[identity] = problem
 
     def problems(self) -> tuple[Problem, ...]:
         """Each once, under a label of its own."""
@@ -121,6 +122,14 @@ class ProblemReader:
         for prior in priors:
             label = f"{title}: {_posterior_label(model, prior)}"
             yield Problem(label, model, prior, len(values), p, names, data_digest=digest)
+
+
+def _named(name: str, problems: list[Problem]) -> Iterator[Problem]:
+    """Labelled by the name, and by whatever tells the problems of one table apart."""
+    forms = {"model": "{}", "prior": "{} prior", "n": "n={}", "p": "p={}"}
+    varying = [key for key in forms if len({str(getattr(problem, key)) for problem in problems}) > 1]
+    for problem in problems:
+        yield replace(problem, label=", ".join([name, *(forms[key].format(getattr(problem, key)) for key in varying)]))
 
 
 def _posterior_label(model: Model, prior: Prior) -> str:

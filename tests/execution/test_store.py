@@ -51,6 +51,12 @@ def test_numbers_keep_every_bit():
     assert np.array(row["values"]).tobytes() == values.tobytes() and (row["count"], row["single"]) == (2**62, 0.5)
 
 
+def test_a_column_of_mixed_values_keeps_them(folder):
+    for replicate, value in enumerate(["1.5", '"text"', "null"]):
+        alter(folder, f"""UPDATE runs SET row = '{{"mixed": {value}}}' WHERE replicate = {replicate}""")
+    assert list(langbench.load(folder).rows.mixed) == [1.5, "text", None] * 2
+
+
 def test_opening_results_runs_none_of_their_code(tmp_path):
     out, mark = tmp_path / "out", tmp_path / "imported"
     out.mkdir()

@@ -110,6 +110,12 @@ def test_sweeps_cross_and_repeats_count_once():
     assert len(problems(plan)) == len(plan.jobs) == 17
 
 
+def test_a_name_changes_the_label_alone():
+    plain, named = (plan_study(toy(problems=[PROBLEM | {"n": [5, 6]} | more])) for more in ({}, {"name": "Mine"}))
+    assert [problem.label for problem in problems(named)] == ["Mine, n=5", "Mine, n=6"]
+    assert keys(named) == keys(plain)
+
+
 def test_data_count_by_content(tmp_path):
     (tmp_path / "d.csv").write_text("x;y\n0;1\n0.5;2\n")
     from_file = plan_text(tmp_path, HEAD + TABLE + "data = 'd.csv'\ncolumns = ['x']\n")
