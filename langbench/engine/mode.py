@@ -85,7 +85,8 @@ def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: 
             elif width < math.inf:
                 size = size if size < min(width, last[j] / 2) else width / 2
                 close = not low[j] < x[j] - math.copysign(size, g[j]) < high[j]  # no float lies between
-            elif size > min(reach[j], last[j] * 0.9):
+            elif size > min(reach[j], last[j] * 0.9) or (not smooth and last[j] < math.inf):
+                # Stride out until the mode is bracketed: between kinks the stated curvature is no guide.
                 size = min(reach[j], max(size, 4 * last[j]))
                 reach[j] = max(reach[j], 8 * size)
             x[j] -= math.copysign(size, g[j])
