@@ -6,6 +6,7 @@ from langbench.errors import InputError
 from langbench.lazy import lazy_attributes
 
 if TYPE_CHECKING:
+    from langbench.api.available import available
     from langbench.api.check import check
     from langbench.api.compare import compare
     from langbench.api.estimate import estimate
@@ -22,6 +23,7 @@ __all__ = [
     "Results",
     "Stopped",
     "__version__",
+    "available",
     "check",
     "compare",
     "estimate",
@@ -39,6 +41,7 @@ if not TYPE_CHECKING:  # so that type checkers still notice a misspelt name
             "Results": "langbench.api.results",
             "Stopped": "langbench.execution.stopping",
             "__version__": "langbench.api.version",
+            "available": "langbench.api.available",
             "check": "langbench.api.check",
             "compare": "langbench.api.compare",
             "estimate": "langbench.api.estimate",

@@ -8,7 +8,6 @@ import typer
 
 from langbench.cli import options
 from langbench.cli.output import plain, print_json
-from langbench.errors import InputError
 
 HEADINGS = {"online": "On-line methods", "study": "Study kinds", "study file": "Studies that run by name"}
 
@@ -23,15 +22,10 @@ def command(
     from rich.padding import Padding
     from rich.text import Text
 
-    from langbench.registry import KINDS, Registry
+    from langbench.api.available import available
     from langbench.registry.catalogue import BUILT_IN
-    from langbench.registry.listing import entries
-    from langbench.registry.names import nearest, shorten
 
-    wanted = kind and kind.lower().replace("ies", "y").removesuffix("s")
-    if wanted and wanted not in KINDS:
-        raise InputError(f"unknown kind {shorten(wanted)}. {nearest(wanted, KINDS)}")
-    found = [entry for entry in entries(Registry.load(plugin or ())) if entry.kind.startswith(wanted or "")]
+    found = available(kind, plugin or ())
     if as_json:
         print_json([dataclasses.asdict(entry) for entry in found])
         return

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import os
+import subprocess
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -65,7 +67,9 @@ def _shown(item: str | Figure | Table, looks: Mapping[str, Style]) -> str | Draw
 
 @cache
 def _libraries() -> str:
-    return vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub forgets the default
+    """Vega and its companions. Bundling them here would leave 127 MB in use, for a megabyte of text."""
+    script = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
+    return subprocess.check_output([sys.executable, "-P", "-c", script], encoding="utf-8")
 
 
 def _render(template: str, **context: Any) -> str:

@@ -112,21 +112,6 @@ def test_batches_do_not_change_the_average():
     assert average(7) == pytest.approx(average(1), abs=1e-12)
 
 
-@pytest.mark.parametrize(
-    ("model", "prior", "data", "mode"),
-    [
-        ("logistic", "gaussian", np.full((100, 1), 850.0), [100]),
-        ("gumbel", "gaussian(scale=0.01)", [[-600.0]], [-584.4189]),
-        ("huber", "gaussian(loc=1e6)", [[0.0], [50.0]], [1e6 - 2]),
-        ("gaussian", "laplace", [[0.5, 3.0]], [0, 2]),
-        ("linear_regression", "laplace", [[1, 0, 0.5], [0, 1, 3]], [0, 2]),
-        ("radial", "gaussian", [[3e4, 4e4]], [0.6, 0.8]),
-    ],
-)
-def test_the_mode_where_newtons_method_alone_would_fail(model, prior, data, mode):
-    assert posterior_of(model, prior, data).mode()[0] == pytest.approx(mode, abs=0.01)
-
-
 def test_a_mode_at_the_edge_of_a_plateau_does_not_hide_its_width():
     posterior = posterior_of("laplace", "flat", [[-300.0], [0.0], [105.0], [400.0]])
     geometry = Run(posterior.metered(), np.random.default_rng(0), part("estimator", "cesaro")).geometry

@@ -41,15 +41,15 @@ def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     runs = runs.drop(columns=references.columns, errors="ignore").join(references, on=["problem", "dataset"])
 
     ok = (runs["status"] == "ok").to_numpy()
-    estimates = [np.asarray(value, float) if fine else None for value, fine in zip(runs["estimate"], ok, strict=True)]
+    estimates = [value if fine else None for value, fine in zip(runs["estimate"], ok, strict=True)]
     errors = [
-        estimate - truth if estimate is not None and isinstance(truth, np.ndarray) else None
+        np.subtract(estimate, truth) if estimate is not None and isinstance(truth, np.ndarray) else None
         for estimate, truth in zip(estimates, runs["truth"].to_numpy(), strict=True)
     ]
     # On a Gaussian posterior the gradient is linear, and the control variate is exact from any state at all.
     gaussian = runs["reference_method"] == "closed form"
     return runs.assign(
-        estimate=_objects([None if estimate is None else estimate.tolist() for estimate in estimates]),
+        estimate=_objects(estimates),
         error=_objects(errors),
         squared_error=np.array([math.nan if error is None else error @ error for error in errors], float),
         spread=(runs["total_variance"] / runs["posterior_variance"]).where(ok),

@@ -1,0 +1,17 @@
+"""The Python form of `langbench list`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from langbench.errors import InputError
+from langbench.registry import KINDS, Registry
+from langbench.registry.listing import Entry, entries
+from langbench.registry.names import nearest, shorten
+
+
+def available(kind: str | None = None, plugins: Iterable[str | Path] = ()) -> list[Entry]:
+    """The parts and built-in studies that can be named, each with `kind` `name` `parameters` `summary` `plugin`."""
+    wanted = (kind or "").lower().replace("ies", "y").removesuffix("s")
+    if wanted and wanted not in KINDS:
+        raise InputError(f"unknown kind {shorten(wanted)}. {nearest(wanted, KINDS)}")
+    return [entry for entry in entries(Registry.load(plugins)) if entry.kind.startswith(wanted)]
