@@ -212,3 +212,9 @@ def test_a_biased_method_does_not_reach_a_fine_accuracy(study):
     found = study("total_cost", SKEW, samplers="mode", accuracy="sd", fractions=[0.3, 0.2], replicates=2)
     assert found("gradients")["measured"].isna().tolist() == [False, True]  # the mode is 0.237 sd from the mean
     assert "mode from mode did not reach 0.2" in study.results.verdict
+
+
+def test_a_chain_that_rejects_its_first_steps_is_not_credited_with_the_accuracy_of_the_mode(study):
+    problem = {"model": "gaussian", "n": 100, "p": 60}
+    found = study("total_cost", problem, schemes="mala", starts="mode", accuracy="sd", fractions=0.2, replicates=4)
+    assert found("gradients")["measured"].item() > 1 / 0.2**2  # what independent draws would take

@@ -84,6 +84,11 @@ def test_a_bad_key_is_refused(kind, keys, cause, tmp_path):
         run(kind, PROBLEMS["radial"], tmp_path, **keys)
 
 
+def test_named_problems_make_one_curve(tmp_path):
+    results = run("risk", {"name": "mine", "model": "gaussian", "n": [4, 8]}, tmp_path)
+    assert results.rates.query("quantity == 'risk'")[["family", "against"]].to_numpy().tolist() == [["mine", "n"]]
+
+
 @pytest.mark.parametrize(
     ("quantity", "bounds", "verdict"),
     [

@@ -53,7 +53,7 @@ class Theory(StudyKind):
 
         records = []
         for label, own in rows[rows["status"] == "ok"].groupby("problem", sort=False):
-            names = own.iloc[0].to_dict() | {"family": re.sub(r", n=\d+, p=\d+", "", str(label))}
+            names = own.iloc[0].to_dict() | {"family": re.sub(r", [np]=\d+(?=,| \(|$)", "", str(label))}
             for claim in cls.claims({str(task): part for task, part in own.groupby("task")}):
                 value = claim.measured
                 records.append(names | vars(claim) | {"measured": value.value, "low": value.low, "high": value.high})

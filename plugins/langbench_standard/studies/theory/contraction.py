@@ -129,8 +129,8 @@ class Contraction(Theory):
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
         summary = tables["summary"]
         radius, n = ("at", Axis("radius", log=True)), ("n", Axis("n", log=True))
-        # An expected value that no simulation could reach would flatten the rest of a figure.
-        visible = summary.assign(expected=summary["expected"].where(summary["expected"] > 1e-5))
+        # A value that no simulation could reach would flatten the rest of a figure.
+        visible = summary.assign(**{key: summary[key].where(summary[key] > 1e-5) for key in ("bound", "expected")})
 
         def over_radius(quantity: str, title: str, y: str, caption: str) -> Figure:
             points, name = only(visible, quantity), quantity.lower().replace("_", "-")

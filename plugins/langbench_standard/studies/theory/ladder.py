@@ -66,7 +66,9 @@ def climb(trial: Trial) -> dict[str, Any]:
         errors.append(mean_square_interval((misses**2).sum(axis=1)).root())
         gradients.append(float(np.mean([run.gradients for run in runs])))
         seconds.append(astuple(median_interval([run.seconds for run in runs])))
-        if errors[-1].high <= finest:
+        # A chain that has hardly left the mode has the mode's error, which may rise before it falls for good.
+        spread = [run.total_variance for run in runs if run.total_variance is not None]
+        if errors[-1].high <= finest and (not spread or np.mean(spread) > truth.variance.sum() / 2):
             break
     return {"unit": unit, "rmse": list(map(astuple, errors)), "rung_gradients": gradients, "rung_seconds": seconds}
 
