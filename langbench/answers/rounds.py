@@ -155,7 +155,11 @@ def _coupled_bias(ladder: Ladder) -> tuple[Bias, float]:
     unused = int(np.flatnonzero(weights)[0])
     # Two levels more than the ladder combines. The fit reaches finer steps than its own, which would be dear to run.
     levels, top = min(len(weights) - unused + 2, 5), min(unused, 2)
-    step, fitted, used = ladder.step / 2**top, 0.5 ** np.arange(levels), 0.5 ** (np.arange(len(weights)) - top)
+    step, fitted, used = (
+        ladder.step / 2**top,
+        np.geomspace(1, 0.5 ** (levels - 1), levels),
+        0.5 ** (np.arange(len(weights)) - top),
+    )
     # A kink leaves a first-order term, whatever the scheme.
     powers = np.array([scheme.order(k) if run.smooth else k + 1 for k in range(levels - 1)])
     sizes = weights @ used[:, None] ** powers

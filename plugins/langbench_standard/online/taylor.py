@@ -92,8 +92,8 @@ class _Track:
     def __init__(self, method: Taylor, feed: Feed, run: Run) -> None:
         p, self._feed, self._rng = run.p, feed, run.rng
         mean, _ = sample(run, _RESTART_STEPS)
-        covariance = run.geometry.covariance
-        precision = 1 / covariance if covariance.ndim == 1 else run.geometry.axes**2 @ run.geometry.sds**-2
+        axes, sds = run.geometry.axes, run.geometry.sds
+        precision = sds**-2 if axes is None else axes**2 @ sds**-2
         # A power of two, far above the rounding of theta, so that a difference is taken over just this distance.
         spacing = 2.0 ** np.ceil(np.log2(np.maximum(1e-4 / np.sqrt(precision), 1e-12 * np.abs(mean))))
         sums = Expansions(np.empty((2 * run.n, p)), mean, spacing, np.zeros(p), np.zeros((p, p)), np.empty((4, p)))

@@ -49,15 +49,13 @@ def findings(summary: pd.DataFrame) -> Findings:
 
 
 def _figure(summary: pd.DataFrame, name: str, title: str, x: str, y: str, caption: str) -> Figure:
+    def series(method: object, at: pd.DataFrame) -> Series:
+        low, high = (at["rmse_low"], at["rmse_high"]) if y == "rmse" else (None, None)
+        return Series(str(method), at[x], at[y], low, high, "measured" if x == "observations" else "points")
+
+    slopes = [Slope("n^-3/4", -0.75)] if (x, y) == ("observations", "rmse") else []
     panels = [
-        Panel(
-            str(problem),
-            [
-                Series(str(method), at[x], at[y], *((at["rmse_low"], at["rmse_high"]) if y == "rmse" else (None, None)))
-                for method, at in points.groupby("method", sort=False)
-            ],
-            slopes=[Slope("n^-3/4", -0.75)] if (x, y) == ("observations", "rmse") else [],
-        )
+        Panel(str(problem), [series(*group) for group in points.groupby("method", sort=False)], slopes=slopes)
         for problem, points in summary.groupby("problem", sort=False)
     ]
     return Figure(name, title, _AXES[x], _AXES[y], panels, caption)
