@@ -44,10 +44,11 @@ def marginals(posterior: Posterior) -> list[Marginal]:
         mode, hessian = posterior.mode()
         sds = measure_geometry(posterior, mode, hessian).sds
         tolerances = 1e-7 + 30 * np.spacing(np.abs(mode)) / sds
-        edges = _first_edges(posterior, mode, sds)
+        kinks = posterior.kinks() - mode[:, None]
+        edges = _first_edges(posterior, mode, sds, kinks)
         slopes = _slopes(posterior, mode, edges)
         for _ in range(40):
-            rough = [_rough(*each) for each in zip(edges, slopes, sds, tolerances, strict=True)]
+            rough = [_rough(*each) for each in zip(edges, slopes, kinks, sds, tolerances, strict=True)]
             if not any(panels.any() for panels in rough) or max(map(len, edges)) > _MOST_PANELS:
                 break
             edges = [_split(cuts, panels) for cuts, panels in zip(edges, rough, strict=True)]
@@ -58,7 +59,7 @@ def marginals(posterior: Posterior) -> list[Marginal]:
     ]
 
 
-def _first_edges(posterior: Posterior, mode: Array, sds: Array) -> list[Array]:
+def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: Array) -> list[Array]:
     """As offsets from the mode: doubling until the slope is steep, which a linear tail may never be, and the kinks."""
     cuts = [np.zeros(posterior.p)]
     for side in (-1, 1):
@@ -70,14 +71,21 @@ def _first_edges(posterior: Posterior, mode: Array, sds: Array) -> list[Array]:
             distance = distance * (1 + gentle)
         cuts.append(side * (distance + 4 * sds))
     return [
-        np.unique(np.append(own, kinks[(own.min() < kinks) & (kinks < own.max())]))
-        for own, kinks in zip(np.transpose(cuts), posterior.kinks() - mode[:, None], strict=True)
+        np.unique(np.append(own, corners[(own.min() < corners) & (corners < own.max())]))
+        for own, corners in zip(np.transpose(cuts), kinks, strict=True)
     ]
 
 
-def _rough(edges: Array, slopes: Array, sd: float, tolerance: float) -> Array:
-    misfit = np.abs(slopes @ _TO_SERIES[-2:].T).sum(axis=1) * np.minimum(np.diff(edges), sd)
-    return misfit > tolerance * np.maximum(1, np.abs(slopes).min(axis=1) * sd) ** 3
+def _rough(edges: Array, slopes: Array, kinks: Array, sd: float, tolerance: float) -> Array:
+    series = _TO_SERIES @ slopes.T
+    # A wall between the outermost nodes of two pieces shows only as a jump where they meet.
+    starts, ends = legendre.legval([-1, 1], series).T
+    jumps = np.pad(np.abs(starts[1:] - ends[:-1]) * ~np.isin(edges[1:-1], kinks), 1) / 100
+    misfit = (np.abs(series[-2:]).sum(axis=0) + jumps[:-1] + jumps[1:]) * np.minimum(np.diff(edges), sd)
+    # A steep piece matters little, unless it borders on a gentle one.
+    borders = np.append(np.inf, slopes[:-1, -1]), np.append(slopes[1:, 0], np.inf)
+    gentlest = np.abs(np.column_stack([slopes, *borders])).min(axis=1)
+    return misfit > tolerance * np.maximum(1, gentlest * sd) ** 3
 
 
 def _integrate(edges: Array, slopes: Array) -> Array:

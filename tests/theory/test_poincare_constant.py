@@ -44,10 +44,10 @@ def test_a_plateau_between_two_kinks(half):
 
 
 def test_a_plateau_between_smooth_walls_is_nearly_uniform():
-    length = 2e4 - 2  # each wall is sigmoid(x)^2, which holds as much as a step at x = 1
-    assert poincare(posterior_of("logistic", "flat", [[-1e4], [1e4]])) == pytest.approx(
-        (length / math.pi) ** 2, rel=2e-5
-    )
+    for half in np.geomspace(300, 1e5, 20):
+        length = 2 * half - 2  # each wall is sigmoid(x)^2, which holds as much as a step at x = 1
+        found = poincare(posterior_of("logistic", "flat", [[-half], [half]]))
+        assert found == pytest.approx((length / math.pi) ** 2, rel=1e-4)
 
 
 def test_a_shift_a_far_outlier_and_near_ties_change_nothing():
