@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from langbench.api.available import available
     from langbench.api.check import check
     from langbench.api.compare import compare
-    from langbench.api.estimate import estimate
+    from langbench.api.estimate import NoAnswer, estimate
     from langbench.api.reference import reference
     from langbench.api.results import Results, load
     from langbench.api.run import run
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "NoAnswer",
     "Results",
     "Stopped",
     "__version__",
@@ -38,6 +39,7 @@ if not TYPE_CHECKING:  # so that type checkers still notice a misspelt name
     __getattr__ = lazy_attributes(
         __name__,
         {
+            "NoAnswer": "langbench.api.estimate",
             "Results": "langbench.api.results",
             "Stopped": "langbench.execution.stopping",
             "__version__": "langbench.api.version",

@@ -94,7 +94,7 @@ class Feed:
 
     def _objection(self, n: int) -> str | None:
         try:
-            self.model.validate(self.data[:n], self.prior)
+            self.model.check_data(self.data[:n], self.prior)
         except InputError as error:
             return str(error)
         return None

@@ -35,9 +35,9 @@ class Follower:
         """All of the rows or, with an InputError, none."""
         feed = self.feed or Feed(self.model, self.prior, rows.shape[1], self._rng)
         try:
-            self.model.validate(rows, self._lenient)
+            self.model.check_data(rows, self._lenient)
         except InputError:
-            self.model.validate(np.vstack([feed.data, rows]), self._lenient)  # so that it counts from the first row
+            self.model.check_data(np.vstack([feed.data, rows]), self._lenient)  # so that it counts from the first row
         feed.append(rows)
         if not self.feed:
             self.prior.placement(feed.p)

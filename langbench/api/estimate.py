@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance, OutOfTime, WatchedRun
+from langbench.answers.allowance import Allowance, OutOfTime
 from langbench.answers.choice import exact_recipe, named_parts, rescaled
 from langbench.answers.influence import prior_warning
 from langbench.answers.pursuit import Pursuit
@@ -19,6 +19,7 @@ from langbench.answers.survey import survey
 from langbench.api.arguments import generator, positive
 from langbench.engine.measure import misfit
 from langbench.engine.posterior import Posterior
+from langbench.engine.run import Run
 from langbench.errors import Diverged, InputError, Unfit
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, PlainAverage
@@ -87,13 +88,13 @@ def estimate(
     named = named_parts(registry, scheme, estimator)
     dataset = read_data(data, DataOptions.of(**options), likelihood)
     say(dataset.describe())
-    likelihood.validate(dataset.values, belief)
+    likelihood.check_data(dataset.values, belief)
     with np.errstate(all="ignore"):
         posterior = Posterior(likelihood, belief, dataset.values)
         allowance = Allowance(posterior, max_seconds, say)
         allowance.grant(total)
         try:
-            run = WatchedRun(posterior, rng, PlainAverage(), batches=BATCHES)
+            run = Run(posterior, rng, PlainAverage(), batches=BATCHES)
             bench = survey(run, allowance, partial(exact_recipe, registry), total / 8)
             recipe = replace(bench.exact, **named)
             if reason := misfit(recipe.method, recipe.estimator, likelihood, belief):

@@ -100,7 +100,7 @@ class _Trial:
             rows = rng.standard_normal((ROWS, len(THETA)))
         rows = np.column_stack([rows, np.arange(ROWS) % 2]) if self.model.regression else rows
         try:
-            self.model.validate(rows, self.bench.registry.one("prior", "gaussian"))
+            self.model.check_data(rows, self.bench.registry.one("prior", "gaussian"))
         except InputError as error:
             raise Fault(
                 "it can be tried on some data",

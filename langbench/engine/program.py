@@ -9,6 +9,7 @@ from langbench.engine import clock
 from langbench.engine.compiler import compile_function, compiled
 from langbench.engine.fingerprint import kernel_fingerprint, names_in, reachable
 from langbench.engine.native import ENTRY, OPERATIONS, Table, call, describe, unpacker, vector
+from langbench.errors import Unfit
 from langbench.parts.base import Array
 from langbench.parts.model import Kernel
 
@@ -55,6 +56,8 @@ class Program(Table):
         return _invoke(self.address, OPERATIONS.index(operation), x, out, extra)
 
     def _link(self, operation: str) -> None:
+        if operation not in self.kernels:
+            raise Unfit(f"a kernel names `.{operation}`, which this posterior does not offer")
         kernel = self.kernels[operation]
         key = (operation, kernel_fingerprint(kernel), self.layout)
         if key not in _linked:

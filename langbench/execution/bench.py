@@ -158,7 +158,7 @@ class _Trial:
             with self._bench.aside.loading():
                 try:
                     if problem.data_digest is None:
-                        problem.model.validate(data, problem.prior)
+                        problem.model.check_data(data, problem.prior)
                 except InputError as error:
                     raise Unfit(f"simulated data set {self.case.dataset}: {error}") from None
                 shelf["posterior"] = Posterior(problem.model, problem.prior, data)

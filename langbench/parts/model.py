@@ -84,7 +84,7 @@ class Model(Part):
         """The length of theta."""
         return data.shape[1] - self.regression
 
-    def validate(self, data: Array, prior: Prior) -> None:
+    def check_data(self, data: Array, prior: Prior) -> None:
         """Raise InputError where the data do not suit the model, or leave the posterior improper."""
 
     def guess(self, data: Array) -> Array:

@@ -113,7 +113,7 @@ class ProblemReader:
             values.flags.writeable = False
             for prior in priors:
                 prior.placement(model.dimension(values))
-                model.validate(values, prior)
+                model.check_data(values, prior)
         digest = hashlib.sha256(values.data).hexdigest() + "-{}x{}".format(*values.shape)
         self.data.setdefault(digest, values)
         self.notes[dataset.describe()] = digest

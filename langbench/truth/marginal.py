@@ -9,7 +9,7 @@ from langbench.engine.geometry import measure_geometry
 from langbench.engine.posterior import Posterior
 from langbench.errors import Unfit
 from langbench.parts.base import Array
-from langbench.truth.quadrature import _MOST_PANELS, _TO_SERIES, _slopes, _split
+from langbench.truth import panels
 
 _STEEP = 12.0
 """A slope, per width, past which neither the density nor the slowest eigenfunction has any weight."""
@@ -45,16 +45,13 @@ def marginals(posterior: Posterior) -> list[Marginal]:
         sds = measure_geometry(posterior, mode, hessian).sds
         tolerances = 1e-7 + 30 * np.spacing(np.abs(mode)) / sds
         kinks = posterior.kinks() - mode[:, None]
-        edges = _first_edges(posterior, mode, sds, kinks)
-        slopes = _slopes(posterior, mode, edges)
-        for _ in range(40):
-            rough = [_rough(*each) for each in zip(edges, slopes, kinks, sds, tolerances, strict=True)]
-            if not any(panels.any() for panels in rough) or max(map(len, edges)) > _MOST_PANELS:
-                break
-            edges = [_split(cuts, panels) for cuts, panels in zip(edges, rough, strict=True)]
-            slopes = _slopes(posterior, mode, edges)
+
+        def rough(j: int, edges: Array, slopes: Array) -> Array:
+            return _rough(edges, slopes, kinks[j], sds[j], tolerances[j])
+
+        edges, slopes = panels.refine(posterior, mode, _first_edges(posterior, mode, sds, kinks), rough)
     return [
-        Marginal(float(centre), float(sd), cuts / sd, _integrate(cuts, slope))
+        Marginal(float(centre), float(sd), cuts / sd, panels.integrate(cuts, slope))
         for centre, sd, cuts, slope in zip(mode, sds, edges, slopes, strict=True)
     ]
 
@@ -77,20 +74,8 @@ def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: Array) ->
 
 
 def _rough(edges: Array, slopes: Array, kinks: Array, sd: float, tolerance: float) -> Array:
-    series = _TO_SERIES @ slopes.T
-    # A wall between the outermost nodes of two pieces shows only as a jump where they meet.
-    starts, ends = legendre.legval([-1, 1], series).T
-    jumps = np.pad(np.abs(starts[1:] - ends[:-1]) * ~np.isin(edges[1:-1], kinks), 1) / 100
-    misfit = (np.abs(series[-2:]).sum(axis=0) + jumps[:-1] + jumps[1:]) * np.minimum(np.diff(edges), sd)
+    misfit = panels.misfit(edges, slopes, kinks) * np.minimum(np.diff(edges), sd)
     # A steep piece matters little, unless it borders on a gentle one.
     borders = np.append(np.inf, slopes[:-1, -1]), np.append(slopes[1:, 0], np.inf)
     gentlest = np.abs(np.column_stack([slopes, *borders])).min(axis=1)
     return misfit > tolerance * np.maximum(1, gentlest * sd) ** 3
-
-
-def _integrate(edges: Array, slopes: Array) -> Array:
-    """Legendre series of the potential, a piece to a column, summed outwards from the mode to keep its precision."""
-    series = legendre.legint(_TO_SERIES @ slopes.T, lbnd=-1) * np.diff(edges) / 2
-    rises, middle = series.sum(axis=0), int(np.searchsorted(edges, 0.0))
-    series[0] += np.concatenate([-np.cumsum(rises[:middle][::-1])[::-1], [0.0], np.cumsum(rises[middle:-1])])
-    return series

@@ -8,9 +8,9 @@ import pytest
 
 import langbench
 from cases import CASES, ORACLES, oracle, part, posterior_of
+from langbench import NoAnswer
 from langbench.answers.allowance import Allowance
 from langbench.answers.rounds import BATCHES, Bench, Recipe
-from langbench.api.estimate import NoAnswer
 from langbench.cli.app import main
 from langbench.plugin import InputError, NumpyModel, Run, exact
 from support import outside

@@ -51,19 +51,19 @@ def test_simulated_noise_has_the_declared_moments(model):
 def test_an_improper_posterior_is_refused_with_its_cause(model, rows, cause):
     data = np.array(rows, dtype=float)
     with pytest.raises(InputError, match=f"improper.*{cause}"):
-        part("model", model).validate(data, part("prior", "flat"))
-    part("model", model).validate(data, part("prior", "gaussian"))
+        part("model", model).check_data(data, part("prior", "flat"))
+    part("model", model).check_data(data, part("prior", "gaussian"))
 
 
 def test_one_overlapping_observation_among_many_makes_the_posterior_proper():
     x = np.linspace(-1, 1, 5000)
     data = np.column_stack([np.ones(x.size), x, x > 0])
     with pytest.raises(InputError, match="separated"):
-        part("model", "logistic_regression").validate(data, part("prior", "flat"))
+        part("model", "logistic_regression").check_data(data, part("prior", "flat"))
     data[2401, -1] = 1
-    part("model", "logistic_regression").validate(data, part("prior", "flat"))
+    part("model", "logistic_regression").check_data(data, part("prior", "flat"))
 
 
 def test_a_response_that_is_not_binary_is_refused():
     with pytest.raises(InputError, match="0 or 1, but observation 2 has 2"):
-        part("model", "logistic_regression").validate(np.array([[1.0, 1], [1, 2]]), part("prior", "gaussian"))
+        part("model", "logistic_regression").check_data(np.array([[1.0, 1], [1, 2]]), part("prior", "gaussian"))

@@ -63,6 +63,11 @@ class TestAwkwardData:
         assert truth.mean == pytest.approx([500], abs=1e-6)
         assert truth.variance == pytest.approx([1000**2 / 12], rel=5e-3 if model != "pseudo_huber" else 2e-2)
 
+    def test_walls_that_are_thin_beside_the_plateau(self, model):
+        for half in np.geomspace(1e4, 1e6, 40):
+            truth = exact(posterior_of(model, "flat", [[-half], [half]]))
+            assert truth.variance == pytest.approx([half**2 / 3], rel=20 / half)  # pseudo-Huber's is log(half) / half
+
 
 @pytest.mark.parametrize("method", [importance_sampling, long_chains])
 def test_monte_carlo_references_cover_the_oracle(method):

@@ -37,13 +37,13 @@ class LogisticRegression(Regression):
         blocks = aligned(padded.reshape(-1, size, p).transpose(0, 2, 1))
         return _Data(blocks, aligned(np.zeros((2, size))), aligned(np.zeros((p, WIDTH))), -n % size)
 
-    def validate(self, data: Array, prior: Prior) -> None:
+    def check_data(self, data: Array, prior: Prior) -> None:
         if (others := np.flatnonzero((data[:, -1] != 0) & (data[:, -1] != 1))).size:
             raise InputError(
                 f"{self.name} needs a response of 0 or 1, but observation {others[0] + 1} has "
                 f"{data[others[0], -1]:g}. The response is the last column unless `response` names another."
             )
-        super().validate(data, prior)
+        super().check_data(data, prior)
         if not prior.proper and _separated(_signed(data)):
             raise InputError(
                 f"the posterior of {self.name} is improper under the {prior.name} prior: the data are separated "

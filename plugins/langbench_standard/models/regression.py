@@ -13,7 +13,7 @@ _ROUNDING = 1e-7
 class Regression(Model):
     regression: ClassVar[bool] = True
 
-    def validate(self, data: Array, prior: Prior) -> None:
+    def check_data(self, data: Array, prior: Prior) -> None:
         if data.shape[1] < 2:
             raise InputError(f"{self.name} needs at least one covariate beside the response")
         if not prior.proper and (tied := collinear(data[:, :-1])):

@@ -69,8 +69,8 @@ class Tabulated(Model):
     def dimension(self, data: Array) -> int:
         return self.model.dimension(data)
 
-    def validate(self, data: Array, prior: Prior) -> None:
-        self.model.validate(data, prior)
+    def check_data(self, data: Array, prior: Prior) -> None:
+        self.model.check_data(data, prior)
 
     def guess(self, data: Array) -> Array:
         return self.model.guess(data)

@@ -1,0 +1,67 @@
+"""Piecewise polynomials of a separable posterior's gradient, for each coordinate. Edges are offsets from the mode.
+
+The potential comes from integrating the gradient outwards from the mode. That serves all coordinates with one
+evaluation, and keeps its precision where the potential itself is huge, as beside an outlier or at large n.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from langbench.engine.posterior import Posterior
+from langbench.parts.base import Array
+
+NODES, WEIGHTS = legendre.leggauss(16)
+_TO_SERIES = np.linalg.inv(legendre.legvander(NODES, 15))
+_MOST_PANELS = 20_000
+
+
+def nodes(edges: Array) -> Array:
+    """A panel to a row."""
+    return edges[:-1, None] + np.diff(edges)[:, None] * (NODES + 1) / 2
+
+
+def split(edges: Array, panels: Array | slice) -> Array:
+    return np.unique(np.concatenate([edges, ((edges[:-1] + edges[1:]) / 2)[panels]]))
+
+
+def slopes_at(posterior: Posterior, mode: Array, edges: list[Array]) -> list[Array]:
+    """Each coordinate's gradient at its own nodes."""
+    counts = [NODES.size * (len(cuts) - 1) for cuts in edges]
+    points = np.tile(mode, (max(counts), 1))
+    for j, cuts in enumerate(edges):
+        points[: counts[j], j] += nodes(cuts).ravel()
+    gradients = posterior.gradients(points)
+    return [gradients[:count, j].reshape(-1, NODES.size) for j, count in enumerate(counts)]
+
+
+def refine(
+    posterior: Posterior, mode: Array, edges: list[Array], rough: Callable[[int, Array, Array], Array]
+) -> tuple[list[Array], list[Array]]:
+    """The edges and slopes after halving, again and again, the panels that rough(j, edges, slopes) marks."""
+    slopes = slopes_at(posterior, mode, edges)
+    for _ in range(50):
+        marked = [rough(j, *each) for j, each in enumerate(zip(edges, slopes, strict=True))]
+        if not any(panels.any() for panels in marked) or max(map(len, edges)) > _MOST_PANELS:
+            break
+        edges = [split(cuts, panels) for cuts, panels in zip(edges, marked, strict=True)]
+        slopes = slopes_at(posterior, mode, edges)
+    return edges, slopes
+
+
+def misfit(edges: Array, slopes: Array, kinks: Array) -> Array:
+    """About how far each panel's polynomial is from the gradient."""
+    series = _TO_SERIES @ slopes.T
+    # A wall between the outermost nodes of two panels shows only as a jump where they meet.
+    starts, ends = legendre.legval([-1, 1], series).T
+    jumps = np.pad(np.abs(starts[1:] - ends[:-1]) * ~np.isin(edges[1:-1], kinks), 1) / 100
+    return np.abs(series[-2:]).sum(axis=0) + jumps[:-1] + jumps[1:]
+
+
+def integrate(edges: Array, slopes: Array) -> Array:
+    """Legendre series of the potential above its value at the mode, a panel to a column."""
+    series = legendre.legint(_TO_SERIES @ slopes.T, lbnd=-1) * np.diff(edges) / 2
+    rises, middle = series.sum(axis=0), int(np.searchsorted(edges, 0.0))
+    series[0] += np.concatenate([-np.cumsum(rises[:middle][::-1])[::-1], [0.0], np.cumsum(rises[middle:-1])])
+    return series
