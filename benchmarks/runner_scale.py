@@ -58,7 +58,7 @@ def budget_for(folder: Path, seconds: float) -> int:
     """Also warms the kernel cache."""
     budget = 4000
     for _ in range(2):
-        study, _ = timed_study(folder, 8 if seconds > 0.01 else 400, budget, 0)
+        study, _ = timed_study(folder, 8 if seconds > 0.01 else 400, budget, 1)
         budget = round(budget * seconds / langbench.load(study.parent).runs.seconds.median())
     return budget
 
@@ -90,8 +90,15 @@ def scale(folder: Path) -> None:
 
 def speedup(folder: Path) -> None:
     budget = budget_for(folder, 0.1)
-    one, two = (timed_study(folder, 400, budget, workers)[1] for workers in (1, 2))
-    show("400 runs of 0.1 s: two workers over one", one / two, low=1.7)
+    walls = []
+    for workers in (1, 2):
+        study, wall = timed_study(folder, 400, budget, workers)
+        rows = langbench.load(study.parent).rows
+        show(f"workers: {workers}, seconds", wall)
+        show("  seconds in runs", rows.seconds.sum())
+        show("  CPU seconds in runs, fewer if the machine is busy", rows.cpu_seconds.sum())
+        walls.append(wall)
+    show("400 runs of 0.1 s: two workers over one", walls[0] / walls[1], low=1.7)
 
 
 class Asleep(StudyKind):
