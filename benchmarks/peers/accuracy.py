@@ -1,8 +1,10 @@
 """Seconds to a given RMSE: the best Langevin method beside BlackJAX's NUTS at its best warm-up."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,48 +16,59 @@ HEADER = ["Problem", "RMSE / sd", "NUTS", "ms", "Best Langevin", "ms", "Ratio", 
 Runner = Callable[..., Measurement]
 GOALS = (0.1, 0.01)
 SCHEMES = ["preconditioned(leimkuhler_matthews)", "preconditioned(ubu)", "leimkuhler_matthews", "ubu"]
-NUTS = [f"nuts(warmup={count})" for count in (50, 150, 20, 10)]
+NUTS = [f"nuts(warmup={count})" for count in (20, 50, 150, 10)]
 
 
-def budget_for(run: Runner, truth: Truth, goal: float, patience: float) -> tuple[float, float] | None:
-    """The least budget, within 10%, at which seeded runs have an RMSE under the goal, and about how long one takes.
+class Reached(NamedTuple):
+    budget: float
+    seconds: float
+    factor: float
+    """By which the seconds at this budget scale to the goal."""
 
-    None if a run would take longer than `patience` seconds.
+
+def budget_for(run: Runner, truth: Truth, goal: float, patience: float, unbiased: bool) -> Reached | None:
+    """The least budget, within 10%, at which seeded runs have an RMSE under the goal.
+
+    Long runs are scaled by the law that the mean square error falls as 1 / budget: by a factor of 2 at most, or by any
+    factor if the method is unbiased. None if a run would take longer than `patience` seconds.
     """
-    replicates = max(2, 100 // truth.mean.size)  # about 7% on an RMSE
-    low, high, budget, found = 0.0, math.inf, 10.0, None
-    while high > 1.1 * low + 1:
+    replicates = max(1, 100 // truth.mean.size)  # about 7% on an RMSE
+    low, budget, found = 0.0, 10.0, None
+    while not found or found.budget > 1.1 * low + 1 > 1:
         runs = [run(budget, [seed, int(budget)]) for seed in range(replicates)]
-        took, excess = float(np.median([one.seconds for one in runs])), 1.5
+        took, excess = float(np.median([one.seconds for one in runs])), 2.0
         if all(one.estimate is not None for one in runs):
             excess = (
                 np.mean([((one.estimate - truth.mean) ** 2).sum() for one in runs]) / truth.variance.sum() / goal**2
             )
+            warming = runs[0].burn_in_steps / runs[0].steps
+            if took > 0.05 and warming < 0.2 and (0.5 < excess < 2 or (unbiased and excess > 1)):
+                return Reached(budget, took, warming + (1 - warming) * excess)
         if excess <= 1:
-            high, found = budget, (budget, took)
+            found = Reached(budget, took, 1.0)
         else:
             low = budget
-        if not low or 0.9 < excess <= 1 or (not found and took * min(excess, 4) > patience):
+        if not found and took > patience:
             break
-        # The mean square error falls about as 1 / budget, which beats bisection until the goal is bracketed.
-        budget = math.ceil(math.sqrt(low * high) if found else budget * min(max(excess, 1.15), 6))
+        budget = math.ceil(math.sqrt(low * found.budget) if found else budget * min(max(excess, 1.15), 4))
     return found
 
 
 def timers(methods: list[str], posterior: Posterior, truth: Truth, goal: float) -> dict[str, Callable[[], float]]:
-    """For each method that comes within twice the time of the best so far."""
+    """For each method that comes near the time of the best so far."""
     found, patience = {}, 30.0
     for method in methods:
         run = runner(method, posterior)
-        run(1000)
-        if reached := budget_for(run, truth, goal, patience):
-            patience = min(patience, 2 * reached[1])
-            found[method] = partial(_median_seconds, run, reached[0], 15 if reached[1] < 0.02 else 1)
+        run(100)
+        if reached := budget_for(run, truth, goal, patience, unbiased=method in NUTS):
+            patience = min(patience, reached.seconds * reached.factor)
+            found[method] = partial(_seconds, run, reached)
     return found
 
 
-def _median_seconds(run: Runner, budget: float, count: int) -> float:
-    return float(np.median([run(budget, seed).seconds for seed in range(count)]))
+def _seconds(run: Runner, reached: Reached) -> float:
+    count = 15 if reached.seconds < 0.02 else 1
+    return reached.factor * float(np.median([run(reached.budget, seed).seconds for seed in range(count)]))
 
 
 def rows(problems: Mapping[str, Posterior]) -> Iterator[list[str]]:
@@ -64,11 +77,12 @@ def rows(problems: Mapping[str, Posterior]) -> Iterator[list[str]]:
         truth = exact(posterior)
         for goal in GOALS:
             groups = [timers(group, posterior, truth, goal) for group in (NUTS, controlled, SCHEMES)]
-            best = best_of(groups[0] | groups[1] | groups[2], 2)
+            best = best_of(groups[0] | groups[1] | groups[2], 1)
             nuts, langevin, plain = (
                 min(group, key=best.get) for group in (groups[0], groups[1] | groups[2], groups[2])
             )
             cells = [f"`{nuts}`", f"{best[nuts] * 1e3:.3g}"]
             for method in (langevin, plain):
                 cells += [f"`{method}`", f"{best[method] * 1e3:.3g}", f"{best[nuts] / best[method]:.0f}"]
+            print(label, goal, *cells, file=sys.stderr)
             yield [label, f"{goal:.0%}", *cells]

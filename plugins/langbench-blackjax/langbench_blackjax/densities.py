@@ -5,7 +5,9 @@ from typing import Any
 
 
 def _softplus(jnp: Any, z: Any) -> Any:
-    return jnp.logaddexp(z, 0.0)
+    # The value and the gradient share this exponential, where logaddexp would take three.
+    rise = jnp.where(z > 0, z, 0.0)
+    return rise + jnp.log(1 + jnp.exp(z - 2 * rise))
 
 
 def _location(u: Callable[..., Any]) -> Callable[..., Any]:
