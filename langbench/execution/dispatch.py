@@ -198,9 +198,9 @@ class Dispatcher:
         future = self._client.submit(
             self._serve,
             self._token,
-            self._ship(None, address),
+            self._ship(None),
             pickle.dumps((digests, batch)),  # as bytes, or Dask would search it for keys
-            *(self._ship(digest, address) for digest in digests),
+            *map(self._ship, digests),
             key=f"langbench-{self._token}-{number}",
             workers=[address],
             priority=-number,
@@ -208,16 +208,17 @@ class Dispatcher:
         seconds = sum(self._backlog.pace.seconds(run.job) for run in runs)
         return _Task(runs, seconds, future, self._start(_result(future)))
 
-    def _ship(self, digest: str | None, address: str) -> Future:
-        """A data set, or with None the study, sent once. As a task, not scattered, it outlives any worker."""
+    def _ship(self, digest: str | None) -> Future:
+        """A data set, or with None the study, sent once. As a task, not scattered, it outlives any worker.
+
+        It prefers no worker: Dask never reschedules such a task if that worker was the last to die.
+        """
         if digest not in self._shipped:
             cargo = self._plan.data[digest].tobytes() if digest else self._study
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 key = f"langbench-input-{self._token}-{next(self._numbers)}"
-                self._shipped[digest] = self._client.submit(
-                    bytes, cargo, key=key, workers=[address], allow_other_workers=True
-                )
+                self._shipped[digest] = self._client.submit(bytes, cargo, key=key)
         return self._shipped[digest]
 
 
