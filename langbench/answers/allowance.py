@@ -5,9 +5,14 @@ import time
 from collections.abc import Callable
 
 from langbench.engine import clock
+from langbench.engine.chains import Chains
 from langbench.engine.posterior import Meter, Posterior
+from langbench.engine.run import Run
+from langbench.parts.base import Array
+from langbench.parts.scheme import Scheme
 
 _QUIET_SECONDS = 5.0
+_PYTHON_BLOCK = 32
 
 
 class OutOfTime(Exception):
@@ -43,6 +48,16 @@ class Allowance(Meter):
         if seconds > self._last_said + _QUIET_SECONDS:
             self.say("running")
         super().require(cost)
+
+
+class WatchedRun(Run):
+    """A step in plain Python may take any time at all, so such chains come back to the meter after every few."""
+
+    def chains(self, scheme: Scheme, step: float, levels: int = 1, start: Array | None = None) -> Chains:
+        chains = super().chains(scheme, step, levels, start)
+        if not (scheme.compiled and self.posterior.program.compiled):
+            chains._block = min(chains._block, max(1, _PYTHON_BLOCK >> (levels - 1)))
+        return chains
 
 
 def _now() -> float:

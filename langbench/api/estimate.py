@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance, OutOfTime
+from langbench.answers.allowance import Allowance, OutOfTime, WatchedRun
 from langbench.answers.choice import exact_recipe, named_parts, rescaled
 from langbench.answers.influence import prior_warning
 from langbench.answers.pursuit import Pursuit
@@ -19,7 +19,6 @@ from langbench.answers.survey import survey
 from langbench.api.arguments import generator, positive
 from langbench.engine.measure import misfit
 from langbench.engine.posterior import Posterior
-from langbench.engine.run import Run
 from langbench.errors import Diverged, InputError, Unfit
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, PlainAverage
@@ -94,7 +93,7 @@ def estimate(
         allowance = Allowance(posterior, max_seconds, say)
         allowance.grant(total)
         try:
-            run = Run(posterior, rng, PlainAverage(), batches=BATCHES)
+            run = WatchedRun(posterior, rng, PlainAverage(), batches=BATCHES)
             bench = survey(run, allowance, partial(exact_recipe, registry), total / 8)
             recipe = replace(bench.exact, **named)
             if reason := misfit(recipe.method, recipe.estimator, likelihood, belief):

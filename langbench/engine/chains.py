@@ -26,8 +26,6 @@ _BLOCK_NUMBERS = 2**15
 """Of noise in a block: enough to hide the Python around it, and few enough to stay in the cache."""
 _BLOCK_TERMS = 2**28
 """Of likelihood terms in a block, so that Ctrl-C is heard within about a second."""
-_PYTHON_STEPS = 32
-"""In a block of plain Python, whose steps may take any time at all."""
 
 
 class Chains:
@@ -45,8 +43,8 @@ class Chains:
         self.cost = scheme.cost(run.n) * (2**levels - 1)
         """Gradients for each step."""
         self._width = self._noise.width(run.p)
-        most = _BLOCK_TERMS // (run.n * run.p) if scheme.compiled and run.posterior.program.compiled else _PYTHON_STEPS
-        rows = min(_BLOCK_NUMBERS // self._width, most) >> (levels - 1)
+        # Blocks shape the random stream, so their size depends on neither the machine nor compilation.
+        rows = min(_BLOCK_NUMBERS // self._width, _BLOCK_TERMS // (run.n * run.p)) >> (levels - 1)
         self._block = max(1, int(min(rows, run.remaining / self.cost)))
         self._chains = [_Chain(run, scheme, step / 2**level, self._block << level) for level in range(levels)]
         first = self._chains[0]

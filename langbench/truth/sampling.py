@@ -12,7 +12,7 @@ from langbench.truth.result import Truth
 _REPEATS = 16
 _AIM = 1.5e-4
 """The standard error, in sd, at which importance sampling stops."""
-_MOST_TERMS = 2e10
+_MOST_TERMS = 1e10
 """Points times n times p: a few seconds."""
 _CHAINS = 64
 
