@@ -1,6 +1,6 @@
 """Is each scheme's own tuning fair? Its RMSE over that of the best step in a sweep, chosen in hindsight.
 
-Run it as `python -m benchmarks.tuning`. It takes about six minutes, and times nothing.
+Run it as `python -m benchmarks.tuning`. It takes about ten minutes, and times nothing.
 """
 
 import argparse
