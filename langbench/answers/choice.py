@@ -35,7 +35,8 @@ def exact_recipe(registry: Registry, run: Run) -> Recipe:
         return Recipe(registry.one("scheme", f"{_WRAPPER}({scheme})"), registry.one("estimator", estimator))
 
     step = 2 / _steepest(run)
-    if registry.one("scheme", "mala").natural_step(run.whitened()) < 2 * step:
+    plateau = run.geometry.steepening.max() > 2  # MALA's own step is then already that of the wall
+    if not plateau and registry.one("scheme", "mala").natural_step(run.whitened()) < 2 * step:
         return recipe("mala", "control_variate")
     return recipe(f"mala(step={step:.2g})" if step * run.p > 1 else "random_walk", "cesaro")
 
