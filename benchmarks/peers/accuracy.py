@@ -71,6 +71,10 @@ def _seconds(run: Runner, reached: Reached) -> float:
     return reached.factor * float(np.median([run(reached.budget, seed).seconds for seed in range(count)]))
 
 
+def _milliseconds(seconds: float) -> str:
+    return f"{float(f'{seconds * 1e3:.3g}'):,g}"
+
+
 def rows(problems: Mapping[str, Posterior]) -> Iterator[list[str]]:
     controlled = [f"{scheme} + control_variate" for scheme in SCHEMES]
     for label, posterior in problems.items():
@@ -81,8 +85,8 @@ def rows(problems: Mapping[str, Posterior]) -> Iterator[list[str]]:
             nuts, langevin, plain = (
                 min(group, key=best.get) for group in (groups[0], groups[1] | groups[2], groups[2])
             )
-            cells = [f"`{nuts}`", f"{best[nuts] * 1e3:.3g}"]
+            cells = [f"`{nuts}`", _milliseconds(best[nuts])]
             for method in (langevin, plain):
-                cells += [f"`{method}`", f"{best[method] * 1e3:.3g}", f"{best[nuts] / best[method]:.0f}"]
+                cells += [f"`{method}`", _milliseconds(best[method]), f"{best[nuts] / best[method]:,.0f}"]
             print(label, goal, *cells, file=sys.stderr)
             yield [label, f"{goal:.0%}", *cells]
