@@ -10,6 +10,7 @@ from langbench.engine.posterior import Posterior
 from langbench.errors import Unfit
 from langbench.parts.base import Array
 from langbench.truth import panels
+from langbench.truth.subject import unapproximated
 
 _STEEP = 12.0
 """A slope, per width, past which neither the density nor the slowest eigenfunction has any weight."""
@@ -37,7 +38,7 @@ class Marginal:
 
 def marginals(posterior: Posterior) -> list[Marginal]:
     """One for each coordinate. Raises Unfit unless the posterior is separable."""
-    posterior = posterior.metered().with_model(posterior.model.exact)
+    posterior = unapproximated(posterior)
     if not posterior.separable:
         raise Unfit(f"the posterior of {posterior.model} is not a product of its coordinates")
     with np.errstate(all="ignore"):

@@ -6,6 +6,7 @@ from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
 from langbench.truth.closed_form import gaussian_form
 from langbench.truth.marginal import Marginal, marginals
+from langbench.truth.subject import unapproximated
 
 __all__ = ["Marginal", "marginals", "poincare"]
 
@@ -17,7 +18,7 @@ _NARROWEST = 1e-5
 
 def poincare(posterior: Posterior) -> float | None:
     """Exact for a Gaussian posterior and good to 1e-4 for a separable one. None where it is only bounded."""
-    posterior = posterior.metered().with_model(posterior.model.exact)
+    posterior = unapproximated(posterior)
     if (form := gaussian_form(posterior)) is not None:
         precision = form[1]
         if precision.ndim == 1:

@@ -9,13 +9,12 @@ from langbench.truth.grid import grid
 from langbench.truth.quadrature import quadrature
 from langbench.truth.result import Truth
 from langbench.truth.sampling import importance_sampling, long_chains
+from langbench.truth.subject import unapproximated
 
 
 def exact(posterior: Posterior) -> Truth:
     """The posterior's moments, with their own error. The same posterior always gives the same answer."""
-    posterior = posterior.metered()
-    if posterior.model.exact is not posterior.model:
-        posterior = posterior.with_model(posterior.model.exact)
+    posterior = unapproximated(posterior)
     with np.errstate(all="ignore"):
         if truth := closed_form(posterior):
             return truth
