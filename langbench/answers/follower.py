@@ -10,7 +10,7 @@ from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.parts.online import Online
 from langbench.parts.prior import Prior
-from langbench.studies.table_columns import coordinates
+from langbench.tables.columns import coordinates
 
 _ALWAYS_CHECKED = 1000
 """Rows. Beyond them, a posterior that is still improper is tested again only as they grow by 1%."""

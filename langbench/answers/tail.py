@@ -11,9 +11,9 @@ from langbench.answers.follower import Follower
 from langbench.answers.influence import prior_warning
 from langbench.engine.geometry import measure_geometry
 from langbench.errors import Diverged, InputError
-from langbench.studies.data import nothing_to_read, read_data, with_intercept
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_rows import open_rows
+from langbench.tables.data import nothing_to_read, read_data, with_intercept
+from langbench.tables.options import DataOptions
+from langbench.tables.rows import open_rows
 from langbench.truth.convexity import NOT_CONVEX, bends_down
 from langbench.wording import counted, note
 

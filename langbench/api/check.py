@@ -16,7 +16,7 @@ from langbench.registry import KINDS, Registry
 from langbench.registry.files import plugin_paths
 from langbench.registry.grammar import construct
 from langbench.registry.notebook import defect
-from langbench.studies.data_options import DataOptions
+from langbench.tables.options import DataOptions
 from langbench.wording import nearest, shorten
 
 Subject = str | os.PathLike[str] | Part | type[Part]

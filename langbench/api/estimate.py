@@ -26,9 +26,9 @@ from langbench.parts.method import Method
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
-from langbench.studies.data import read_data
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_columns import coordinates
+from langbench.tables.columns import coordinates
+from langbench.tables.data import read_data
+from langbench.tables.options import DataOptions
 from langbench.truth.convexity import NOT_CONVEX, bends_down
 
 

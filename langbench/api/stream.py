@@ -16,10 +16,10 @@ from langbench.parts.model import Model
 from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
-from langbench.studies.data import with_intercept
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_columns import numbered
-from langbench.studies.table_memory import read_memory
+from langbench.tables.columns import numbered
+from langbench.tables.data import with_intercept
+from langbench.tables.memory import read_memory
+from langbench.tables.options import DataOptions
 from langbench.wording import note
 
 

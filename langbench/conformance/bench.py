@@ -11,7 +11,7 @@ from langbench.engine.run import Run
 from langbench.parts.base import Array, Part
 from langbench.parts.estimator import Estimator, PlainAverage
 from langbench.registry import Registry
-from langbench.studies.data_options import DataOptions
+from langbench.tables.options import DataOptions
 
 P = TypeVar("P", bound=Part)
 

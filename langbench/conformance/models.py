@@ -16,7 +16,7 @@ from langbench.parts.base import Array
 from langbench.parts.location import LocationModel
 from langbench.parts.model import Kernels, Model
 from langbench.parts.prior import Prior
-from langbench.studies.data import read_data
+from langbench.tables.data import read_data
 
 ROWS = 11
 """Not a multiple of any vector width, so that a loop's remainder is tried too."""

@@ -1,1 +1,1 @@
-"""Study files and data files."""
+"""Study files and the plan of runs."""

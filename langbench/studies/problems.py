@@ -18,12 +18,13 @@ from langbench.parts.prior import Prior
 from langbench.parts.study import Problem
 from langbench.registry import Registry
 from langbench.studies import limits
-from langbench.studies.data import read_data
-from langbench.studies.data_options import DataOptions
 from langbench.studies.identity import problem_identity
 from langbench.studies.keys import PartKeys, SimulationKeys, checked, refuse_unknown
 from langbench.studies.source import Place, Source
-from langbench.studies.table_columns import coordinates
+from langbench.tables.columns import coordinates
+from langbench.tables.data import read_data
+from langbench.tables.limits import DATA_VALUES
+from langbench.tables.options import DataOptions
 
 
 class ProblemReader:
@@ -99,8 +100,8 @@ class ProblemReader:
         for prior, n, p in product(priors, keys.n, keys.p or (len(keys.theta),)):
             if p > limits.DIMENSION:
                 raise source.error((*place, "p"), f"p may be at most {limits.DIMENSION:,}, not {p:,}")
-            if n * p > limits.DATA_VALUES:
-                raise source.error((*place, "n"), f"n times p may be at most {limits.DATA_VALUES:,}, not {n * p:,}")
+            if n * p > DATA_VALUES:
+                raise source.error((*place, "n"), f"n times p may be at most {DATA_VALUES:,}, not {n * p:,}")
             if len(keys.theta) != p and (len(keys.theta) > 1 or isinstance(table.get("theta"), list)):
                 raise source.error((*place, "theta"), f"has {len(keys.theta)} values, but p is {p}")
             theta = tuple(value + 0.0 for value in keys.theta) * (p // len(keys.theta))

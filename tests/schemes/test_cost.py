@@ -7,8 +7,8 @@ import pytest
 
 from cases import CASES, estimates, oracle, posterior_of
 from langbench.plugin import exact
-from langbench.studies.data import read_data
-from langbench.studies.data_options import DataOptions
+from langbench.tables.data import read_data
+from langbench.tables.options import DataOptions
 from support import outside
 
 BUDGETS = 2.0 ** np.arange(12, 21, 2)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from langbench.errors import InputError
 from langbench.parts.model import Model
-from langbench.studies.data_options import DataOptions
+from langbench.tables.options import DataOptions
 from langbench.wording import counted, nearest, shorten
 
 ROW_NAMES = re.compile(r"|row[._ ]?names|unnamed: \d+", re.IGNORECASE)

@@ -7,9 +7,9 @@ import numpy as np
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_cells import BadCell, read_cell
-from langbench.studies.table_columns import Selection, numbered, select
+from langbench.tables.cells import BadCell, read_cell
+from langbench.tables.columns import Selection, numbered, select
+from langbench.tables.options import DataOptions
 
 SOURCE = "the data"
 

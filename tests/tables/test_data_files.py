@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langbench.plugin import InputError, Model
-from langbench.studies import limits, table_rows
-from langbench.studies.data import read_data
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_rows import Rows
+from langbench.tables import limits
+from langbench.tables import rows as table_rows
+from langbench.tables.data import read_data
+from langbench.tables.options import DataOptions
+from langbench.tables.rows import Rows
 from support import FIXTURES, outside
 
 FORMS = FIXTURES / "forms"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from langbench.parts.base import Array
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_layout import Layout
+from langbench.tables.layout import Layout
+from langbench.tables.options import DataOptions
 
 
 def read_block(lines: list[str], layout: Layout, indices: Sequence[int], options: DataOptions) -> Array | None:

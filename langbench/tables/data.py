@@ -11,11 +11,11 @@ import numpy as np
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
-from langbench.studies import limits
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_columns import Selection
-from langbench.studies.table_memory import SOURCE, read_memory
-from langbench.studies.table_rows import open_rows
+from langbench.tables import limits
+from langbench.tables.columns import Selection
+from langbench.tables.memory import SOURCE, read_memory
+from langbench.tables.options import DataOptions
+from langbench.tables.rows import open_rows
 from langbench.wording import counted, shorten
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from langbench.errors import InputError
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_cells import is_number, resembles_number
-from langbench.studies.table_columns import fold, numbered
+from langbench.tables.cells import is_number, resembles_number
+from langbench.tables.columns import fold, numbered
+from langbench.tables.options import DataOptions
 from langbench.wording import shorten
 
 MAX_LINES_ABOVE = 1_000

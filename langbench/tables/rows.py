@@ -15,11 +15,11 @@ import numpy as np
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
-from langbench.studies.data_options import DataOptions
-from langbench.studies.table_block import read_block
-from langbench.studies.table_cells import HOW_TO_DROP, BadCell, read_cell
-from langbench.studies.table_columns import select
-from langbench.studies.table_layout import HOW_TO_SKIP, find_layout
+from langbench.tables.block import read_block
+from langbench.tables.cells import HOW_TO_DROP, BadCell, read_cell
+from langbench.tables.columns import select
+from langbench.tables.layout import HOW_TO_SKIP, find_layout
+from langbench.tables.options import DataOptions
 from langbench.wording import counted, shorten
 
 MAX_LINE = 10_000_000

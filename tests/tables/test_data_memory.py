@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from langbench.plugin import InputError, Model
-from langbench.studies.data import read_data
-from langbench.studies.data_options import DataOptions
+from langbench.tables.data import read_data
+from langbench.tables.options import DataOptions
 from support import FIXTURES
 
 CLEAN = FIXTURES / "forms" / "clean.csv"

@@ -1,0 +1,4 @@
+"""How large a table may be. Each limit is checked before anything of that size is made."""
+
+DATA_VALUES = 100_000_000
+DATA_BYTES = 4 * 2**30
