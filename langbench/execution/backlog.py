@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from langbench.execution.rows import Records, Ticket
+from langbench.execution.rows import Records, RunId
 from langbench.execution.store import Finished
 from langbench.studies.plan import Job
 
@@ -19,7 +19,7 @@ def guess_seconds(job: Job) -> float:
     return 1e-3 + job.case.work * (1e-7 + 1e-8 * problem.p + 1e-9 * problem.n * problem.p)
 
 
-class Pace:
+class RunTimes:
     """Predicts a run's seconds from the most similar runs that have finished."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
@@ -59,31 +59,31 @@ class Backlog:
     """References go first, then long runs. Among runs of like length on one data set, the methods take turns."""
 
     def __init__(self, jobs: Sequence[Job], finished: Finished) -> None:
-        self.pace = Pace(jobs)
+        self.pace = RunTimes(jobs)
         self.left: dict[int, int] = {}
         """For each job with runs to do, how many are not yet stored."""
-        self.misfits: list[Ticket] = []
+        self.misfits: list[RunId] = []
         self._jobs, self._finished = jobs, finished
         for index, job in enumerate(jobs):
             stored = finished.get(job.key, {})
             if job.case.misfit is not None:
-                self.misfits += [Ticket(index, r) for r in range(job.case.replicates) if r not in stored]
+                self.misfits += [RunId(index, r) for r in range(job.case.replicates) if r not in stored]
             elif count := job.case.replicates - sum(r < job.case.replicates for r in stored):
                 self.left[index] = count
             for seconds in filter(None, stored.values()):
                 self.pace.observe(index, seconds)
         self.waiting = sum(self.left.values())
         """How many runs have not been handed out."""
-        self._returned: deque[Ticket] = deque()
-        self._suspects: deque[Ticket] = deque()
+        self._returned: deque[RunId] = deque()
+        self._suspects: deque[RunId] = deque()
         self._fresh = self._in_order(list(self.left))
 
-    def take(self, slots: int) -> list[Ticket]:
+    def take(self, slots: int) -> list[RunId]:
         """The next batch, for one of this many threads. Batches shrink at the end, so that all finish together."""
         if self._suspects:
             self.waiting -= 1
             return [self._suspects.popleft()]
-        batch: list[Ticket] = []
+        batch: list[RunId] = []
         seconds, most = 0.0, min(_BATCH_RUNS, math.ceil(self.waiting / (2 * slots)))
         while len(batch) < most:
             run = self._returned.popleft() if self._returned else next(self._fresh)
@@ -95,7 +95,7 @@ class Backlog:
         self.waiting -= len(batch)
         return batch
 
-    def put_back(self, runs: Sequence[Ticket], alone: bool = False) -> None:
+    def put_back(self, runs: Sequence[RunId], alone: bool = False) -> None:
         """`alone` gives each a batch of its own, to find out whether it is the one that takes workers down."""
         (self._suspects if alone else self._returned).extendleft(reversed(runs))
         self.waiting += len(runs)
@@ -112,7 +112,7 @@ class Backlog:
         """On one core."""
         return sum(count * self.pace.seconds(job) for job, count in self.left.items())
 
-    def _in_order(self, indices: Iterable[int]) -> Iterator[Ticket]:
+    def _in_order(self, indices: Iterable[int]) -> Iterator[RunId]:
         groups: dict[tuple[bool, int, str, int], list[int]] = defaultdict(list)
         for index in indices:
             job = self._jobs[index]
@@ -124,5 +124,5 @@ class Backlog:
                 turn = replicate % len(group)
                 for index in group[turn:] + group[:turn]:
                     if replicate not in self._finished.get(self._jobs[index].key, ()):
-                        yield Ticket(index, replicate)
+                        yield RunId(index, replicate)
                 replicate += 1

@@ -45,16 +45,16 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     try:
         import numpy as np
 
+        from langbench.execution.measurer import Measurer
         from langbench.execution.shipping import unpack, unpack_study
-        from langbench.execution.station import Station
 
         shipment = unpack_study(study, Path(scratch))
     except Exception as error:
         cause = str(error) if isinstance(error, Mismatch) else f"cannot load the study: {error!r}"
         send(REFUSED, " ".join(cause.split()))
         return
-    station = Station(shipment.kind, shipment.seed, data, threads)
-    with station.ready(lambda starting: send(COMPILING if starting else COMPILED)):
+    measurer = Measurer(shipment.kind, shipment.seed, data, threads)
+    with measurer.ready(lambda starting: send(COMPILING if starting else COMPILED)):
         while True:
             send(DONE)
             packed, runs, new_data, seconds = pickle.load(requests)
@@ -65,7 +65,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
             send(READY)
             end = time.monotonic() + seconds
             for job, replicate in runs:
-                record = station.measure(jobs[job], replicate)
+                record = measurer.measure(jobs[job], replicate)
                 sys.stdout.flush()
                 send(RESULT, f"{record.status} {record.seconds!r} {record.row}")
                 if time.monotonic() > end:

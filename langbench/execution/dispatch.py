@@ -17,7 +17,7 @@ from distributed import Client, Future, KilledWorker
 
 from langbench.errors import Stopped
 from langbench.execution.backlog import BATCH_SECONDS, Backlog
-from langbench.execution.rows import Record, Records, Ticket, unmeasured
+from langbench.execution.rows import Record, Records, RunId, unmeasured
 from langbench.execution.shipping import pack
 from langbench.studies.plan import Plan
 from langbench.wording import note
@@ -30,7 +30,7 @@ _MOST_LOSSES = 4
 
 @dataclass
 class _Task:
-    runs: list[Ticket]
+    runs: list[RunId]
     seconds: float
     future: Future
     reply: concurrent.futures.Future[Any]
@@ -54,7 +54,7 @@ class Dispatcher:
         self._workers: dict[str, _Worker] = {}
         self._refused: set[str] = set()
         self._shipped: dict[str | None, Future] = {}
-        self._losses: Counter[Ticket] = Counter()
+        self._losses: Counter[RunId] = Counter()
         self._results: Records = []
         self._proven = False
         self._serve, self._release = _entry_points()
@@ -74,7 +74,7 @@ class Dispatcher:
             self._collect()
             lost = self._client.status != "running" or (census.done() and (census.cancelled() or census.exception()))
             if not lost and census.done():
-                self._muster(census.result())
+                self._update_workers(census.result())
                 census, asked = self._start(self._census(_CENSUS_SECONDS)), now
                 if self._workers:
                     staffed, waiting = now, False
@@ -106,7 +106,7 @@ class Dispatcher:
             future.release()
         if self._client.status == "running":
             with suppress(Exception):  # an idle process ends by itself
-                self._start(self._dismiss()).result(5)
+                self._start(self._release_workers()).result(5)
 
     def _tasks(self) -> list[_Task]:
         return [task for worker in self._workers.values() for task in worker.tasks]
@@ -120,10 +120,10 @@ class Dispatcher:
         await asyncio.sleep(delay)
         return await self._client.nthreads()
 
-    async def _dismiss(self) -> None:
+    async def _release_workers(self) -> None:
         await self._client.run(self._release, self._token, on_error="ignore")
 
-    def _muster(self, threads: dict[str, int]) -> None:
+    def _update_workers(self, threads: dict[str, int]) -> None:
         for address in self._workers.keys() - threads.keys():
             self._lose(address)
         for address in threads.keys() - self._workers.keys() - self._refused:
@@ -177,14 +177,14 @@ class Dispatcher:
         for depth in (1, 2):
             for address, worker in self._workers.items():
                 while self._backlog.waiting and len(worker.tasks) < depth * worker.threads:
-                    if depth > 1 and not (worker.proven and all(self._brief(task) for task in worker.tasks)):
+                    if depth > 1 and not (worker.proven and all(self._ends_soon(task) for task in worker.tasks)):
                         break
                     worker.tasks.append(self._submit(address, self._backlog.take(slots)))
 
-    def _brief(self, task: _Task) -> bool:
+    def _ends_soon(self, task: _Task) -> bool:
         return task.seconds <= 2 * BATCH_SECONDS and task.runs[0] not in self._losses
 
-    def _submit(self, address: str, runs: list[Ticket]) -> _Task:
+    def _submit(self, address: str, runs: list[RunId]) -> _Task:
         jobs = {run.job: self._plan.jobs[run.job] for run in runs}
         digests = list({digest for job in jobs.values() if (digest := job.case.problem.data_digest)})
         batch = {
@@ -213,11 +213,11 @@ class Dispatcher:
         It prefers no worker: Dask never reschedules such a task if that worker was the last to die.
         """
         if digest not in self._shipped:
-            cargo = self._plan.data[digest].tobytes() if digest else self._study
+            content = self._plan.data[digest].tobytes() if digest else self._study
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 key = f"langbench-input-{self._token}-{next(self._numbers)}"
-                self._shipped[digest] = self._client.submit(bytes, cargo, key=key)
+                self._shipped[digest] = self._client.submit(bytes, content, key=key)
         return self._shipped[digest]
 
 

@@ -10,7 +10,7 @@ STATUSES = ("ok", "diverged", "skipped", "failed", "timeout")
 RETRIED = ("failed", "timeout")
 
 
-class Ticket(NamedTuple):
+class RunId(NamedTuple):
     """Names one run."""
 
     job: int
@@ -25,7 +25,7 @@ class Record(NamedTuple):
     row: str
 
 
-Records = list[tuple[Ticket, Record]]
+Records = list[tuple[RunId, Record]]
 
 
 def to_json(value: Any) -> str:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from langbench.execution.dispatch import Dispatcher
     from langbench.execution.serial import Serial
 
-_SETTLING = 20.0
+_WARM_UP_SECONDS = 20.0
 
 
 def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
@@ -44,9 +44,9 @@ def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
             if source:
                 _record(source, writer, backlog)
     except Stopped as error:
-        raise Stopped(f"{error} {_way_on(plan, folder)}") from None
+        raise Stopped(f"{error} {_how_to_resume(plan, folder)}") from None
     except KeyboardInterrupt:
-        note(f"Interrupted. {_way_on(plan, folder)}")
+        note(f"Interrupted. {_how_to_resume(plan, folder)}")
         raise
 
 
@@ -78,13 +78,14 @@ def _record(source: "Serial | Dispatcher", writer: Writer, backlog: Backlog) -> 
             if bar.due:
                 # The speed so far allows for overheads; for its first seconds it is taken to be ideal.
                 speed = min(
-                    source.slots, (measured + _SETTLING * source.slots) / (time.monotonic() - first + _SETTLING)
+                    source.slots,
+                    (measured + _WARM_UP_SECONDS * source.slots) / (time.monotonic() - first + _WARM_UP_SECONDS),
                 )
                 left = backlog.seconds_left() / speed if speed else None
                 bar.show(done, bad, time.monotonic() - start, left)
 
 
-def _way_on(plan: Plan, folder: Path) -> str:
+def _how_to_resume(plan: Plan, folder: Path) -> str:
     finished = store.finished(folder)
     stored = sum(r < job.case.replicates for job in plan.jobs for r in finished.get(job.key, ()))
     return f"{stored:,} of {plan.runs:,} runs are stored in {folder}. Run the same command again to go on."

@@ -22,7 +22,7 @@ from langbench.execution.stopping import Mismatch
 _UNCHARGED_SECONDS = 600
 """The most that a start-up or one compilation may take; neither counts against a run's timeout."""
 _IDLE_SECONDS = 15
-_LONGEST_NAP = 0.05
+_LONGEST_READ_DELAY = 0.05
 _PIPE_BYTES = 65536
 _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 
@@ -34,7 +34,7 @@ class Batch:
     data: Mapping[str, bytes]
     timeout: float | None
     seconds: float
-    """No run starts later than this into the batch: what is finished goes home, and the rest is sent again."""
+    """No run starts later than this into the batch. Finished runs are returned, and the others are resubmitted."""
 
 
 class Sandbox:
@@ -43,7 +43,7 @@ class Sandbox:
     def __init__(self, study: bytes, threads: int = 1, directory: str | None = None) -> None:
         self._study, self._threads, self._directory = study, threads, directory
         self._process: _Process | None = None
-        self._crashers: set[int] = set()
+        self._crashing_jobs: set[int] = set()
 
     def measure(self, batch: Batch, wanted: Callable[[], bool] = lambda: True) -> list[Record]:
         """The records of the batch's first runs: one or more while it is still `wanted`. Raises Mismatch."""
@@ -60,12 +60,12 @@ class Sandbox:
                 return records
             if process.expired:
                 return [*records, self._unmeasured("timeout", process.expiry_message(batch.timeout))]
-            # An earlier run may have spoilt the process, and a kill may have come from outside. So the blame takes
-            # a new process, and for a kill two of them, unless the case has already been found to crash.
+            # An earlier run may have corrupted the process, and a kill may have come from outside. So a run is
+            # recorded as failed only if it ends a new process (two, for a kill), or its case is known to crash.
             job = batch.runs[len(records)][0]
-            if job in self._crashers or (not process.used and (killed_before or not process.killed)):
-                self._crashers.add(job)
-                return [*records, self._unmeasured("failed", process.last_words())]
+            if job in self._crashing_jobs or (not process.used and (killed_before or not process.killed)):
+                self._crashing_jobs.add(job)
+                return [*records, self._unmeasured("failed", process.exit_cause())]
             if records:
                 return records
             killed_before = process.killed
@@ -91,7 +91,7 @@ class _Process:
         self._wanted: Callable[[], bool] | None = wanted
         self._deadline = time.monotonic() + _UNCHARGED_SECONDS
         self._compiling = False
-        self._nap = 0.0
+        self._read_delay = 0.0
         self._data: set[str] = set()
         self._trace: list[str] = []
         self._lock, self._ended = threading.Lock(), threading.Event()
@@ -110,7 +110,7 @@ class _Process:
         refusal = [text for mark, text in self._ask((study, self._scratch.name, threads)) if mark == child.REFUSED]
         if refusal or not (self.alive or self.killed):
             self.end()
-            raise Mismatch(refusal[0] if refusal else f"cannot start a run: {self.last_words()}")
+            raise Mismatch(refusal[0] if refusal else f"cannot start a run: {self.exit_cause()}")
 
     @property
     def alive(self) -> bool:
@@ -144,9 +144,9 @@ class _Process:
                 status, seconds, row = text.split(" ", 2)
                 records.append(Record(status, float(seconds), row))
                 self.used = True
-                # Waking for each short run would take a tenth of its core. Half a pipe of rows may gather instead.
+                # Waking for each short run would cost a tenth of a core, so up to half a pipe of rows is read at once.
                 ahead = min((len(batch.runs) - len(records)) / 2, _PIPE_BYTES / 2 / len(text))
-                self._nap = min(ahead * records[-1].seconds, limit / 4, _LONGEST_NAP)
+                self._read_delay = min(ahead * records[-1].seconds, limit / 4, _LONGEST_READ_DELAY)
         return records
 
     def end(self) -> None:
@@ -158,7 +158,7 @@ class _Process:
             return f"preparing the run took more than {_UNCHARGED_SECONDS} s"
         return timeout_message(timeout)
 
-    def last_words(self) -> str:
+    def exit_cause(self) -> str:
         code = self._popen.returncode
         if code >= 0:
             return f"the run's process exited with status {code}"
@@ -178,7 +178,7 @@ class _Process:
                     return
                 if not line.startswith(b"\1"):
                     self._trace.append(line.decode(errors="replace"))
-                elif not self.expired:  # else a run that ended just too late would pass its blame to the next
+                elif not self.expired:  # otherwise the timeout of a run that ended just too late would fall on the next
                     yield line[:2], line[2:].decode()
         with suppress(subprocess.TimeoutExpired):
             self._popen.wait(5)
@@ -189,9 +189,9 @@ class _Process:
         rest = b""
         while chunk := pipe.read1(_PIPE_BYTES):
             *lines, rest = (rest + chunk).split(b"\n")
-            self._nap = 0.0
+            self._read_delay = 0.0
             yield from lines
-            time.sleep(self._nap)
+            time.sleep(self._read_delay)
 
     def _watch(self) -> None:
         while not self._ended.wait(0.1):
@@ -202,7 +202,7 @@ class _Process:
                 if self.expired or (self._wanted and not self._wanted()):
                     self._ended.set()
             if self._popen.returncode is not None:
-                self._kill()  # what it forked holds the pipe open
+                self._kill()  # Processes that it forked would hold the pipe open.
         self._ended.set()
         self._kill()
         self._popen.wait()

@@ -8,8 +8,8 @@ from contextlib import ExitStack, redirect_stdout
 from typing import Any
 
 from langbench.execution.backlog import BATCH_SECONDS, Backlog
-from langbench.execution.rows import Record, Records, Ticket, timeout_message, unmeasured
-from langbench.execution.station import Station
+from langbench.execution.measurer import Measurer
+from langbench.execution.rows import Record, Records, RunId, timeout_message, unmeasured
 from langbench.execution.stopping import handling
 from langbench.studies.plan import Plan
 
@@ -23,17 +23,17 @@ class Serial:
 
     def __init__(self, plan: Plan, backlog: Backlog) -> None:
         self._plan, self._backlog = plan, backlog
-        self._station = Station(plan.kind, plan.seed, plan.data)
+        self._measurer = Measurer(plan.kind, plan.seed, plan.data)
         self._stack = ExitStack()
         self._alarms = False
         self._remaining = 0.0
 
     def results(self) -> Iterator[Records]:
         """Runs as they finish, a batch at a time."""
-        self._stack.enter_context(self._station.ready(self._pause))
+        self._stack.enter_context(self._measurer.ready(self._pause))
         self._stack.enter_context(redirect_stdout(sys.stderr))
         if self._plan.timeout and hasattr(signal, "setitimer"):
-            self._alarms = self._stack.enter_context(handling(signal.SIGALRM, self._ring))
+            self._alarms = self._stack.enter_context(handling(signal.SIGALRM, self._on_alarm))
         while self._backlog.waiting:
             runs, end = self._backlog.take(1), time.monotonic() + BATCH_SECONDS
             results: Records = []
@@ -47,12 +47,12 @@ class Serial:
     def close(self) -> None:
         self._stack.close()
 
-    def _measure(self, run: Ticket) -> Record:
+    def _measure(self, run: RunId) -> Record:
         limit = self._plan.timeout
         try:
             try:
                 self._set_alarm(limit or 0)
-                record = self._station.measure(self._plan.jobs[run.job], run.replicate)
+                record = self._measurer.measure(self._plan.jobs[run.job], run.replicate)
             finally:
                 self._set_alarm(0)
             if limit and record.seconds > limit:  # where no alarm could ring
@@ -67,5 +67,5 @@ class Serial:
     def _pause(self, compiling: bool) -> None:
         self._remaining = self._set_alarm(0 if compiling else self._remaining)
 
-    def _ring(self, *_: Any) -> None:
+    def _on_alarm(self, *_: Any) -> None:
         raise TimedOut

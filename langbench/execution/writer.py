@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from langbench.errors import InputError, Stopped
-from langbench.execution.rows import Record, Ticket, to_json
+from langbench.execution.rows import Record, RunId, to_json
 from langbench.execution.store import APPLICATION, FILE, FORMAT, TABLES, has_tables
 from langbench.parts.study import Case, Problem
 from langbench.studies.plan import Plan
@@ -86,7 +86,7 @@ class Writer:
             entries = ((i, self._ids[i], job.case.replicates) for i, job in enumerate(plan.jobs))
             db.executemany("INSERT INTO plan VALUES (?, ?, ?)", entries)
 
-    def add(self, results: Iterable[tuple[Ticket, Record]]) -> None:
+    def add(self, results: Iterable[tuple[RunId, Record]]) -> None:
         """All or none. A run that arrives twice, or is retried, replaces its row."""
         with self._transaction() as db:
             rows = ((self._ids[run.job], run.replicate, self._session, *record) for run, record in results)

@@ -1,7 +1,6 @@
 """Measuring one run, in the process that does the work."""
 
 import socket
-import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS now, so that the limit on threads reaches it)
 from threadpoolctl import threadpool_limits
 
+from langbench.engine import clock
 from langbench.engine.compiler import compile_listeners
 from langbench.engine.posterior import Posterior
 from langbench.errors import CompileError, Diverged, InputError, Unfit
@@ -29,56 +29,30 @@ _KEPT_DATASETS = 64
 _LONGEST = 4000
 
 
-class _Aside:
-    """Time within a run that is not charged to it, by purpose. The innermost purpose gets the time."""
-
-    def __init__(self) -> None:
-        self.wall = {"load": 0.0, "compile": 0.0}
-        self.cpu = 0.0
-        self._open: list[str] = []
-        self._since = 0.0, 0.0
-
-    def switch(self, purpose: str, starting: bool) -> None:
-        now = time.perf_counter(), time.process_time()
-        if self._open:
-            self.wall[self._open[-1]] += now[0] - self._since[0]
-            self.cpu += now[1] - self._since[1]
-        self._since = now
-        self._open = [*self._open, purpose] if starting else self._open[:-1]
-
-    @contextmanager
-    def loading(self) -> Iterator[None]:
-        self.switch("load", True)
-        try:
-            yield
-        finally:
-            self.switch("load", False)
-
-
 @dataclass
-class _Shelf:
+class _Dataset:
+    """A data set and its posterior, each built on first use."""
+
     size: int
     data: Array | None = None
     posterior: Posterior | None = None
 
 
-class Station:
+class Measurer:
     """Measures a study's runs one at a time, keeping the latest data sets and their posteriors."""
 
     def __init__(self, kind: type[StudyKind], seed: int, data: Mapping[str, Array], threads: int = 1) -> None:
         self._kind, self.seed, self.data = kind, seed, data
         self._machine = {"host": socket.gethostname(), "cpu": cpu_name(), "threads": threads}
-        self._kept: dict[tuple[str, int], _Shelf] = {}
-        self.aside = _Aside()
+        self._kept: dict[tuple[str, int], _Dataset] = {}
 
     @contextmanager
     def ready(self, on_compile: Callable[[bool], None]) -> Iterator[None]:
-        """One thread for each run, and word of each compilation's start and end."""
+        """Limit runs to one thread, and call `on_compile` with True as a compilation starts and False as it ends."""
         depth = 0
 
         def listen(starting: bool) -> None:
             nonlocal depth
-            self.aside.switch("compile", starting)
             depth += 1 if starting else -1
             if depth == starting:
                 on_compile(starting)
@@ -91,16 +65,17 @@ class Station:
             compile_listeners.remove(listen)
 
     def measure(self, job: Job, replicate: int) -> Record:
-        aside = self.aside = _Aside()
+        """Do one run. Whatever goes wrong in it becomes the record's status and message."""
         trial = _Trial(self, job, run_stream(job.stream, replicate))
-        wall, cpu = time.perf_counter(), time.process_time()
+        began = clock.now()
         row = self._attempt(trial)
-        seconds = time.perf_counter() - wall - sum(aside.wall.values())
+        wall, cpu, compiling = (b - a for a, b in zip(began, clock.now(), strict=True))
+        seconds = wall - trial.load_seconds
         common = {
             "seconds": seconds,
-            "cpu_seconds": time.process_time() - cpu - aside.cpu,
-            "load_seconds": aside.wall["load"],
-            "compile_seconds": aside.wall["compile"],
+            "cpu_seconds": cpu - trial.load_cpu_seconds,
+            "load_seconds": trial.load_seconds,
+            "compile_seconds": compiling,
             **self._machine,
         }
         status = row.pop("status", "ok")
@@ -125,46 +100,58 @@ class Station:
             return {"status": "failed", "message": explain(error)[:_LONGEST], "traceback": trace[-_LONGEST:]}
         return {"status": status, "message": message[:_LONGEST]}
 
-    def shelf(self, job: Job) -> _Shelf:
-        """Where the case's data and posterior are kept. The least recently used make room."""
+    def dataset(self, job: Job) -> _Dataset:
+        """The cache entry for the case's data set. The least recently used entries are evicted."""
         key, kept = (job.problem, job.case.dataset), self._kept
-        if (shelf := kept.pop(key, None)) is None:
-            shelf = _Shelf(job.case.problem.n * job.case.problem.p)
-            room = _KEPT_VALUES - shelf.size
+        if (dataset := kept.pop(key, None)) is None:
+            dataset = _Dataset(job.case.problem.n * job.case.problem.p)
+            room = _KEPT_VALUES - dataset.size
             while kept and (len(kept) >= _KEPT_DATASETS or sum(other.size for other in kept.values()) > room):
                 del kept[next(iter(kept))]
-        kept[key] = shelf
-        return shelf
+        kept[key] = dataset
+        return dataset
 
 
 class _Trial:
-    def __init__(self, station: Station, job: Job, rng: np.random.Generator) -> None:
-        self._station, self._job, self.case, self.rng = station, job, job.case, rng
+    def __init__(self, measurer: Measurer, job: Job, rng: np.random.Generator) -> None:
+        self._measurer, self._job, self.case, self.rng = measurer, job, job.case, rng
+        self.load_seconds = self.load_cpu_seconds = 0.0
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        """Record the time spent inside as loading, which the run's own seconds leave out."""
+        wall, cpu, _ = clock.now()
+        try:
+            yield
+        finally:
+            now = clock.now()
+            self.load_seconds += now[0] - wall
+            self.load_cpu_seconds += now[1] - cpu
 
     @cached_property
     def data(self) -> Array:
         problem = self.case.problem
         if problem.data_digest is not None:
-            return self._station.data[problem.data_digest]
-        shelf = self._station.shelf(self._job)
-        if shelf.data is None:
-            with self._station.aside.loading():
-                rng = data_stream(self._station.seed, problem, self.case.dataset)
+            return self._measurer.data[problem.data_digest]
+        dataset = self._measurer.dataset(self._job)
+        if dataset.data is None:
+            with self._loading():
+                rng = data_stream(self._measurer.seed, problem, self.case.dataset)
                 values = problem.model.exact.simulate(rng, np.array(problem.theta, dtype=float), problem.n)
-                shelf.data = np.ascontiguousarray(values, dtype=float)
-                shelf.data.flags.writeable = False
-        return shelf.data
+                dataset.data = np.ascontiguousarray(values, dtype=float)
+                dataset.data.flags.writeable = False
+        return dataset.data
 
     @cached_property
     def posterior(self) -> Posterior:
         problem, data = self.case.problem, self.data
-        shelf = self._station.shelf(self._job)
-        if shelf.posterior is None:
-            with self._station.aside.loading():
+        dataset = self._measurer.dataset(self._job)
+        if dataset.posterior is None:
+            with self._loading():
                 try:
                     if problem.data_digest is None:
                         problem.model.check_data(data, problem.prior)
                 except InputError as error:
                     raise Unfit(f"simulated data set {self.case.dataset}: {error}") from None
-                shelf.posterior = Posterior(problem.model, problem.prior, data)
-        return shelf.posterior
+                dataset.posterior = Posterior(problem.model, problem.prior, data)
+        return dataset.posterior
