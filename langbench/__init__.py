@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from langbench.api.check import check
     from langbench.api.compare import compare
     from langbench.api.estimate import NoAnswer, estimate
+    from langbench.api.new import new
     from langbench.api.reference import reference
     from langbench.api.results import Results, load
     from langbench.api.run import run
@@ -28,6 +29,7 @@ __all__ = [
     "compare",
     "estimate",
     "load",
+    "new",
     "reference",
     "register",
     "run",

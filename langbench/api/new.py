@@ -11,12 +11,32 @@ from langbench.registry import Registry
 from langbench.registry.notebook import reserved
 from langbench.wording import nearest, shorten
 
-KINDS = ("scheme", "model", "prior", "estimator", "sampler")
+KINDS = ("scheme", "model", "prior", "estimator", "sampler", "study")
 TEMPLATES = Path(__file__).parent / "templates"
 
 
 def new(kind: str, name: str, *, package: bool = False) -> Path:
-    """Write NAME.py, or the folder langbench-NAME, in the working directory. Nothing is ever overwritten."""
+    """Write a working plugin to edit, in the working directory. Nothing is ever overwritten.
+
+    Parameters
+    ----------
+    kind : str
+        The kind of part, such as "scheme", "model" or "study".
+    name : str
+        What studies will call the part.
+    package : bool
+        Write the installable package langbench-NAME, with its entry point and a test, in place of NAME.py.
+
+    Returns
+    -------
+    Path
+        The file or folder that was written. A file can be passed on as one of `plugins`.
+
+    Raises
+    ------
+    InputError
+        If the kind has no template, the name is not valid or is in use, or the file cannot be written.
+    """
     kind, name = kind.lower(), name.removesuffix(".py")
     _validate(kind, name)
     module, project = f"langbench_{name.lower()}", f"langbench-{name.lower().replace('_', '-')}"
@@ -32,7 +52,7 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
         "package": module,
         "project": project,
         # A class named as one that the file imports would hide it.
-        "cls": f"My{stem}" if re.search(rf"import .*\b{stem}\b", _template(f"{kind}.py")) else stem,
+        "cls": f"My{stem}" if re.search(rf"import (\([^)]*|.*)\b{stem}\b", _template(f"{kind}.py")) else stem,
         "target": f"{kind}:{name}" if package else target,
         "use": "install the package; then, in a study file," if package else f'plugins = ["{target}"]',
     }
@@ -66,7 +86,7 @@ def _validate(kind: str, name: str) -> None:
 
 
 def _taken(module: str) -> bool:
-    """A file named as a library hides it from every script in its folder."""
+    """Whether a library has this name. A file of the same name would hide it from every script in its folder."""
     if module in sys.stdlib_module_names:
         return True
     spec = importlib.util.find_spec(module)

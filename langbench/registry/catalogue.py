@@ -131,7 +131,12 @@ def build(kind: str, expression: str, plugins: Iterable[str | os.PathLike[str]] 
     """The part that an expression names, as in build("model", "logistic(scale=2)"). Raises InputError."""
     if kind not in KINDS:
         raise InputError(f"unknown kind {shorten(str(kind))}. {nearest(str(kind), KINDS)}")
-    return Registry.load(plugins).one(kind, expression)
+    registry = Registry.load(plugins)
+    registry.faults.append(
+        "build knows only the plugin files that it is given. A study kind gets the study's own from study.build in "
+        "`cases`, and passes the part on in the case's `parts`."
+    )
+    return registry.one(kind, expression)
 
 
 def _a(kind: str) -> str:

@@ -31,6 +31,19 @@ def test_any_name_gives_a_plugin_that_loads(kind, name):
     assert str(registry.one(kind, name or kind)) == (name or kind)
 
 
+def test_a_new_study_kind_runs_as_its_docstring_says_on_a_scheme_from_another_plugin():
+    text = langbench.new("study", "my_kind").read_text()
+    study = tomllib.loads(re.search(r"(?s)Use it:(.*?)`report`", text)[1])
+    study["plugins"].append(langbench.new("scheme", "mine"))
+    results = langbench.run(study | {"schemes": ["mine"], "replicates": 24}, out="results", workers=0)
+    coarse, fine = results.summary.scatter
+    assert set(results.summary.method) == {"mine"}
+    assert 1.3 < coarse / fine < 5  # ten times the budget, at a rate between 1/3 and 1/2
+    assert "mine" in results.verdict
+    kind = Registry.load(["my_kind.py"]).find("study", "my_kind")
+    assert kind.findings(results.rows[:0], kind.tables(results.rows[:0])).verdict
+
+
 @pytest.mark.slow
 def test_a_new_scheme_gets_romberg_multilevel_and_the_cluster():
     problem = {"model": "skew_logistic(a=1, b=8)", "prior": "gaussian(scale=3)", "n": 2, "p": 1}
