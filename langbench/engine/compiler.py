@@ -17,7 +17,7 @@ from numba.core.registry import cpu_target
 from numba.extending import is_jitted
 
 from langbench.engine import clock
-from langbench.engine.fingerprint import fingerprint, in_library, names_in, reachable
+from langbench.engine.fingerprint import fingerprint, in_library, is_one_off, names_in, reachable
 from langbench.errors import CompileError
 
 # Loops stay scalar without either option; fastmath=True would also delete the tests for NaN.
@@ -49,7 +49,7 @@ def compile_function(function: Callable[..., Any], signature: str, variant: str 
     key = (fingerprint(function), signature + variant)
     if key not in _compiled:
         with compiling():
-            _compiled[key] = _compile(function, signature, repr(key))
+            _compiled[key] = _compile(function, signature, repr(key), cache=not is_one_off(key[0]))
     return _compiled[key]
 
 
@@ -63,7 +63,7 @@ def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any
     return decorate
 
 
-def _compile(function: Callable[..., Any], signature: str, key: str) -> Any:
+def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool) -> Any:
     # numba's own cache misses an edit to a callee, so the hash goes in the name that the cache is filed under.
     # The files cover code that numba reaches unseen (overloads, intrinsics); the CPU keeps hosts that share a
     # cache from racing for one index.
@@ -76,7 +76,7 @@ def _compile(function: Callable[..., Any], signature: str, key: str) -> Any:
     copier = _Copier(digest.hexdigest()[:24])
     try:
         with warnings.catch_warnings(action="ignore", category=NumbaPerformanceWarning):
-            return numba.njit(signature, cache=True, no_cfunc_wrapper=True, **OPTIONS)(copier.copy(function))
+            return numba.njit(signature, cache=cache, no_cfunc_wrapper=True, **OPTIONS)(copier.copy(function))
     except (NumbaError, UnsupportedBytecodeError) as error:
         raise CompileError(_explain(str(error), sources)) from None
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any, cast
 
@@ -130,6 +131,7 @@ def _refuse_lookalike_of_problems(source: Source) -> None:
 def _within_limits(cases: Iterable[Case]) -> list[Case]:
     kept, runs = [], 0
     for case in cases:
+        _check_case(case)
         kept.append(case)
         runs += case.replicates
         if runs > limits.RUNS:
@@ -142,6 +144,30 @@ def _within_limits(cases: Iterable[Case]) -> list[Case]:
     if not runs:
         raise InputError("the study has nothing to run")
     return kept
+
+
+def _check_case(case: Any) -> None:
+    """Refuse a case that a study kind has filled with the wrong sort of thing."""
+    if not isinstance(case, Case):
+        raise InputError(f"a study kind's `cases` must yield Case objects, not {type(case).__name__}")
+    if not isinstance(case.problem, Problem):
+        raise InputError(f"`Case.problem` must be one of `study.problems`, not {type(case.problem).__name__}")
+    for field in ("parts", "settings", "labels"):
+        if not isinstance(value := getattr(case, field), Mapping):
+            raise InputError(f"`Case.{field}` must be a dictionary, not {type(value).__name__}")
+    for key, part in case.parts.items():
+        if not isinstance(part, Part):
+            raise InputError(
+                f"`Case.parts` must hold parts, but its {key!r} is a {type(part).__name__}. "
+                "`study.build(kind, text)` returns (label, part) pairs; plain values belong in `Case.settings`."
+            )
+    for field in ("settings", "labels"):
+        try:
+            digest(getattr(case, field))
+        except TypeError as error:
+            raise InputError(f"`Case.{field}` must hold JSON values; parts belong in `Case.parts`. {error}.") from None
+    if not isinstance(case.replicates, Integral):
+        raise InputError(f"`Case.replicates` must be a whole number, not {case.replicates!r}")
 
 
 def _jobs(kind: type[StudyKind], seed: int, cases: list[Case]) -> tuple[tuple[Job, ...], tuple[type[Part], ...]]:
