@@ -90,6 +90,7 @@ def estimate(
     belief: Prior = registry.one("prior", prior)
     named = named_parts(registry, scheme, estimator)
     dataset = read_data(data, DataOptions.of(**options), likelihood)
+    likelihood = dataset.model
     say(dataset.describe())
     say(assumed(likelihood, belief))
     likelihood.check_data(dataset.values, belief)

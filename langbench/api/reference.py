@@ -54,6 +54,7 @@ def reference(
     likelihood: Model = registry.one("model", model)
     belief: Prior = registry.one("prior", prior)
     dataset = read_data(data, DataOptions.of(**options), likelihood)
+    likelihood = dataset.model
     likelihood.check_data(dataset.values, belief)
     posterior = Posterior(likelihood.exact, belief, dataset.values)
     truth = exact(posterior)

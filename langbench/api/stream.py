@@ -16,10 +16,8 @@ from langbench.parts.model import Model
 from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
-from langbench.tables.columns import numbered
-from langbench.tables.data import with_intercept
-from langbench.tables.memory import read_memory
 from langbench.tables.options import DataOptions
+from langbench.tables.streaming import RowSource
 from langbench.wording import note
 
 
@@ -28,7 +26,7 @@ class Stream:
 
     def __init__(self, follower: Follower, options: DataOptions) -> None:
         self._follower, self._options = follower, options
-        self._labels: tuple[str, ...] = ()
+        self._source = RowSource(options, follower.model, follower.take)
 
     @property
     def n(self) -> int:
@@ -56,18 +54,8 @@ class Stream:
 
     def update(self, rows: Any) -> None:
         """Take in an array or a DataFrame with one observation a row. If any row is bad, none is taken."""
-        if self._options.standardize:
-            raise InputError("standardize needs all the rows at once. Standardize them yourself, or leave it out.")
-        if not len(rows := self._as_table(rows)):
-            return
-        values, selection, _ = read_memory(rows, self._options, self._follower.model)
-        now, before = selection.labels, self._labels or selection.labels
-        if len(now) != len(before) or (now != before and tuple(numbered(len(now))) not in (now, before)):
-            raise InputError(f"these rows have the columns {', '.join(now)}, but earlier ones had {', '.join(before)}")
-        if len(values):
-            self._follower.take(with_intercept(values) if self._options.intercept else values, selection.names)
-            self._labels = before
-            self._follower.answer(thorough=len(values) > 1)
+        if len(rows := self._as_table(rows)) and (count := self._source.batch(rows)):
+            self._follower.answer(thorough=count > 1)
 
     def _as_table(self, rows: Any) -> Any:
         """A flat list may be one row or one column, which only the model, the options or earlier rows can settle."""
@@ -82,9 +70,9 @@ class Stream:
             raise InputError("the rows differ in length") from None
         if dimensions > 1 or not size:
             return rows
-        if size == 1 or (len(self._labels) == 1 and not self._options.columns):
+        if size == 1 or (len(self._source.labels) == 1 and not self._options.columns):
             return np.reshape(np.asanyarray(rows), (-1, 1))
-        if self._labels or self._follower.model.regression or self._options.columns:
+        if self._source.labels or self._follower.model.regression or self._options.columns:
             return rows.to_frame().T if hasattr(rows, "to_frame") else np.reshape(rows, (1, -1))
         raise InputError(
             f"{size} numbers may be one row or one column. The first time, give the shape (1, {size}) or ({size}, 1)."
@@ -93,7 +81,7 @@ class Stream:
     def _follow(self, path: Path, every: int) -> Iterator[None]:
         """For the command: pauses whenever an answer is due."""
         note(f"{assumed(self._follower.model, self._follower.prior)}; method: {self.method}")
-        return follow_file(self._follower, self._options, path, every)
+        return follow_file(self._follower, self._source, path, every)
 
 
 def stream(
@@ -107,9 +95,10 @@ def stream(
 ) -> Stream:
     """An object that follows the posterior as you `update` it. `options` are data keys, such as `intercept`."""
     registry = Registry.load(plugins)
-    likelihood: Model = registry.one("model", model)
+    reading = DataOptions.of(**options)
+    likelihood = reading.model_for(registry.one("model", model))
     belief: Prior = registry.one("prior", prior)
     online = choose_online(registry, likelihood, belief, method)
     lenient = belief if belief.proper else registry.one("prior", "gaussian")
     follower = Follower(online, likelihood, belief, lenient, np.random.default_rng(whole_seed(seed)))
-    return Stream(follower, DataOptions.of(**options))
+    return Stream(follower, reading)

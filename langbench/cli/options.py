@@ -27,7 +27,9 @@ Plugins = Annotated[
     Option("--plugin", metavar="FILE", help="A Python file with parts of your own. May be repeated."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV file with one observation a row.", readable=False)]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A CSV or Parquet file with one observation a row.", readable=False)
+]
 ModelName = Annotated[
     str,
     Option(
@@ -41,15 +43,19 @@ PriorName = Annotated[
     str, Option("--prior", metavar="PRIOR", help='Such as "gaussian(scale=3)".', autocompletion=completing("prior"))
 ]
 
-_READING: dict[str, tuple[type, str | None, str]] = {
+_READING: dict[str, tuple[Any, str | None, str]] = {
     "columns": (str, "A,B", "The columns to use, by name or by number from 1. Default: all but the response."),
     "response": (str, "NAME", "A regression's response. Default: the last column."),
+    "trials": (str, "NAME", "The column of trials, where the response counts successes."),
+    "categorical": (str, "A,B", "Columns to read as levels, though they hold numbers or have many levels."),
+    "levels": (list[str], "NAME=A,B", "A column's levels, from the baseline or the failure. May be repeated."),
     "standardize": (bool, None, "Centre the covariates and divide by their sd."),
     "intercept": (bool, None, "Add a covariate of ones, last."),
-    "sep": (str, "CHAR", "Between cells: a character, tab or space. Default: a comma, semicolon or tab, as found."),
+    "sep": (str, "CHAR", "Between cells: a character, tab or space. Default: as found."),
     "decimal": (str, "CHAR", "The decimal mark. Default: a point."),
     "encoding": (str, "NAME", "Such as cp1252 or utf-16. Default: UTF-8."),
     "skip_rows": (int, "N", "Lines to ignore at the top."),
+    "missing": (list[str], "CODE", "A code for a missing value, such as -999. May be repeated."),
     "drop_missing": (bool, None, "Leave out rows with a missing cell."),
 }
 

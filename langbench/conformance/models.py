@@ -72,6 +72,7 @@ def _surface_claims(surface: Callable[[], Surface]) -> Iterator[Claim]:
 
 
 def model_claims(bench: Bench, model: Model) -> Iterator[Claim]:
+    model = bench.reading.model_for(model) if bench.reading.trials else model
     given = None if bench.data is None else read_data(bench.data, bench.reading, model).values
     trial = _Trial(bench, model, given)
     yield from _surface_claims(lambda: trial.surface)

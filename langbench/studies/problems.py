@@ -119,6 +119,7 @@ class ProblemReader:
             title = Path(given).name
         with source.at(*place, "data"):
             dataset = read_data(given, options, model)
+            model = dataset.model
             values = np.ascontiguousarray(dataset.values, dtype="<f8")
             values.flags.writeable = False
             for prior in priors:

@@ -2,7 +2,10 @@
 
 import math
 import re
+import unicodedata
+from contextlib import suppress
 
+from langbench.tables.options import DataOptions
 from langbench.wording import shorten
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", ".", "?", "-", "–", "—"})
@@ -14,6 +17,33 @@ HOW_TO_DROP = "Leave such rows out with --drop-missing (in a study file, drop_mi
 
 class BadCell(Exception):
     """The message is the cause, worded to follow the cell's place."""
+
+
+class Cells:
+    """Reads cells with a user's decimal mark and codes for a missing value."""
+
+    def __init__(self, options: DataOptions) -> None:
+        self._decimal = options.decimal
+        self._words = frozenset(map(fold, options.missing))
+        self.codes = [float(code.replace(",", ".").replace("−", "-")) for code in self._words if is_number(code)]
+        """The numbers that mark a missing value."""
+
+    def number(self, text: str) -> float:
+        """The cell's number, or NaN where it is missing. Raises BadCell."""
+        return math.nan if self.marks_missing(text) else read_cell(text, self._decimal)
+
+    def marks_missing(self, text: str) -> bool:
+        """Whether the cell is one of the user's codes. The code -999 matches -999.0 too."""
+        if self.codes:
+            with suppress(BadCell):
+                if read_cell(text, self._decimal) in self.codes:
+                    return True
+        return bool(self._words) and fold(text) in self._words
+
+
+def fold(name: str) -> str:
+    """A name as it is matched: letter case, spacing and the composition of accents do not count."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def read_cell(text: str, decimal: str = ".") -> float:

@@ -1,47 +1,56 @@
 """Which columns of a table the model gets."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from langbench.errors import InputError
 from langbench.parts.model import Model
+from langbench.tables.cells import fold
 from langbench.tables.options import DataOptions
-from langbench.wording import counted, nearest, shorten
+from langbench.wording import nearest, shorten
 
 ROW_NAMES = re.compile(r"|row[._ ]?names|unnamed: \d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The columns in use. A position counts among these, and an index among all the table's columns."""
+
+    source: str
     indices: tuple[int, ...]
-    """Into the table's columns: the covariates, then a regression's response."""
+    """Of the covariates, then of any trials, then of a regression's response."""
     labels: tuple[str, ...]
     """The name of each of those."""
-    names: tuple[str, ...]
-    """Of the parameter's coordinates."""
     response: str | None
+    trials: str | None
     unused: tuple[str, ...]
+    categorical: frozenset[int]
+    """The positions of the columns that the user has called categorical."""
+    declared: Mapping[int, tuple[str, ...]]
+    """The levels that the user has given, by position."""
 
-    def used(self) -> str:
-        response = f" and the response {shorten(self.response)}" if self.response else ""
-        return f"{counted(len(self.names), 'column')} ({_some(self.names)}){response}"
+    @cached_property
+    def covariates(self) -> tuple[str, ...]:
+        return tuple(label for label in self.labels if label not in (self.response, self.trials))
+
+    def may_have_levels(self, position: int, model: Model) -> bool:
+        """Only a regression's covariates may, and a response that is one of two outcomes."""
+        if self.labels[position] == self.response:
+            return getattr(model, "binary", False) and not self.trials
+        return model.regression and self.labels[position] != self.trials
 
     def left_out(self) -> list[str]:
         """A clause, unless every column is used."""
-        return [f"not used: {_some(self.unused)}"] if self.unused else []
+        return [f"not used: {some(self.unused)}"] if self.unused else []
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
+    """A list for a message, with its middle left out if it is long."""
     shown = [*names[:10], "...", names[-1]] if len(names) > 12 else names
     return ", ".join(map(shorten, shown))
-
-
-def fold(name: str) -> str:
-    """A name as it is matched: letter case, spacing and the composition of accents do not count."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def numbered(width: int) -> list[str]:
@@ -56,11 +65,10 @@ def coordinates(p: int, columns: Sequence[str] = ()) -> list[str]:
 
 def select(header: Sequence[str], options: DataOptions, model: Model, source: str) -> Selection:
     """A column without a name holds row names, or nothing, and is used only when asked for by its number."""
-    if not model.regression and (options.response is not None or options.intercept):
-        key = "intercept" if options.intercept else "response"
-        raise InputError(f"the option {key} is for regressions, and the model {model} is not one")
     labels = [name or f"column {index + 1}" for index, name in enumerate(header)]
     usable = [index for index, name in enumerate(header) if not ROW_NAMES.fullmatch(name)]
+    trials = [] if options.trials is None else [_find(options.trials, header, source)]
+    usable = [index for index in usable if index not in trials]
     response = []
     if model.regression:
         response = usable[-1:] if options.response is None else [_find(options.response, header, source)]
@@ -73,22 +81,30 @@ def select(header: Sequence[str], options: DataOptions, model: Model, source: st
             f"{source}: the column {shorten(labels[response[0]])} is both a covariate and the response. "
             "Take it out of --columns, or name another --response."
         )
+    if trials and trials[0] in covariates + response:
+        role = "the response" if trials == response else "a covariate"
+        raise InputError(f"{source}: the column {shorten(labels[trials[0]])} is both the trials and {role}")
     if not (covariates or (response and options.intercept)):
         advice = "a regression needs a covariate besides the response, or --intercept"
         raise InputError(f"{source}: {advice if response else 'no column has a name. Choose some with --columns.'}")
-    indices = covariates + response
+    indices = covariates + trials + response
     for label, count in Counter([labels[index] for index in indices] + ["intercept"] * options.intercept).items():
         if count > 1:
             twice = len(set(indices)) < len(indices)
             where = "in --columns" if twice else "with --intercept" if label == "intercept" else "in the header"
             raise InputError(f"{source}: the column {shorten(label)} is named twice {where}")
-    used = set(indices)
+    used = {index: position for position, index in enumerate(indices)}
+    categorical = [_find(name, header, source) for name in options.categorical]
+    declared = {_find(name, header, source): names for name, names in options.levels.items()}
     return Selection(
+        source=source,
         indices=tuple(indices),
         labels=tuple(labels[index] for index in indices),
-        names=tuple([labels[index] for index in covariates] + ["intercept"] * options.intercept),
         response=labels[response[0]] if response else None,
+        trials=labels[trials[0]] if trials else None,
         unused=tuple(name or f"unnamed {labels[index]}" for index, name in enumerate(header) if index not in used),
+        categorical=frozenset(used[index] for index in categorical if index in used),
+        declared={used[index]: names for index, names in declared.items() if index in used},
     )
 
 

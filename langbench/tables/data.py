@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables import limits
 from langbench.tables.columns import Selection
-from langbench.tables.memory import SOURCE, read_memory
+from langbench.tables.doubts import doubts_about_columns, doubts_about_scale
+from langbench.tables.levels import Coding, Levels
+from langbench.tables.memory import SOURCE, is_parquet, read_memory, read_parquet
 from langbench.tables.options import DataOptions
 from langbench.tables.rows import open_rows
 from langbench.wording import counted, shorten
@@ -22,9 +25,10 @@ from langbench.wording import counted, shorten
 @dataclass(frozen=True)
 class Dataset:
     values: Array
-    """One observation a row, read-only: the covariates, the intercept, then a regression's response."""
-    source: str
-    selection: Selection
+    """One observation a row, read-only: the covariates, the intercept, any trials, then a regression's response."""
+    model: Model
+    """The model to use on these rows. It differs from the one that was given if they have trials."""
+    coding: Coding
     incomplete: int = 0
     """Rows dropped for a missing cell."""
     remarks: tuple[str, ...] = ()
@@ -32,36 +36,60 @@ class Dataset:
     @property
     def names(self) -> tuple[str, ...]:
         """Of the covariates and the intercept."""
-        return self.selection.names
+        return self.coding.names
 
     def describe(self) -> str:
         """The rows and columns that were used, and those that were not."""
-        clauses = [f"{counted(len(self.values), 'row')}, {self.selection.used()}"]
+        selection, clauses = self.coding.selection, self.coding.used()
         if self.incomplete:
             clauses.append(f"dropped {counted(self.incomplete, 'row')} with missing cells")
-        clauses += self.selection.left_out()
-        return f"{self.source}: {'; '.join([*clauses, *self.remarks])}"
+        clauses += [*selection.left_out(), *self.remarks]
+        return f"{selection.source}: {counted(len(self.values), 'row')}, {'; '.join(clauses)}"
 
 
 def read_data(source: Any, options: DataOptions, model: Model) -> Dataset:
-    """Read a path (`-` is standard input), an array, a nested list or a DataFrame. Raises InputError."""
-    if isinstance(source, str | os.PathLike):
-        raw = _read_file(Path(source), options, model)
+    """Read a table for a model, and warn of anything in it that is likely to mislead.
+
+    Parameters
+    ----------
+    source
+        A path (`-` is standard input), an array, a nested list or a DataFrame.
+    options
+        Which columns to use, and how to read them.
+    model
+        It decides whether there is a response, and whether that may have levels.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        With the place and the cause, where the table cannot be read.
+    """
+    model, remarks = options.model_for(model), list[str]()
+    if not isinstance(source, str | os.PathLike):
+        values, selection, levels, incomplete = read_memory(source, options, model, SOURCE)
+    elif os.path.isfile(path := Path(source)) and path.stat().st_size > limits.DATA_BYTES:
+        raise InputError(f"the data file {path} is past the limit of {limits.DATA_BYTES // 2**30} GiB")
+    elif is_parquet(path):
+        values, selection, levels, incomplete = read_memory(read_parquet(path), options, model, str(path))
     else:
-        values, selection, incomplete = read_memory(source, options, model)
-        raw = Dataset(values, SOURCE, selection, incomplete)
-    values, remarks = raw.values, raw.remarks
+        values, selection, levels, incomplete = _read_text(path, options, model, remarks)
     if not len(values):
-        raise nothing_to_read(raw.source, raw.incomplete)
-    covariates = values.shape[1] - model.regression
+        raise nothing_to_read(selection.source, incomplete)
+    coding = Coding.settle(values, selection, levels, options, model)
+    doubts = list(doubts_about_columns(values, coding, options))
     if options.standardize:
-        values[:, :covariates] = _standardized(values[:, :covariates], raw)
-        remarks += ("standardized",)
-    if options.intercept:
-        values = with_intercept(values)
-    values = np.ascontiguousarray(values)
+        numeric = coding.numeric()
+        values[:, numeric] = _standardized(values[:, numeric], [selection.labels[at] for at in numeric], selection)
+        remarks.append("standardized")
+    values = np.ascontiguousarray(coding.expand(values))
     values.flags.writeable = False
-    return Dataset(values, raw.source, raw.selection, raw.incomplete, remarks)
+    for doubt in [*doubts, *doubts_about_scale(values, coding, model)]:
+        warnings.warn(doubt, stacklevel=2)
+    return Dataset(values, model, coding, incomplete, tuple(remarks))
 
 
 def nothing_to_read(source: str, incomplete: int) -> InputError:
@@ -69,16 +97,13 @@ def nothing_to_read(source: str, incomplete: int) -> InputError:
     return InputError(f"nothing to read in {source}: {cause}")
 
 
-def with_intercept(values: Array) -> Array:
-    """A column of ones between the covariates and the response."""
-    return np.concatenate([values[:, :-1], np.ones((len(values), 1)), values[:, -1:]], axis=1)
-
-
-def _read_file(path: Path, options: DataOptions, model: Model) -> Dataset:
-    if os.path.isfile(path) and path.stat().st_size > limits.DATA_BYTES:
-        raise InputError(f"the data file {path} is past the limit of {limits.DATA_BYTES // 2**30} GiB")
+def _read_text(
+    path: Path, options: DataOptions, model: Model, remarks: list[str]
+) -> tuple[Array, Selection, Mapping[int, Levels], int]:
+    """As `read_memory`, for a text file. It adds to `remarks`."""
     blocks, size = [], 0
     with open_rows(path, options, model) as rows:
+        rows.look_ahead()
         for block in rows.blocks():
             blocks.append(block)
             if (size := size + block.size) > limits.DATA_VALUES:
@@ -86,28 +111,30 @@ def _read_file(path: Path, options: DataOptions, model: Model) -> Dataset:
                     f"{rows.source} is past the limit of {limits.DATA_VALUES:,} numbers (rows times columns)"
                 )
     top = rows.layout.header_line
-    remarks = ["no header"] if top is None else [f"the header is line {top}"] if top > 1 else []
+    remarks += ["no header"] if top is None else [f"the header is line {top}"] if top > 1 else []
     if rows.empty:
         remarks.append(f"passed over {counted(rows.empty, 'empty line')}")
     values = np.concatenate(blocks)
-    if _ends_with_total(values):
+    if _ends_with_total(np.delete(values, list(rows.levels), axis=1) if rows.levels else values):
         warnings.warn(
             f"{rows.source}: the last row is the sum of the others. If it is a total, delete it.", stacklevel=2
         )
-    return Dataset(values, rows.source, rows.selection, rows.incomplete, tuple(remarks))
+    return values, rows.selection, rows.levels, rows.incomplete
 
 
 def _ends_with_total(values: Array) -> bool:
     """Small whole numbers, such as 0 and 1, add up by chance."""
     with np.errstate(all="ignore"):
-        return len(values) > 4 and abs(values[-1]).max() > 9 and np.allclose(values[:-1].sum(axis=0), values[-1])
+        return (
+            len(values) > 4 and abs(values[-1]).max(initial=0) > 9 and np.allclose(values[:-1].sum(axis=0), values[-1])
+        )
 
 
-def _standardized(columns: Array, raw: Dataset) -> Array:
-    for label, constant in zip(raw.selection.labels, (columns == columns[0]).all(axis=0), strict=False):
+def _standardized(columns: Array, labels: list[str], selection: Selection) -> Array:
+    for label, constant in zip(labels, (columns == columns[0]).all(axis=0), strict=True):
         if constant:
             raise InputError(
-                f"{raw.source}: the column {shorten(label)} is constant, so it cannot be standardized. "
+                f"{selection.source}: the column {shorten(label)} is constant, so it cannot be standardized. "
                 "Leave it out with --columns; --intercept adds a column of ones."
             )
     # Scaling by a power of two is exact, and keeps the squares from overflowing.

@@ -1,14 +1,15 @@
-"""Finds a text table's separator and header, reading no further than its first row, so that a pipe never waits."""
+"""Finds a text table's separator and header, and stops at the first row of numbers so that a pipe never waits."""
 
 import csv
 import itertools
 import re
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from langbench.errors import InputError
-from langbench.tables.cells import is_number, resembles_number
-from langbench.tables.columns import fold, numbered
+from langbench.tables.cells import GROUPED, fold, is_number, resembles_number
+from langbench.tables.columns import numbered
 from langbench.tables.options import DataOptions
 from langbench.wording import shorten
 
@@ -16,6 +17,7 @@ MAX_LINES_ABOVE = 1_000
 OPEN_QUOTE = re.compile(r'(^|[,;\t]) *"([^"]|"")*\Z')
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|sep=.\s*$")
 HOW_TO_SKIP = "Use --skip-rows to ignore lines above the table."
+UNITS = "If it is a line of units under the header, delete it."
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,13 @@ class Layout:
     header_line: int | None
     first: Line
     """The first row of data."""
+    row_names: bool = False
+    """The header is one name short, and nothing but that suggests that the first column is row names."""
 
 
 def split(text: str, sep: str) -> list[str]:
-    """A line's cells, without the empty ones at its end."""
+    """A line's cells, without the empty ones at its end. A space as `sep` stands for any run of spaces and tabs."""
+    text = " ".join(text.split()) if sep == " " else text
     try:
         cells = [" ".join(cell.split()) for cell in next(csv.reader([text], delimiter=sep, skipinitialspace=True), [])]
     except csv.Error:
@@ -44,32 +49,76 @@ def split(text: str, sep: str) -> list[str]:
     return cells
 
 
-def find_layout(lines: Iterator[str], options: DataOptions, source: str) -> Layout:
+def find_layout(lines: Iterator[str], options: DataOptions, source: str) -> tuple[Layout, Iterator[str]]:
+    """The layout, and the lines from the first row of data on. Raises InputError."""
+    skip = options.skip_rows or 0
+    scanned, kept = itertools.tee(itertools.islice(lines, skip, None))
+    top, read = itertools.tee(_lines(scanned, skip))
+    try:
+        layout = _by_numbers(top, options, source)
+    except _TextAbove:
+        found = _by_width(list(read), options, source)
+        if found is None:
+            raise
+        layout = found
+    rest = itertools.islice(kept, layout.first.number - 1 - skip, None)
+    return layout, itertools.chain([next(rest).removeprefix("\ufeff")], rest)
+
+
+class _TextAbove(InputError):
+    """Lines without a number may be rows of the table."""
+
+
+def _by_numbers(lines: Iterator[Line], options: DataOptions, source: str) -> Layout:
     """The first line with a number starts the data. The line above it is the header, and any before are titles."""
     above: list[Line] = []
-    for line in _lines(lines, options.skip_rows or 0):
+    for line in lines:
         sep = options.sep or _separator(line.text, above[-1].text if above else "", options.decimal)
         cells = split(line.text, sep)
         if not cells:
             continue
-        under_header = bool(above) and len(split(above[-1].text, sep)) >= len(cells)
-        if (_is_data(cells, options) or (under_header and "NA" in cells)) and not COMMENT.match(line.text):
+        names = split(above[-1].text, sep) if above else []
+        declared = bool(options.levels) and set(map(fold, options.levels)) <= set(map(fold, names))
+        if declared and not options.sep and len(names) < 2:
+            sep = " "
+        is_row = _is_data(cells, options) or (len(names) >= len(cells) and "NA" in cells) or declared
+        if is_row and not COMMENT.match(line.text):
             return _layout(above, line, sep, options, source)
         above.append(line)
     if len(above) > 1:
-        raise InputError(
+        raise _TextAbove(
             f"{source} has no row of numbers: line {above[1].number} reads {shorten(above[1].text.strip())!r}. "
-            "If its cells are separated by something other than a comma, semicolon or tab, use --sep."
+            "If its cells are separated by something other than a comma, semicolon, tab or spaces, use --sep."
         )
     if above:
         raise InputError(f"{source} has a header on line {above[0].number}, but no rows of data")
     raise InputError(f"{source} is empty{f' after --skip-rows {options.skip_rows}' if options.skip_rows else ''}")
 
 
+def _by_width(lines: list[Line], options: DataOptions, source: str) -> Layout | None:
+    """For rows of text, and for text among numbers with spaces between: the table is the lines of the usual width."""
+    lines = [line for line in lines if line.text.strip(" \t\r\n,;") and not COMMENT.match(line.text)]
+    for sep in options.sep or "\t;, ":
+        rows = [split(line.text, sep) for line in lines]
+        width = statistics.mode(map(len, rows[len(rows) // 2 :] or [[]]))
+        numeric = [any(map(is_number, cells)) for cells in rows]
+        if 2 * sum(numeric[len(rows) // 2 :]) > len(rows) - len(rows) // 2:
+            # A title may hold a number, but the header under it does not.
+            start = next((at for at in range(len(rows)) if all(numeric[at : at + 2]) and len(rows[at]) > 1), 0)
+        else:
+            start = next((at for at, cells in enumerate(rows) if len(cells) >= width), 0)
+            columns = itertools.zip_longest(*rows[start:])
+            start += not all(column[0] in column[1:] for column in columns)  # a name does not recur in its column
+        headed = start == 0 or len(rows[start - 1]) >= max(width - 1, 2)
+        if width > 1 and start < len(rows) and (headed or sep != " ") and (start or sep != "\t" or any(numeric)):
+            return _layout(lines[:start], lines[start], sep, options, source)
+    return None
+
+
 def _lines(lines: Iterator[str], skip: int) -> Iterator[Line]:
     """The lines at the top, each joined to the next while a quoted cell is open."""
     text, start = "", 0
-    for number, line in enumerate(itertools.islice(lines, skip, skip + MAX_LINES_ABOVE), skip + 1):
+    for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE), skip + 1):
         text, start = (text + line, start) if text else (line.removeprefix("\ufeff"), number)
         if not (text.count('"') % 2 and OPEN_QUOTE.search(text)):
             yield Line(start, text)
@@ -84,9 +133,14 @@ def _separator(text: str, previous: str, decimal: str) -> str:
     plain_comma = decimal == "." or '"' in text or len(split(previous, ",")) > 1
     cutting = [sep for sep in "\t;," if split(text, sep) != split(text, "\0") and (sep != "," or plain_comma)]
     agreeing = [sep for sep in cutting if len(split(previous, sep)) == len(split(text, sep)) > 1]
+    words, tabbed = split(text, " "), split(text, "\t")
+    if cutting == ["\t"] and len(words) == len(split(previous, " ")):
+        # Spaces separate cells too if they part two numbers, or if the tabs alone do not match the header's.
+        parted = any(sum(map(is_number, cell.split())) > 1 and not GROUPED.fullmatch(cell) for cell in tabbed)
+        if parted or not (agreeing or text.count("\t") == previous.count("\t") or text.startswith('"')):
+            return " "
     if found := agreeing or [sep for sep in cutting if sep in previous] or cutting:
         return found[0]
-    words = split(text, " ")
     if len(words) > 1 and all(map(resembles_number, words)):
         return " "
     return next((sep for sep in "\t;," if sep in previous), "," if decimal == "." else ";")
@@ -115,21 +169,25 @@ def _layout(above: list[Line], first: Line, sep: str, options: DataOptions, sour
         return Layout(sep, tuple(numbered(len(row))), None, first)
     *titles, top = above
     header = _names(top, sep)
-    if len(header) + 1 == len(row) and top.text.startswith('"') and re.match(r'"[^"]*"' + re.escape(sep), first.text):
-        header.insert(0, "")  # R's write.table gives the row names no heading
+    # R's write.table gives the row names no heading. Without its quotes, a decimal comma could explain the extra cell.
+    quoted = top.text.startswith('"') and bool(re.match(r'"[^"]*"' + re.escape(sep), first.text))
+    unquoted = not quoted and sep != "," and not re.fullmatch(r"[-+].*|\d*[.,]\d+", row[0])
+    if short := len(header) + 1 == len(row) and (quoted or (unquoted and len(header) > 1)):
+        header.insert(0, "")
     # A line of text as wide as the table, just above it, may be the true header over a spoiled first row.
     if titles and not COMMENT.match(titles[-1].text):
         adjacent = titles[-1].number + titles[-1].text.count("\n") >= top.number
         if adjacent and len(list(filter(None, split(titles[-1].text, sep)))) >= len(list(filter(None, header))):
-            raise InputError(
+            raise _TextAbove(
                 f"{source}, line {top.number}: {shorten(top.text.strip())!r} holds no number, and neither does the "
-                f"line above. Correct it or, if it is the header, use --skip-rows {top.number - 1}."
+                f"line above. {UNITS} If it is the header, use --skip-rows {top.number - 1}. "
+                "If it is a row, correct it."
             )
     # Only the first column can be row names; a later one with numbers and no name is data.
     start = next(index for index, name in enumerate([*header, "end"]) if name)
     for index in range(start, min(len(header), len(row))):
         header[index] = header[index] or (f"x{index + 1}" if row[index] else "")
-    return Layout(sep, tuple(header), top.number, first)
+    return Layout(sep, tuple(header), top.number, first, short and unquoted)
 
 
 def _names(line: Line, sep: str) -> list[str]:

@@ -2,11 +2,10 @@
 
 import contextlib
 import csv
-import io
 import itertools
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TextIO
 
@@ -16,9 +15,10 @@ from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables.block import read_block
-from langbench.tables.cells import HOW_TO_DROP, BadCell, read_cell
+from langbench.tables.cells import HOW_TO_DROP, BadCell, Cells, is_number
 from langbench.tables.columns import select
-from langbench.tables.layout import HOW_TO_SKIP, find_layout
+from langbench.tables.layout import HOW_TO_SKIP, UNITS, find_layout, split
+from langbench.tables.levels import HOW_TO_ASK, SAMPLE, Levels, find_levels
 from langbench.tables.options import DataOptions
 from langbench.wording import counted, shorten
 
@@ -27,23 +27,45 @@ BLOCK = 2_000_000  # characters
 
 
 class Rows:
-    """Iterates once over the chosen cells of each row, as numbers: the covariates, then a regression's response.
+    """Iterates once over the cells in use of each row, as numbers and the codes of levels.
 
-    It reads no line before it is needed, and raises InputError at the first bad one. It adds no intercept.
+    It reads no line before it is needed, and raises InputError at the first bad one.
     """
 
     def __init__(self, lines: Iterable[str], options: DataOptions, model: Model, source: str) -> None:
-        self.source = source
-        self.options = options
-        rest = iter(lines)
-        self.layout = find_layout(rest, options, source)
-        self._lines = itertools.chain(io.StringIO(self.layout.first.text, newline=""), rest)
+        self.source, self.options, self._model = source, options, model
+        self.layout, self._lines = find_layout(iter(lines), options, source)
+        if self.layout.sep == " ":
+            self._lines = (" ".join(line.split()) + "\n" for line in self._lines)
         self.line = self.layout.first.number - 1
         """The number of the line on which the latest row ended."""
         self.incomplete = 0
         """Rows dropped so far for a missing cell."""
         self.empty = 0
         self.selection = select(self.layout.header, options, model, source)
+        self.levels: Mapping[int, Levels] = {}
+        """The columns of levels, by their position among those in use."""
+        self._cells = Cells(options)
+
+    def look_ahead(self, count: int = SAMPLE) -> None:
+        """Find the columns of levels from the first lines, which are still to be read afterwards."""
+        lines, size = list[str](), 0
+        while len(lines) < count and size < 5 * BLOCK and (line := next(self._lines, "")):
+            lines.append(line)
+            size += len(line)
+        self._lines = itertools.chain(lines, self._lines)
+        width, rows = len(self.layout.header), []
+        with contextlib.suppress(csv.Error):  # it is reported with its line when that is reached
+            for cells in csv.reader(lines, delimiter=self.layout.sep, skipinitialspace=True):
+                if len(cells := self._respaced(cells)) >= width:
+                    rows.append(cells)
+        if self.layout.row_names and len({cells[0] for cells in rows}) < len(rows):
+            raise InputError(
+                f"{self.source}: the header on line {self.layout.header_line} is one name short, and the first column "
+                "cannot be row names, since its values repeat. Give every column a name."
+            )
+        samples = ([cells[index] for cells in rows] for index in self.selection.indices)
+        self.levels = find_levels(self.selection, self.options, self._model, samples)
 
     def __iter__(self) -> Iterator[list[float]]:
         return self._parse(self._lines, math.inf)
@@ -58,7 +80,9 @@ class Rows:
                     break
             if not lines:
                 return
-            block = read_block(lines, self.layout, self.selection.indices, self.options) if size >= BLOCK else None
+            block = None
+            if size >= BLOCK or self.line >= self.layout.first.number:  # a short file does not pay for Arrow's import
+                block = read_block(lines, self.layout, self.selection.indices, self.levels, self.options)
             if block is None:
                 # A quoted cell may run on past the block's last line.
                 rows = list(self._parse(itertools.chain(lines, self._lines), len(lines)))
@@ -74,7 +98,7 @@ class Rows:
         try:
             for cells in reader:
                 self.line = before + reader.line_num
-                if row := self._plain(cells) or self._check(cells):
+                if row := self._plain(cells) or self._check(self._respaced(cells)):
                     yield row
                 if reader.line_num >= count:
                     return
@@ -83,14 +107,28 @@ class Rows:
                 f"{self.source}, line {self.line + 1}: a quotation mark is out of place ({error})"
             ) from None
 
+    def _respaced(self, cells: list[str]) -> list[str]:
+        """A file that begins with tabs between its cells may go on with spaces, unless its cells have spaces too."""
+        layout = self.layout
+        if (
+            layout.sep == "\t"
+            and len(cells) < len(layout.header)
+            and " " not in "".join(layout.header) + layout.first.text
+        ):
+            words = split(" ".join(cells), " ")
+            return words if len(words) == len(layout.header) else cells
+        return cells
+
     def _plain(self, cells: list[str]) -> list[float] | None:
         """The row, if nothing in it is in doubt: float() is quick, but also takes nan, inf and 1_000."""
-        if len(cells) != len(self.layout.header) or self.options.decimal != ".":
+        if len(cells) != len(self.layout.header) or self.options.decimal != "." or self.options.missing:
             return None
         picked = [cells[index] for index in self.selection.indices]
         try:
+            for position, column in self.levels.items():
+                picked[position] = str(column.code(picked[position]))
             row = list(map(float, picked))
-        except ValueError:
+        except (ValueError, BadCell):
             return None
         return row if math.isfinite(sum(row)) and "_" not in "".join(picked) else None
 
@@ -104,12 +142,17 @@ class Rows:
         if len(cells) < width or "".join(cells[width:]).strip():
             raise InputError(f"{place}: {self._wrong_width(cells, first)}")
         row = []
-        for index, label in zip(self.selection.indices, self.selection.labels, strict=True):
+        for position, (index, label) in enumerate(zip(self.selection.indices, self.selection.labels, strict=True)):
+            column = self.levels.get(position)
             try:
-                row.append(read_cell(cells[index], self.options.decimal))
+                row.append(column.code(cells[index]) if column else self._cells.number(cells[index]))
             except BadCell as cause:
-                advice = f" {HOW_TO_SKIP}" if first and self.layout.header_line is None else ""
-                raise InputError(f"{place}, column {shorten(label)}: {cause}{advice}") from None
+                advice = [HOW_TO_ASK] if not column and self.selection.may_have_levels(position, self._model) else []
+                if first and self.layout.header_line is None:
+                    advice.append(HOW_TO_SKIP)
+                elif first and sum(map(is_number, cells)) < width / 2 and not column:
+                    advice.append(UNITS)
+                raise InputError(" ".join([f"{place}, column {shorten(label)}: {cause}", *advice])) from None
         for value, label in zip(row, self.selection.labels, strict=True):
             if math.isnan(value):
                 if not self.options.drop_missing:
@@ -125,6 +168,8 @@ class Rows:
         cause = f"{text!r} has {counted(len(cells), 'cell')}, but {top} has {len(layout.header)}."
         if layout.sep == "," and len(cells) > len(layout.header):
             cause += " If a comma is the decimal mark, use --decimal , with another separator."
+        if layout.sep == "\t" and len(split(text, " ")) == len(layout.header):
+            cause += " If spaces separate cells too, use --sep space."
         return f"{cause} {HOW_TO_SKIP}" if first else cause
 
 

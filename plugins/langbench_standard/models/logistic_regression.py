@@ -1,6 +1,6 @@
 """Logistic regression."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class LogisticRegression(Regression):
     """P(y = 1) = sigmoid(a . theta)"""
 
     name = "logistic_regression"
+    binary: ClassVar[bool] = True
 
     def kernels(self) -> Kernels:
         return Kernels(_value, _slope, _both, _curvature, _add_term)
