@@ -1,39 +1,32 @@
-"""A scheme's claims about its long-run averages, measured at four steps h, h / 2, h / 4 and h / 8."""
+"""A scheme's claims about its long-run averages: their limit as the step goes to zero, and how fast they near it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from langbench.conformance.bench import Bench, mean_and_error, numbers
-from langbench.conformance.verdict import SIGMAS, Fault, Skip
-from langbench.engine.chains import Chains
+from langbench.conformance.ladder import Ladder, Limit, run_ladder
+from langbench.conformance.verdict import SIGMAS, Fault, Inconclusive, Skip
 from langbench.errors import Diverged
 from langbench.parts.base import Array
-from langbench.parts.estimator import Estimator, Path
 from langbench.parts.scheme import Scheme
 
-LEVELS = 4
-BATCHES = 128
-STEPS = {True: 2**19, False: 2**13}
-"""Of the coarsest chain, compiled and interpreted."""
-RICHARDSON = np.array([1.0, -6.0, 8.0]) / 3
-"""Cancels h and h^2, so the limit does not rest on the declared order."""
+LADDERS = 4
+"""At most. Each starts at a quarter of the step of the one before."""
+RESOLUTION = 0.1
+"""A law is called right only if an error of this share of a variance would have shown."""
+PRECISE = 0.2
+"""The largest standard error of a measured order that can tell whole orders apart."""
 DECLARED = "the chain samples the posterior as the step goes to zero"
-
-
-class _CrossMoment(Estimator):
-    def fold(self, total: Any, path: Path) -> Any:
-        product = (path.positions[:, 0] - path.centre[0]) * (path.positions[:, 1] - path.centre[1])
-        return total + (product[:-1] + product[1:]) @ path.steps / 2
 
 
 @dataclass
 class Law:
     bench: Bench
     scheme: Scheme
+    _ladders: list[Ladder] = field(default_factory=list)
 
     @cached_property
     def _tuned(self) -> tuple[Scheme, float]:
@@ -41,46 +34,47 @@ class Law:
         scheme = self.scheme.tuned(run)
         return scheme, scheme.natural_step(run)
 
+    def _descend(self) -> Ladder:
+        """Run the next ladder."""
+        scheme, step = self._tuned
+        step /= 4 ** len(self._ladders)
+        try:
+            self._ladders.append(run_ladder(self.bench, scheme, step, stream=1 + len(self._ladders)))
+        except Diverged:
+            raise Fault(DECLARED, f"it overflowed at a step of {step:.3g} or less", self._cause(math.inf)) from None
+        return self._ladders[-1]
+
     @cached_property
-    def _errors(self) -> Array:
-        """By batch and step: the errors of two means in sd, of two relative second moments, and of the correlation."""
-        (scheme, step), truth = self._tuned, self.bench.truth
-        run = self.bench.run(self.bench.skewed, _CrossMoment(), stream=1)
-        run.centre = truth.mean
-        groups = [(0, LEVELS)] if scheme.uncoupled() is None else [(level, 1) for level in range(LEVELS)]
-        found = []
-        for level, size in groups:
-            # Without a bias to extrapolate, large steps test more for the same work.
-            steps = STEPS[scheme.compiled] << (level if scheme.orders else 1)
-            chains = Chains(run, scheme, step / 2**level, size, run.mode)
-            try:
-                chains.skip(steps // BATCHES)
-                found.append(chains.average(steps, BATCHES))
-            except Diverged:
-                raise Fault(DECLARED, f"it overflowed at step {chains.step:.3g}", self._cause(math.inf)) from None
-        cross, _, first, second = np.moveaxis(np.concatenate(found, axis=1), 2, 0)
-        correlation = cross[..., :1] / truth.sd.prod() - truth.correlation
-        return np.concatenate([first / truth.sd, second / truth.sd**2 - 1, correlation], axis=-1)
+    def _ladder(self) -> Ladder:
+        """The first whose steps are small enough to extrapolate, so that the scheme's own bias excuses nothing."""
+        while True:
+            ladder = self._descend()
+            value, error, remainder, converged = ladder.limit
+            plainly_wrong = (np.abs(value) > 0.5 + SIGMAS * error + 4 * remainder).any()
+            if converged or plainly_wrong or not self.scheme.orders or len(self._ladders) == LADDERS:
+                return ladder
 
     def invariant(self) -> str:
-        errors, exact = self._errors, not self.scheme.orders
+        ladder, exact = self._ladder, not self.scheme.orders
         if exact:
-            means, sds = mean_and_error(errors)
+            means, sds = mean_and_error(ladder.errors)
             worst = (np.abs(means) / (sds + 1e-12)).max(axis=1).argmax()
-            limit, error, remainder = means[worst], sds[worst], 0.0
-            where = f"at step {self._tuned[1] / 2**worst:.2g}"
+            found, where = Limit(means[worst], sds[worst], 0.0, True), f"at step {ladder.step / 2**worst:.2g}"
+            resolution = SIGMAS * sds[:, 2:4].max(axis=1).min()
         else:
-            limit, error = mean_and_error(RICHARDSON @ errors[:, 1:])
-            # What is left is O(h^3): about a seventh of its change from the three coarser steps.
-            remainder = float(np.abs(limit - RICHARDSON @ errors[:, :3].mean(axis=0)).max()) / 2
-            where = "in the limit"
+            found, where = ladder.limit, "in the limit"
+            resolution = SIGMAS * found.error[2:4].max() + found.remainder
+        limit = found.value
         ratios = 1 + limit[2:4] - limit[:2] ** 2
         measured = (
             f"{where} the means are off by {numbers(limit[:2], 2)} sd and the variances are {numbers(ratios)} times "
-            f"the posterior's (standard error {error.max():.1g})"
+            f"the posterior's (standard error {found.error.max():.1g})"
         )
         # The cap is for a chain that wanders off, whose standard error is as large as its error.
-        if (np.abs(limit) <= np.minimum(SIGMAS * error + remainder, 0.5 if self.scheme.compiled else 3.0)).all():
+        allowed = np.minimum(SIGMAS * found.error + found.remainder, 0.5 if self.scheme.compiled else 3.0)
+        if (np.abs(limit) <= allowed).all():
+            if resolution > RESOLUTION:
+                raise Inconclusive(f"{measured}, but an error of {resolution:.0%} in a variance could pass unseen")
             return measured
         if np.abs(limit[4]) > np.abs(limit[:4]).max():
             measured += f"; the correlation is off by {limit[4]:.2g}"
@@ -98,39 +92,33 @@ class Law:
             return "the coordinates are mixed up: each needs its own noise and its own entry of the gradient"
         if 0.4 < ratio < 0.6:
             return "the noise has half the variance that it should: sqrt(h) for sqrt(2 h), or a drift of twice the size"
-        return f"the noise and the drift are out of balance: the noise's variance is about {ratio:.2g} times too large"
+        return f"the noise and the drift are out of balance: the noise has about {ratio:.2g} times the right variance"
 
     def order(self) -> str:
-        """Half an order of slack leaves room for the next term, and still tells whole orders apart."""
+        """Test the leading order from both sides, going on to smaller steps while the measured one is still moving."""
         if not self.scheme.orders:
             raise Skip("it declares no bias")
-        order, coupled = self.scheme.orders[0], self._tuned[0].uncoupled() is None
-        # Differences between coupled chains are far less noisy than the biases themselves.
-        means, errors = mean_and_error(-np.diff(self._errors, axis=1) if coupled else self._errors)
-        sizes, noise = np.linalg.norm(means, axis=1), np.linalg.norm(errors, axis=1)
-        clear = int(np.cumprod(sizes > 3 * noise).sum())
-        if clear < 2:
-            measured = f"the bias is within noise ({3 * noise[clear]:.1g}) at step {self._tuned[1] / 2**clear:.2g}"
-        else:
-            slope = math.log2(sizes[clear - 2] / sizes[clear - 1])
-            what = "the change in the moments" if coupled else "the bias"
-            measured = f"as h halves, {what} goes {numbers(sizes[:clear], 2)}: order {slope:.1f}"
-        for level in range(2, len(sizes)):
-            allowed = (sizes + 2 * noise)[:level] * 2.0 ** ((order - 0.5) * (np.arange(level) - level))
-            if sizes[level] - 3 * noise[level] > allowed.max():
-                raise Fault(
-                    f"a bias of order {order} (orders = {self.scheme.orders})",
-                    measured,
-                    "the declared order is too high, so Romberg would cancel the wrong term. Correct `orders`, or "
-                    "the term of the formula that should raise the order",
-                )
-        return measured
+        ladder, order = self._ladder, self.scheme.orders[0]
+        while (side := _compare_order(ladder, order)) is None:
+            sizes, noise = ladder.sizes
+            if len(self._ladders) == LADDERS or sizes[-1] < 10 * noise[-1]:
+                raise Inconclusive(f"{_describe_order(ladder)}, which neither confirms nor rules out order {order}")
+            ladder = self._descend()
+        if not side:
+            return _describe_order(ladder)
+        advice = ", or the term of the formula that should raise the order" if side < 0 else ""
+        raise Fault(
+            f"a bias of order {order} (orders = {self.scheme.orders})",
+            _describe_order(ladder),
+            f"the declared order is too {'high' if side < 0 else 'low'}, so Romberg would cancel the wrong term. "
+            f"Correct `orders`{advice}",
+        )
 
     def coupling(self) -> str:
         if reason := self._tuned[0].uncoupled():
             raise Skip(f"it {reason}")
-        variances = np.diff(self._errors, axis=1).var(axis=0).sum(axis=1)
-        shares = variances / self._errors[:, -1].var(axis=0).sum()
+        errors = self._ladder.errors
+        shares = np.diff(errors, axis=1).var(axis=0).sum(axis=1) / errors[:, -1].var(axis=0).sum()
         measured = f"as h halves, a coupled difference has {numbers(shares, 2)} times one chain's variance"
         if shares[-1] > max(shares[0] / 2, 1e-20):
             raise Fault(
@@ -140,3 +128,38 @@ class Law:
                 "merges = False on its noise",
             )
         return measured
+
+
+def _compare_order(ladder: Ladder, order: int) -> int | None:
+    """-1, 0 or 1 as the measured order is below, at or above the declared one; None if the ladder cannot tell."""
+    precise = [slope for slope in ladder.slopes if slope.error < PRECISE]
+    if precise:
+        gap, error = precise[-1].value - order, precise[-1].error
+        if abs(gap) < 0.35 and abs(gap) + 3 * error < 1:
+            return 0
+        side = 1 if gap > 0 else -1
+        # The next term shifts a slope in proportion to h, so twice the last minus the one before predicts the limit.
+        trend = [2 * precise[-1].value - precise[-2].value] if len(precise) > 1 else []
+        later = [slope.value for slope in ladder.slopes[max(0, ladder.slopes.index(precise[-1]) - 1) :]]
+        if abs(gap) - 3 * error > 0.5 and len(later) > 1 and all(side * (s - order) > 0.5 for s in later + trend):
+            return side
+    # Whatever the slopes, the bias at a small step cannot be far above what every larger step predicts.
+    sizes, noise = ladder.sizes
+    for level in range(2, len(sizes)):
+        allowed = (sizes + 2 * noise)[:level] * 2.0 ** ((order - 0.5) * (np.arange(level) - level))
+        if sizes[level] - 3 * noise[level] > allowed.max():
+            return -1
+    return None
+
+
+def _describe_order(ladder: Ladder) -> str:
+    (sizes, noise), slopes = ladder.sizes, ladder.slopes
+    if not slopes:
+        level = int(sizes[0] > 2 * noise[0])
+        return f"the bias is within noise ({2 * noise[level]:.1g}) at step {ladder.step / 2**level:.2g}"
+    slope = ([slope for slope in slopes if slope.error < PRECISE] or slopes[:1])[-1]
+    what = "the change in the moments" if ladder.coupled else "the bias"
+    return (
+        f"as h halves from {ladder.step:.2g}, {what} goes {numbers(sizes[: len(slopes) + 1], 2)}: "
+        f"order {slope.value:.1f} ± {slope.error:.1g}"
+    )

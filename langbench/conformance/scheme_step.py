@@ -132,21 +132,41 @@ def drifts_downhill(bench: Bench, scheme: Scheme) -> str:
     raise Fault("the chain moves towards the mode", measured, cause)
 
 
-def stable(bench: Bench, scheme: Scheme) -> str:
-    """The upper test is loose: a random scheme's paths stay bounded somewhat past its limit in mean square."""
+def _share_accepted(bench: Bench, scheme: Scheme, curvature: float, step: float) -> float:
+    """The share of steps that move a chain which starts far out on a Gaussian."""
+    run = bench.run(bench.gaussian(curvature))
+    chains = Chains(run, scheme.tuned(run), step, 1, np.array([1e3 / math.sqrt(curvature)]))
+    visited = [chains.positions().item()]
+    for _ in range(100):
+        try:
+            chains.skip(1)
+        except Diverged:
+            return 0.0
+        visited.append(chains.positions().item())
+    return float(np.mean(np.diff(visited) != 0))
 
-    def bounded(curvature: float, step: float) -> bool:
+
+def stable(bench: Bench, scheme: Scheme) -> str:
+    """The upper test is loose: a random scheme's paths stay bounded somewhat past its limit in mean square.
+
+    An accept step keeps any chain bounded. There the limit is that of the proposal: past it, a chain that starts far
+    out is offered only points that are farther still, and rejects them.
+    """
+    limits = {c: scheme.tuned(bench.run(bench.gaussian(c))).stability(c) for c in CURVATURES}
+
+    def works(curvature: float, step: float) -> bool:
+        if not scheme.orders and limits[curvature] < math.inf:
+            return _share_accepted(bench, scheme, curvature, step) > (0.75 if step > limits[curvature] else 0.0)
         return _distance_after(bench, scheme, curvature, step, 3000, 1.0) < 1e9
 
-    limits = {c: scheme.tuned(bench.run(bench.gaussian(c))).stability(c) for c in CURVATURES}
     for curvature, limit in limits.items():
         inside = 0.97 * limit if limit < math.inf else 100 / curvature
-        too_large = not bounded(curvature, inside)
-        if too_large or (limit < math.inf and bounded(curvature, 1.9 * limit)):
+        too_large = not works(curvature, inside)
+        if too_large or (limit < math.inf and works(curvature, 1.9 * limit)):
             low, high = (inside / 1e3, inside) if too_large else (limit, 1e3 * limit)
             for _ in range(14):
                 middle = math.sqrt(low * high)
-                low, high = (middle, high) if bounded(curvature, middle) else (low, middle)
+                low, high = (middle, high) if works(curvature, middle) else (low, middle)
             raise Fault(
                 f"stability({curvature:g}) = {limit:.4g}",
                 f"on a quadratic of that curvature it is stable up to a step of about {low:.3g}",

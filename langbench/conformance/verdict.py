@@ -25,26 +25,46 @@ class Skip(Exception):
     """The part makes no such claim. The message says why."""
 
 
+class Inconclusive(Exception):
+    """The part makes the claim, but the test could not tell whether it holds. The message says what was measured."""
+
+
 @dataclass(frozen=True)
 class Claim:
     title: str
     test: Callable[[], str]
-    """Returns what it measured, or raises Fault or Skip."""
+    """Returns what it measured, or raises Fault, Skip or Inconclusive."""
     basic: bool = False
     """Later claims mean nothing if it fails, and would only bury its cause."""
 
 
 @dataclass(frozen=True)
 class Result:
+    """The outcome of one check of one part.
+
+    Attributes
+    ----------
+    part, check : str
+        The part and the claim.
+    status : str
+        "passed", "failed", "skipped" where the check does not apply or waits for one that failed, or "not tested"
+        where it ran and could not tell.
+    measured : str
+        What was found; for a skipped check, the reason.
+    declared, cause : str or None
+        For a failure, what the part claims and the likely cause.
+    """
+
     part: str
     check: str
-    status: Literal["passed", "failed", "skipped"]
+    status: Literal["passed", "failed", "skipped", "not tested"]
     measured: str
-    """For a skipped check, the reason."""
     declared: str | None = None
     cause: str | None = None
 
     def __str__(self) -> str:
+        if self.status == "not tested":
+            return f"  ?     {self.check}: not tested: {self.measured}"
         if self.status != "failed":
             return f"  {'ok' if self.status == 'passed' else 'skip':<5} {self.check}: {self.measured}"
         lines = {"declared": self.declared, "measured": self.measured, "likely cause": self.cause}
@@ -69,8 +89,15 @@ class CheckReport:
         return self.passed
 
     def tally(self) -> str:
+        """Count the results.
+
+        Returns
+        -------
+        str
+            How many passed, failed, were skipped and were not tested.
+        """
         statuses = [result.status for result in self.results]
-        return ", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped"))
+        return ", ".join(f"{statuses.count(each)} {each}" for each in ("passed", "failed", "skipped", "not tested"))
 
     def __repr__(self) -> str:
         return "\n".join([*transcript(self.results), self.tally()])
@@ -104,6 +131,8 @@ def _examine(part: str, claim: Claim) -> Result:
             return Result(part, claim.title, "passed", claim.test())
     except Fault as fault:
         return Result(part, claim.title, "failed", fault.measured, fault.declared, fault.cause)
+    except Inconclusive as reason:
+        return Result(part, claim.title, "not tested", str(reason))
     except (Skip, Unfit) as reason:
         return Result(part, claim.title, "skipped", str(reason))
     except CompileError as error:
