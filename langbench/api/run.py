@@ -31,22 +31,54 @@ def run(
     scheduler_file: PathLike | None = None,
     plugins: Iterable[PathLike] = (),
     wait: float = Cluster.wait,
+    cluster: str | None = None,
+    jobs: int | None = None,
 ) -> "Results":
-    """Run what the folder `out` lacks of a study, and write its report.html.
+    """Run what a results folder lacks of a study, and write its report.html.
 
-    `study` is a study file, the name of a built-in study, or a dict of a study file's keys. `out` defaults to
-    results/NAME. Give at most one of `workers` (a local Dask cluster, by default one worker a core; 0 runs in this
-    process), `client`, `scheduler` and `scheduler_file`. `wait` is how many seconds the cluster may have no worker.
+    Give at most one of `workers`, `client`, `scheduler`, `scheduler_file` and `cluster`.
 
-    A run that fails is a row with its cause. Bad input raises InputError; a lost cluster or a full disk raises
-    Stopped, and calling again resumes.
+    Parameters
+    ----------
+    study
+        A study file, the name of a built-in study, or a dict of a study file's keys.
+    out
+        The results folder. The default is results/NAME.
+    workers
+        The size of a local Dask cluster. The default is one worker a core, and 0 runs in this process.
+    client
+        A `distributed.Client`, whose cluster may be adaptive. It is left open.
+    scheduler
+        The address of a running Dask scheduler.
+    scheduler_file
+        The file that a Dask scheduler wrote, or is about to write.
+    plugins
+        Plugin files to load, besides those that the study names.
+    wait
+        How many seconds the cluster may have no worker. The time that the jobs of `cluster` queue is not limited.
+    cluster
+        "slurm", "pbs", "sge" or "lsf": start workers as jobs of that system, as Dask's configuration describes them.
+    jobs
+        How many such jobs to keep queued or running. The default is one.
+
+    Returns
+    -------
+    Results
+        The study's runs and tables. A run that failed is a row with its cause.
+
+    Raises
+    ------
+    InputError
+        If the study, its data or an argument is wrong.
+    Stopped
+        If the cluster is lost or the disk is full. Calling again resumes the study.
     """
     from langbench.api.results import Results
 
-    cluster = Cluster(workers, client, scheduler, scheduler_file, wait)
+    place = Cluster(workers, client, scheduler, scheduler_file, wait, cluster, jobs)
     plan, folder = _prepare(study, out, plugins)
     with locked(folder):
-        execute(plan, folder, cluster)
+        execute(plan, folder, place)
         results = Results(folder, plan.registry)
         results.report()
     return results

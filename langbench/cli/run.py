@@ -43,6 +43,24 @@ def command(
         Path | None,
         Option("--scheduler-file", metavar="FILE", help="The file that a scheduler wrote.", rich_help_panel=PANEL),
     ] = None,
+    cluster: Annotated[
+        str | None,
+        Option(
+            "--cluster",
+            metavar="SYSTEM",
+            help="Start workers as jobs of slurm, pbs, sge or lsf, as Dask's configuration describes them.",
+            rich_help_panel=PANEL,
+        ),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        Option(
+            "--jobs",
+            metavar="N",
+            help="How many jobs --cluster keeps queued or running. Default: 1.",
+            rich_help_panel=PANEL,
+        ),
+    ] = None,
     wait: Annotated[
         float,
         Option("--wait", metavar="SECONDS", help="How long the cluster may have no worker.", rich_help_panel=PANEL),
@@ -53,10 +71,19 @@ def command(
     from langbench.execution.cluster import Cluster
 
     if dry_run:
-        print(describe_run(study, out, Cluster(workers, None, scheduler, scheduler_file, wait), plugin or ()))
+        place = Cluster(workers, None, scheduler, scheduler_file, wait, cluster, jobs)
+        print(describe_run(study, out, place, plugin or ()))
         return
     results = run(
-        study, out, workers, scheduler=scheduler, scheduler_file=scheduler_file, plugins=plugin or (), wait=wait
+        study,
+        out,
+        workers,
+        scheduler=scheduler,
+        scheduler_file=scheduler_file,
+        plugins=plugin or (),
+        wait=wait,
+        cluster=cluster,
+        jobs=jobs,
     )
     show(results)
     if results.failures:

@@ -9,12 +9,18 @@ from langbench.execution.store import Finished
 from langbench.studies.plan import Job
 
 BATCH_SECONDS = 0.5
-"""A Dask task costs about 10 ms, and a batch is the most that a kill can lose."""
+"""On one or two threads. A Dask task costs about 10 ms, and a batch is the most that a lost worker wastes."""
+_LONGEST_BATCH_SECONDS = 20.0
 _BATCH_RUNS = 1000
 
 
+def batch_seconds(slots: int) -> float:
+    """How long a batch should take on a cluster of this many threads: about two then reach the client each second."""
+    return min(BATCH_SECONDS * max(slots - 1, 1), _LONGEST_BATCH_SECONDS)
+
+
 def guess_seconds(job: Job) -> float:
-    """For a compiled model, before anything is known of this one."""
+    """Guess how long a run takes, as if its model were compiled, before any like it has finished."""
     problem = job.case.problem
     return 1e-3 + job.case.work * (1e-7 + 1e-8 * problem.p + 1e-9 * problem.n * problem.p)
 
@@ -44,7 +50,7 @@ class RunTimes:
 
 
 def _families(job: Job) -> list[Hashable]:
-    """From the most alike to the least."""
+    """The groups of runs that a job belongs to, from the most alike to the least."""
     case = job.case
     parts = tuple(map(str, case.parts.values()))
     return [
@@ -74,6 +80,8 @@ class Backlog:
                 self.pace.observe(index, seconds)
         self.waiting = sum(self.left.values())
         """How many runs have not been handed out."""
+        self.unfinished = self.waiting
+        """How many runs are waiting or under way."""
         self._returned: deque[RunId] = deque()
         self._suspects: deque[RunId] = deque()
         self._fresh = self._in_order(list(self.left))
@@ -84,16 +92,30 @@ class Backlog:
             self.waiting -= 1
             return [self._suspects.popleft()]
         batch: list[RunId] = []
-        seconds, most = 0.0, min(_BATCH_RUNS, math.ceil(self.waiting / (2 * slots)))
+        seconds, longest = 0.0, batch_seconds(slots)
+        # On a large cluster they shrink only to a quarter, or the last small batches would swamp the client.
+        shortest = (longest - BATCH_SECONDS) / 4
+        shrunk = math.ceil(self.waiting / (2 * slots))
+        most = min(_BATCH_RUNS, self.waiting, math.ceil(self.unfinished / slots))
         while len(batch) < most:
             run = self._returned.popleft() if self._returned else next(self._fresh)
             seconds += self.pace.seconds(run.job)
-            if batch and seconds > BATCH_SECONDS:
+            limit = longest if len(batch) < shrunk else shortest if self.pace.knows(run.job) else 0.0
+            if batch and seconds > limit:
                 self._returned.appendleft(run)
                 break
             batch.append(run)
         self.waiting -= len(batch)
         return batch
+
+    def batches(self, slots: int, most: int) -> int:
+        """Roughly how many batches the waiting runs will make on this many threads, counting no further than `most`."""
+        longest, share, total = batch_seconds(slots), self.waiting / max(self.unfinished, 1), 0.0
+        for job, count in self.left.items():
+            total += share * count * min(max(self.pace.seconds(job) / longest, 1 / _BATCH_RUNS), 1)
+            if total >= most:
+                return most
+        return math.ceil(total)
 
     def put_back(self, runs: Sequence[RunId], alone: bool = False) -> None:
         """`alone` gives each a batch of its own, to find out whether it is the one that takes workers down."""
@@ -101,6 +123,8 @@ class Backlog:
         self.waiting += len(runs)
 
     def done(self, results: Records) -> None:
+        """Count these runs as finished, and learn from their times."""
+        self.unfinished -= len(results)
         for run, record in results:
             if record.status in ("ok", "diverged"):
                 self.pace.observe(run.job, record.seconds)

@@ -18,7 +18,7 @@ import psutil
 
 from langbench.execution.stopping import Mismatch
 
-READY, REFUSED, COMPILING, COMPILED, RESULT, DONE = (b"\1" + bytes([letter]) for letter in b"YNCcRD")
+READY, REFUSED, COMPILING, COMPILED, RESULT, WARNING, DONE = (b"\1" + bytes([letter]) for letter in b"YNCcRWD")
 _PR_SET_PDEATHSIG = 1
 
 
@@ -58,7 +58,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
         while True:
             send(DONE)
             packed, runs, new_data, seconds = pickle.load(requests)
-            jobs = unpack(packed, shipment)
+            jobs = unpack(packed, shipment.classes)
             for problem in (job.case.problem for job in jobs.values()):
                 if raw := new_data.get(problem.data_digest):
                     data[problem.data_digest] = np.frombuffer(raw, "<f8").reshape(problem.n, -1)

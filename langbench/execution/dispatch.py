@@ -1,211 +1,213 @@
-"""Feeding a Dask cluster: a few batches in flight for each worker, and whatever a lost worker held sent again."""
+"""Feeding a Dask cluster: a batch or two in flight for each thread, and the runs of a lost worker resubmitted."""
 
-import asyncio
 import concurrent.futures
 import itertools
 import pickle
 import time
 import uuid
 import warnings
-from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import suppress
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from distributed import Client, Future, KilledWorker
+from distributed import Future, KilledWorker
 
-from langbench.errors import Stopped
 from langbench.execution.backlog import BATCH_SECONDS, Backlog
+from langbench.execution.demand import MOST_PLACEHOLDERS, Demand
+from langbench.execution.pool import Changes, WorkerPool
 from langbench.execution.rows import Record, Records, RunId, unmeasured
 from langbench.execution.shipping import pack
 from langbench.studies.plan import Plan
 from langbench.wording import note
 
-_CENSUS_SECONDS = 0.5
-_SILENCE_SECONDS = 120
-"""How long a scheduler that is still connected may leave a question unanswered."""
-_MOST_LOSSES = 4
+_PREFIX = "langbench"
+_DEMAND_SECONDS = 1.0
+_MOST_DEATHS = 4
+_MOST_LOSSES = 16
+"""Counting workers that retired, which is no fault of the run unless it is longer than any of them lives."""
+_RETRY_SECONDS = 4.0
 
 
-@dataclass
+@dataclass(eq=False)
 class _Task:
+    address: str
     runs: list[RunId]
     seconds: float
     future: Future
-    reply: concurrent.futures.Future[Any]
-
-
-@dataclass
-class _Worker:
-    threads: int
-    tasks: list[_Task] = field(default_factory=list)
-    proven: bool = False
-    """It has returned a result, so its installation is the client's."""
+    reply: concurrent.futures.Future[Any] = field(init=False)
 
 
 class Dispatcher:
     """Each task is pinned to a worker: Dask would pile them on whichever first holds the shipped data."""
 
-    def __init__(self, client: Client, plan: Plan, study: bytes, backlog: Backlog, wait: float) -> None:
-        self._client, self._plan, self._study = client, plan, study
-        self._backlog, self._wait = backlog, wait
+    def __init__(self, pool: WorkerPool, plan: Plan, study: bytes, backlog: Backlog) -> None:
+        self._pool, self._client = pool, pool.client
+        self._plan, self._study, self._backlog = plan, study, backlog
         self._token, self._numbers = uuid.uuid4().hex, itertools.count()
-        self._workers: dict[str, _Worker] = {}
-        self._refused: set[str] = set()
+        self._tasks: dict[str, list[_Task]] = defaultdict(list)
+        self._replied: deque[_Task] = deque()
+        self._proven: set[str] = set()
         self._shipped: dict[str | None, Future] = {}
         self._losses: Counter[RunId] = Counter()
+        self._deaths: Counter[RunId] = Counter()
+        self._delayed: list[tuple[float, list[RunId]]] = []
+        self._demand, self._demand_due = Demand(pool.client, _PREFIX), 0.0
         self._results: Records = []
-        self._proven = False
+        self._warned = False
         self._serve, self._release = _entry_points()
 
     @property
     def slots(self) -> int:
-        return sum(worker.threads for worker in self._workers.values())
+        """How many runs the cluster can do at once."""
+        return sum(self._pool.usable.values())
 
     def results(self) -> Iterator[Records]:
-        """Runs as they finish, and at least twice a second whatever has. Raises Stopped."""
-        census, asked, staffed = self._start(self._census(0)), time.monotonic(), time.monotonic()
-        waiting = False
-        while self._backlog.waiting or self._tasks():
-            replies = [census, *(task.reply for task in self._tasks())]
-            concurrent.futures.wait(replies, _CENSUS_SECONDS, concurrent.futures.FIRST_COMPLETED)
-            now = time.monotonic()
-            self._collect()
-            lost = self._client.status != "running" or (census.done() and (census.cancelled() or census.exception()))
-            if not lost and census.done():
-                self._update_workers(census.result())
-                census, asked = self._start(self._census(_CENSUS_SECONDS)), now
-                if self._workers:
-                    staffed, waiting = now, False
-                elif not waiting and (self._proven or not self._refused):
-                    note(f"The cluster has no workers. Waiting up to {self._wait:g} s for one.")
-                    waiting = True
+        """Yield the runs that have finished, as they do and at least twice a second. Raises Stopped."""
+        while self._backlog.unfinished:
+            self._pool.wait()
+            freed = self._collect()
+            if changes := self._pool.update():
+                self._take_back(changes)
             results, self._results = self._results, []
             self._backlog.done(results)
-            if not lost:
-                self._feed()
+            if self._pool.connected:
+                self._feed(self._pool.usable if changes else freed)
+                self._show_demand()
             yield results
-            if not (self._backlog.waiting or self._tasks()):
-                break
-            if lost or (now - asked > _SILENCE_SECONDS and not census.done()):
-                raise Stopped("The scheduler was lost.")
-            if not self._workers and self._refused and not self._proven:
-                raise Stopped(
-                    "No worker can run this study. Give them the client's langbench and plugins, and restart "
-                    "any Python process that was running when those changed."
-                )
-            if waiting and now - staffed > self._wait:
-                raise Stopped(f"The cluster has had no workers for {self._wait:g} s (see --wait).")
+            if self._backlog.unfinished:
+                self._pool.check()
 
     def close(self) -> None:
         """Leave nothing behind on a cluster that outlives the study."""
-        for task in self._tasks():
-            self._drop(task)
+        self._demand.show(0)
+        for address in list(self._tasks):
+            self._withdraw(address)
         for future in self._shipped.values():
             future.release()
-        if self._client.status == "running":
-            with suppress(Exception):  # an idle process ends by itself
-                self._start(self._release_workers()).result(5)
+        self._pool.run_on_workers(self._release, self._token)  # A process that this misses ends when it is idle.
 
-    def _tasks(self) -> list[_Task]:
-        return [task for worker in self._workers.values() for task in worker.tasks]
+    def _collect(self) -> set[str]:
+        """Take in the replies that have arrived, and return the workers that sent them."""
+        freed = set()
+        while self._replied:
+            task = self._replied.popleft()
+            address = task.address
+            if task not in self._tasks.get(address, ()):
+                continue
+            error = concurrent.futures.CancelledError() if task.reply.cancelled() else task.reply.exception()
+            if isinstance(error, KilledWorker | concurrent.futures.CancelledError):
+                self._lose(address, retired=False)
+                self._shipped = {key: f for key, f in self._shipped.items() if f.status in ("finished", "pending")}
+                continue
+            reply = f"cannot run a task: {error!r}" if error else task.reply.result()
+            if isinstance(reply, str):
+                self._pool.refuse(address, reply)
+                self._resubmit(self._withdraw(address))
+                continue
+            records, warning = reply
+            self._tasks[address].remove(task)
+            task.future.release()
+            self._results += [(run, Record(*record)) for run, record in zip(task.runs, records, strict=False)]
+            self._backlog.put_back(task.runs[len(records) :])
+            self._pool.proven = True
+            self._proven.add(address)
+            freed.add(address)
+            if warning and not self._warned:
+                note(f"warning: {warning}")
+                self._warned = True
+        return freed
 
-    def _start(self, coroutine: Coroutine[Any, Any, Any]) -> concurrent.futures.Future[Any]:
-        """On the client's event loop. Dask's blocking calls can wait for ever once a peer has died."""
-        loop: Any = self._client.loop
-        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
+    def _take_back(self, changes: Changes) -> None:
+        """Return to the backlog the runs that their workers will not do, and the retries that are due."""
+        for address, retired in changes.left.items():
+            self._lose(address, retired)
+        for address, executing in changes.paused.items():
+            self._resubmit(self._withdraw(address, but=executing))
+        self._delayed.sort(reverse=True)
+        while self._delayed and self._delayed[-1][0] <= time.monotonic():
+            self._backlog.put_back(self._delayed.pop()[1], alone=True)
 
-    async def _census(self, delay: float) -> dict[str, int]:
-        await asyncio.sleep(delay)
-        return await self._client.nthreads()
-
-    async def _release_workers(self) -> None:
-        await self._client.run(self._release, self._token, on_error="ignore")
-
-    def _update_workers(self, threads: dict[str, int]) -> None:
-        for address in self._workers.keys() - threads.keys():
-            self._lose(address)
-        for address in threads.keys() - self._workers.keys() - self._refused:
-            self._workers[address] = _Worker(threads[address])
-
-    def _lose(self, address: str) -> None:
-        worker = self._workers.pop(address)
-        for position, task in enumerate(worker.tasks):
-            self._drop(task)
-            if position < worker.threads:
-                self._losses.update(task.runs)
-            losses = max(self._losses[run] for run in task.runs)
-            if losses >= _MOST_LOSSES and len(task.runs) == 1:
-                message = f"{losses} workers in turn were lost during this run, the last {address}"
-                self._results.append((task.runs[0], unmeasured("failed", message)))
+    def _withdraw(self, address: str, but: Collection[str] = ()) -> list[_Task]:
+        """Cancel a worker's tasks, except those with the given keys, and return them in the order they were sent."""
+        withdrawn = []
+        for task in self._tasks.pop(address, ()):
+            if task.future.key in but:
+                self._tasks[address].append(task)
             else:
-                self._backlog.put_back(task.runs, alone=losses > 1)
+                task.reply.cancel()
+                task.future.release()
+                withdrawn.append(task)
+        return withdrawn
 
-    def _refuse(self, address: str, cause: str) -> None:
-        self._refused.add(address)
-        note(f"warning: the worker {address} {cause}. It is left out.")
-        for task in self._workers.pop(address).tasks:
-            self._drop(task)
+    def _resubmit(self, tasks: Iterable[_Task]) -> None:
+        for task in tasks:
             self._backlog.put_back(task.runs)
 
-    def _drop(self, task: _Task) -> None:
-        task.reply.cancel()
-        task.future.release()
+    def _lose(self, address: str, retired: bool) -> None:
+        self._proven.discard(address)
+        tasks, threads = self._withdraw(address), self._pool.threads(address)
+        self._resubmit(tasks[threads:])
+        for task in tasks[:threads]:
+            self._losses.update(task.runs)
+            if not retired:
+                self._deaths.update(task.runs)
+            losses, deaths = (max(counts[run] for run in task.runs) for counts in (self._losses, self._deaths))
+            if len(task.runs) == 1 and (deaths >= _MOST_DEATHS or losses >= _MOST_LOSSES):
+                message = (
+                    f"{losses} workers in turn were lost during this run, the last {address}. "
+                    "It may need more memory or a longer wall time than they have."
+                )
+                self._results.append((task.runs[0], unmeasured("failed", message)))
+            elif deaths > 1:
+                # Jobs that started together reach their wall time together. An immediate retry would follow them
+                # from one dying worker to the next, and look like the cause.
+                self._delayed.append((time.monotonic() + _RETRY_SECONDS * (deaths - 1), task.runs))
+            else:
+                self._backlog.put_back(task.runs, alone=losses > _MOST_DEATHS)
 
-    def _collect(self) -> None:
-        for address, worker in list(self._workers.items()):
-            for task in [task for task in worker.tasks if task.reply.done()]:
-                error = concurrent.futures.CancelledError() if task.reply.cancelled() else task.reply.exception()
-                if isinstance(error, KilledWorker | concurrent.futures.CancelledError):
-                    self._lose(address)
-                    self._shipped = {key: f for key, f in self._shipped.items() if f.status in ("finished", "pending")}
-                    break
-                reply = f"cannot run a task: {error!r}" if error else task.reply.result()
-                if isinstance(reply, str):
-                    self._refuse(address, reply)
-                    break
-                worker.tasks.remove(task)
-                worker.proven = self._proven = True
-                task.future.release()
-                self._results += [(run, Record(*record)) for run, record in zip(task.runs, reply, strict=False)]
-                self._backlog.put_back(task.runs[len(reply) :])
-
-    def _feed(self) -> None:
-        """A batch for each idle thread; then one more behind each that should end soon, to hide the round trip."""
-        slots = self.slots
+    def _feed(self, addresses: Collection[str]) -> None:
+        """Send a batch to each idle thread; then one more behind each that should end soon, to hide the round trip."""
+        usable, slots = self._pool.usable, self.slots
         for depth in (1, 2):
-            for address, worker in self._workers.items():
-                while self._backlog.waiting and len(worker.tasks) < depth * worker.threads:
-                    if depth > 1 and not (worker.proven and all(self._ends_soon(task) for task in worker.tasks)):
+            for address in addresses:
+                while self._backlog.waiting and len(self._tasks[address]) < depth * usable.get(address, 0):
+                    if depth > 1 and not (address in self._proven and all(map(self._ends_soon, self._tasks[address]))):
                         break
-                    worker.tasks.append(self._submit(address, self._backlog.take(slots)))
+                    self._submit(address, self._backlog.take(slots))
 
     def _ends_soon(self, task: _Task) -> bool:
         return task.seconds <= 2 * BATCH_SECONDS and task.runs[0] not in self._losses
 
-    def _submit(self, address: str, runs: list[RunId]) -> _Task:
+    def _show_demand(self) -> None:
+        if not self._pool.fixed and time.monotonic() >= self._demand_due:
+            self._demand.show(self._backlog.batches(self.slots, MOST_PLACEHOLDERS) + len(self._delayed))
+            self._demand_due = time.monotonic() + _DEMAND_SECONDS
+
+    def _submit(self, address: str, runs: list[RunId]) -> None:
         jobs = {run.job: self._plan.jobs[run.job] for run in runs}
         digests = list({digest for job in jobs.values() if (digest := job.case.problem.data_digest)})
+        seconds = sum(self._backlog.pace.seconds(run.job) for run in runs)
         batch = {
             "jobs": pack(jobs, self._plan),
             "runs": [(*run,) for run in runs],
             "timeout": self._plan.timeout,
-            "seconds": 2 * BATCH_SECONDS,
+            "seconds": 2 * max(seconds, BATCH_SECONDS),
         }
         number = next(self._numbers)
         future = self._client.submit(
             self._serve,
             self._token,
             self._ship(None),
-            pickle.dumps((digests, batch)),  # as bytes, or Dask would search it for keys
+            pickle.dumps((digests, batch)),  # As bytes, because Dask would search anything else for keys.
             *map(self._ship, digests),
-            key=f"langbench-{self._token}-{number}",
+            key=f"{_PREFIX}-{self._token}-{number}",
             workers=[address],
             priority=-number,
         )
-        seconds = sum(self._backlog.pace.seconds(run.job) for run in runs)
-        return _Task(runs, seconds, future, self._start(_result(future)))
+        task = _Task(address, runs, seconds, future)
+        task.reply = self._pool.start(_result(future), then=lambda: self._replied.append(task))
+        self._tasks[address].append(task)
 
     def _ship(self, digest: str | None) -> Future:
         """A data set, or with None the study, sent once. As a task, not scattered, it outlives any worker.
@@ -216,7 +218,7 @@ class Dispatcher:
             content = self._plan.data[digest].tobytes() if digest else self._study
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                key = f"langbench-input-{self._token}-{next(self._numbers)}"
+                key = f"{_PREFIX}-input-{self._token}-{next(self._numbers)}"
                 self._shipped[digest] = self._client.submit(bytes, content, key=key)
         return self._shipped[digest]
 

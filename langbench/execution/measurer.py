@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS now, so that the limit on threads reaches it)
-from threadpoolctl import threadpool_limits
 
 from langbench.engine import clock
 from langbench.engine.compiler import compile_listeners
@@ -18,6 +17,7 @@ from langbench.engine.posterior import Posterior
 from langbench.errors import CompileError, Diverged, InputError, Unfit
 from langbench.execution.provenance import cpu_name
 from langbench.execution.rows import STATUSES, Record, to_json
+from langbench.execution.threads import one_thread
 from langbench.parts.base import Array
 from langbench.parts.study import StudyKind
 from langbench.registry.loading import explain
@@ -59,7 +59,7 @@ class Measurer:
 
         compile_listeners.append(listen)
         try:
-            with threadpool_limits(1):
+            with one_thread():
                 yield
         finally:
             compile_listeners.remove(listen)

@@ -58,8 +58,7 @@ def _source(plan: Plan, backlog: Backlog, cluster: Cluster, stack: ExitStack) ->
     from langbench.execution.dispatch import Dispatcher
 
     study = pack_study(plan, in_place=cluster.local)
-    client = stack.enter_context(cluster.connect(backlog.waiting))
-    return Dispatcher(client, plan, study, backlog, cluster.wait)
+    return Dispatcher(stack.enter_context(cluster.connect(backlog.waiting)), plan, study, backlog)
 
 
 def _record(source: "Serial | Dispatcher", writer: Writer, backlog: Backlog) -> None:

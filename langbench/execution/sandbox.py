@@ -18,13 +18,13 @@ from typing import Any
 from langbench.execution import child
 from langbench.execution.rows import Record, timeout_message, unmeasured
 from langbench.execution.stopping import Mismatch
+from langbench.execution.threads import ONE_THREAD
 
 _UNCHARGED_SECONDS = 600
 """The most that a start-up or one compilation may take; neither counts against a run's timeout."""
 _IDLE_SECONDS = 15
 _LONGEST_READ_DELAY = 0.05
 _PIPE_BYTES = 65536
-_THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,11 @@ class Sandbox:
     def running(self) -> bool:
         return self._process is not None and self._process.alive
 
+    @property
+    def warning(self) -> str | None:
+        """What the process has had to say about its kernel cache."""
+        return self._process.warning if self._process else None
+
     def close(self) -> None:
         if self._process:
             self._process.end()
@@ -88,6 +93,7 @@ class _Process:
 
     def __init__(self, study: bytes, threads: int, directory: str | None, wanted: Callable[[], bool]) -> None:
         self.used = self.expired = False
+        self.warning: str | None = None
         self._wanted: Callable[[], bool] | None = wanted
         self._deadline = time.monotonic() + _UNCHARGED_SECONDS
         self._compiling = False
@@ -96,7 +102,7 @@ class _Process:
         self._trace: list[str] = []
         self._lock, self._ended = threading.Lock(), threading.Event()
         self._scratch = tempfile.TemporaryDirectory(prefix="langbench-", dir=directory, ignore_cleanup_errors=True)
-        environment = os.environ | {f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES}
+        environment = os.environ | ONE_THREAD | {"NUMBA_NUM_THREADS": "1"}
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         self._popen = subprocess.Popen(
             [sys.executable, "-P", "-m", child.__name__, str(os.getpid())],
@@ -134,6 +140,9 @@ class _Process:
         records = []
         limit = remaining = batch.timeout or math.inf
         for mark, text in self._ask((batch.jobs, batch.runs, data, batch.seconds)):
+            if mark == child.WARNING:
+                self.warning = text
+                continue
             now = time.monotonic()
             self._compiling = mark == child.COMPILING
             if self._compiling:

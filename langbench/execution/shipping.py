@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 import cloudpickle
 
@@ -27,8 +27,21 @@ from langbench.registry.sources import source_digest
 from langbench.studies.plan import Plan
 
 
+class PartsInUse(Protocol):
+    """The classes that some work needs, with the registry and the plugin files that gave them. A `Plan` is one."""
+
+    @property
+    def classes(self) -> Sequence[type[Part]]: ...
+    @property
+    def registry(self) -> Registry: ...
+    @property
+    def plugins(self) -> Sequence[Path]: ...
+
+
 @dataclass(frozen=True)
 class Shipment:
+    """A study as a worker has it."""
+
     kind: type[StudyKind]
     seed: int
     classes: Sequence[type[Part]]
@@ -45,12 +58,39 @@ def installation() -> dict[str, str]:
 
 
 def pack_study(plan: Plan, in_place: bool) -> bytes:
-    """Only built-in types, so that any other langbench can still read it and say how it differs.
+    """Pack a study's parts and seed, in built-in types alone, so that any other langbench can say how it differs."""
+    return pickle.dumps(pack_parts(plan, in_place) | {"seed": plan.seed})
 
-    `in_place` lets workers on this machine import a plugin file where it lies, beside any files that it reads.
+
+def unpack_study(packed: bytes, scratch: Path) -> Shipment:
+    """Load what `pack_study` packed. Raises Mismatch."""
+    study = pickle.loads(packed)
+    classes = unpack_parts(study, scratch)
+    return Shipment(classes[0], study["seed"], classes)
+
+
+def pack_parts(used: PartsInUse, in_place: bool) -> dict[str, Any]:
+    """Pack what a worker needs in order to have the same classes of parts as the client.
+
+    Parameters
+    ----------
+    used
+        The classes, and where they came from.
+    in_place
+        Lets workers on this machine import a plugin file where it lies, beside any files that it reads.
+
+    Returns
+    -------
+    dict
+        Built-in types only, for `unpack_parts`.
+
+    Raises
+    ------
+    InputError
+        If a class that was given to `register` cannot be pickled.
     """
-    live = [cls for cls in plan.classes if cls in registered()]
-    loaded = [file for file in plan.plugins if str(file) in plan.registry.origins.values()]
+    live = [cls for cls in used.classes if cls in registered()]
+    loaded = [file for file in used.plugins if str(file) in used.registry.origins.values()]
     snapshots = filter(None, (snapshot_of(import_file(file).__name__) for file in loaded))
     try:
         with _by_value(live):
@@ -58,33 +98,48 @@ def pack_study(plan: Plan, in_place: bool) -> bytes:
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         names = ", ".join(cls.name for cls in live)
         raise InputError(f"cannot send {names} to the workers: {error}. Use a plugin file, or workers=0.") from None
-    study = {
+    return {
         "installation": installation(),
         "plugins": [(s.file.name, str(s.file) if in_place else None, dict(s.sources)) for s in snapshots],
         "live": live_classes,
-        "parts": [(c.kind, c.name, _expected_source(c)) if _is_named(c, plan) else None for c in plan.classes],
-        "seed": plan.seed,
+        "parts": [(c.kind, c.name, _expected_source(c)) if _is_named(c, used) else None for c in used.classes],
     }
-    return pickle.dumps(study)
 
 
-def unpack_study(packed: bytes, scratch: Path) -> Shipment:
-    study = pickle.loads(packed)
+def unpack_parts(packed: Mapping[str, Any], scratch: Path) -> list[Any]:
+    """Load on a worker what `pack_parts` packed. This registers classes, so use a process that serves one client.
+
+    Parameters
+    ----------
+    packed
+        The result of `pack_parts`.
+    scratch
+        An empty folder for the plugin files.
+
+    Returns
+    -------
+    list
+        The classes in the client's order, for `unpack`, with None for those that have no name in the registry.
+
+    Raises
+    ------
+    Mismatch
+        If this process's Python, langbench or installed plugins differ from the client's.
+    """
     for name, here in installation().items():
-        if here != study["installation"][name]:
-            raise Mismatch(f"has {name} {here}, and the client has {study['installation'][name]}")
-    files = [_place(scratch / str(index), *plugin) for index, plugin in enumerate(study["plugins"])]
+        if here != packed["installation"][name]:
+            raise Mismatch(f"has {name} {here}, and the client has {packed['installation'][name]}")
+    files = [_place(scratch / str(index), *plugin) for index, plugin in enumerate(packed["plugins"])]
     Registry.load(files, warn=False)  # a registered class may extend one from a file
-    for cls in pickle.loads(study["live"]):
+    for cls in pickle.loads(packed["live"]):
         register(cls)
     registry = Registry.load(files, warn=False)
-    classes: list[Any] = [_find(registry, *part) if part else None for part in study["parts"]]
-    return Shipment(classes[0], study["seed"], classes)
+    return [_find(registry, *part) if part else None for part in packed["parts"]]
 
 
-def pack(value: Any, plan: Plan) -> bytes:
-    """A pickle that names each of the study's classes by its position, as `unpack_study` lists them."""
-    positions = {id(cls): index for index, cls in enumerate(plan.classes) if _is_named(cls, plan)}
+def pack(value: Any, used: PartsInUse) -> bytes:
+    """Pickle a value, naming each class in use by its position, as `unpack_parts` lists them."""
+    positions = {id(cls): index for index, cls in enumerate(used.classes) if _is_named(cls, used)}
 
     class Packer(cloudpickle.Pickler):
         def persistent_id(self, obj: Any) -> int | None:
@@ -95,17 +150,19 @@ def pack(value: Any, plan: Plan) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(packed: bytes, shipment: Shipment) -> Any:
+def unpack(packed: bytes, classes: Sequence[type[Part]]) -> Any:
+    """Load what `pack` pickled, given the classes from `unpack_parts`."""
+
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, position: int) -> Any:
-            return shipment.classes[position]
+            return classes[position]
 
     return Unpacker(io.BytesIO(packed)).load()
 
 
-def _is_named(cls: type[Part], plan: Plan) -> bool:
+def _is_named(cls: type[Part], used: PartsInUse) -> bool:
     """False for a class that a study kind or a wrapper makes for itself."""
-    return cls in plan.registry.origins
+    return cls in used.registry.origins
 
 
 def _expected_source(cls: type[Part]) -> str | None:

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+from typing import Any
 
 from distributed import get_worker
 
@@ -13,8 +14,8 @@ _busy: set[tuple[str, int]] = set()
 _lock = threading.Lock()
 
 
-def serve(token: str, study: bytes, batch: bytes, *data: bytes) -> list[tuple[str, float, str]] | str:
-    """The records of the batch's first runs, or why this worker cannot take part."""
+def serve(token: str, study: bytes, batch: bytes, *data: bytes) -> tuple[list[Any], str | None] | str:
+    """Return the records of the batch's first runs with any warning, or else why this worker cannot take part."""
     worker, key = get_worker(), (token, threading.get_ident())
     task = worker.state.tasks.get(worker.get_current_task())
 
@@ -30,7 +31,7 @@ def serve(token: str, study: bytes, batch: bytes, *data: bytes) -> list[tuple[st
     digests, fields = pickle.loads(batch)
     try:
         records = sandbox.measure(Batch(data=dict(zip(digests, data, strict=True)), **fields), wanted)
-        return [(*record,) for record in records]
+        return [(*record,) for record in records], sandbox.warning
     except Mismatch as error:
         return str(error)
     finally:
