@@ -24,6 +24,8 @@ SHORT, SHORT_SLOWER = 5e-3, 1.5
 RESOLUTION = 2e-4
 """Seconds. A smaller change is within what a cold cache does to one call."""
 TRIM = 0.2
+LONGEST_TICK = 1 / 64
+"""Seconds. CPU time advances in steps of this on Windows."""
 REGRESSIONS = ("broken", "slower", "less accurate")
 
 
@@ -44,7 +46,8 @@ class Comparison:
 
 def compare_runs(old: pd.DataFrame, new: pd.DataFrame) -> Comparison:
     """`old` and `new` are the runs tables of two cost studies."""
-    before, after = (dict(iter(runs.groupby(KEY, sort=False))) for runs in (old, new))
+    timed = (runs.assign(own_seconds=_own_seconds(runs)) for runs in (old, new))
+    before, after = (dict(iter(runs.groupby(KEY, sort=False))) for runs in timed)
     shared = [key for key in after if key in before]
     if not shared:
         raise InputError("the two studies have no problem, method and budget in common, so there is nothing to compare")
@@ -68,7 +71,7 @@ def _compare_point(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> dict[st
         changes.append("mended")
     if len(was) and len(now):
         seconds, rmse = _seconds_ratio(was, now, tail), _rmse_ratio(was, now, tail)
-        typical = np.median(_own_seconds(was))
+        typical = np.median(was["own_seconds"])
         if abs(seconds.value - 1) * typical > RESOLUTION:
             changes += _changed(seconds, SHORT_SLOWER if typical < SHORT else SLOWER, "slower", "faster")
         if same_data and not (_at_floor(was) and _at_floor(now)):
@@ -91,8 +94,15 @@ def _changed(ratio: Interval, tolerance: float, worse: str, better: str) -> list
 
 
 def _own_seconds(runs: pd.DataFrame) -> np.ndarray:
-    """Wall time less the wait for a core, which is other programs' doing; CPU time where that wait is unknown."""
-    return np.fmax(runs["cpu_seconds"], runs["seconds"] - runs["queued_seconds"]).to_numpy()
+    """Each run's wall time less its wait for a core, which is other programs' doing.
+
+    Where the system does not report that wait, CPU time reveals it, but only to within a tick of the CPU clock. So
+    the wall time is used, up to the CPU time plus one tick. The tick is the least step between the study's CPU times.
+    """
+    wall, cpu, queued = (runs[name].to_numpy(float) for name in ("seconds", "cpu_seconds", "queued_seconds"))
+    steps = np.diff(np.unique(np.append(cpu[np.isfinite(cpu)], 0).round(7)))
+    tick = steps.min(initial=LONGEST_TICK)
+    return np.where(np.isnan(queued), np.minimum(wall, cpu + tick), np.fmax(cpu, wall - queued))
 
 
 def _seconds_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interval:
@@ -100,7 +110,7 @@ def _seconds_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interva
 
     Yuen's interval for trimmed means of the logarithms: a cold first run or an interrupted one does not move it.
     """
-    was, now = (np.log(np.maximum(_own_seconds(runs), 1e-9) / runs["yardstick_seconds"]) for runs in (old, new))
+    was, now = (np.log(np.maximum(runs["own_seconds"], 1e-9) / runs["yardstick_seconds"]) for runs in (old, new))
     ratio = math.exp(trim_mean(now, TRIM) - trim_mean(was, TRIM))
     if min(len(was), len(now)) < 2:
         return Interval(ratio)

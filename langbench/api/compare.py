@@ -12,7 +12,23 @@ NEEDED = {"budget", "squared_error", "yardstick_seconds"}
 
 
 def compare(old: Results | str | PathLike[str], new: Results | str | PathLike[str]) -> Comparison:
-    """Which methods got slower or less accurate between two cost studies, given as results or as their folders."""
+    """Find which methods got slower or less accurate between two cost studies.
+
+    Parameters
+    ----------
+    old, new
+        The results of the two studies, or their folders.
+
+    Returns
+    -------
+    Comparison
+        The ratios of seconds and of RMSE, new over old, for each problem, method and budget that both have.
+
+    Raises
+    ------
+    InputError
+        If either is not a cost study, their targets differ, or they have nothing in common.
+    """
     runs = []
     for side, given in (("old", old), ("new", new)):
         results = given if isinstance(given, Results) else load(given)

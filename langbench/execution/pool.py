@@ -111,7 +111,8 @@ class WorkerPool:
         """
         loop: Any = self.client.loop
         future = asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
-        future.add_done_callback(lambda _: (then(), self._activity.set()))
+        future.add_done_callback(lambda _: then())
+        future.add_done_callback(lambda _: self._activity.set())
         return future
 
     def wait(self) -> None:

@@ -2,13 +2,18 @@
 
 import platform
 import socket
+import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from langbench.registry.imports import plugin_sources
+from packaging.requirements import Requirement
+from packaging.utils import NormalizedName, canonicalize_name
+
+from langbench.registry.imports import NEVER_LOCAL, imported, plugin_sources
 from langbench.registry.sources import source_digest
 from langbench.studies.plan import Plan
 
@@ -25,7 +30,7 @@ def cpu_name() -> str:
 
 
 def provenance(plan: Plan, cluster: str) -> dict[str, Any]:
-    providers = {entry.dist.name for entry in metadata.entry_points(group="langbench") if entry.dist}
+    """Describe this session of a study, for the results folder."""
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": str(plan.seed),
@@ -33,10 +38,46 @@ def provenance(plan: Plan, cluster: str) -> dict[str, Any]:
         "client": socket.gethostname(),
         "platform": platform.platform(),
         "python": platform.python_version(),
-        "packages": {name: metadata.version(name) for name in (*_PACKAGES, *sorted(providers))},
+        "packages": package_versions(plan),
         "data": {digest: note for note, digest in plan.notes.items()},
         "sources": {f"{cls.kind}:{cls.name}": source_digest([cls])[:16] for cls in plan.classes},
     }
+
+
+def package_versions(plan: Plan) -> dict[str, str]:
+    """Return the versions of langbench's own libraries, of the installed plugins, and of the libraries of those in use.
+
+    Those are what a plugin package requires, what a plugin file imports, and in turn whatever these require.
+    """
+    points = metadata.entry_points(group="langbench")
+    providers = {point.name: canonicalize_name(point.dist.name) for point in points if point.dist}
+    origins = {plan.registry.origins.get(cls) for cls in plan.classes}
+    queue = [name for point, name in providers.items() if point in origins and name != "langbench"]
+    queue += _imported_packages(plan)
+    found: dict[str, str] = {name: metadata.version(name) for name in _PACKAGES}
+    for name in queue:
+        if name not in found:
+            with suppress(metadata.PackageNotFoundError):
+                found[name] = metadata.version(name)
+                queue += _requirements(name)
+    found |= {name: metadata.version(name) for name in providers.values()}
+    return {name: found[name] for name in (*_PACKAGES, *sorted(found.keys() - _PACKAGES))}
+
+
+def _requirements(package: str) -> list[NormalizedName]:
+    """What a package needs on this platform without any extra."""
+    listed = map(Requirement, metadata.requires(package) or ())
+    return [canonicalize_name(need.name) for need in listed if not need.marker or need.marker.evaluate({"extra": ""})]
+
+
+def _imported_packages(plan: Plan) -> list[NormalizedName]:
+    """The packages that are imported anywhere in the plugin files, or in the files that define the parts in use."""
+    homes = {Path(getattr(sys.modules.get(cls.__module__), "__file__", None) or "") for cls in plan.classes}
+    sources = [(home.name, home.read_bytes()) for home in homes if home.is_file()]
+    sources += [source for file in plan.plugins for source in plugin_sources(file).items()]
+    modules = {name for source in sources for name in imported(*source) if "." not in name} - NEVER_LOCAL
+    owners = metadata.packages_distributions() if modules - {*_PACKAGES} else {}  # This reads every package's list.
+    return [canonicalize_name(package) for module in modules for package in owners.get(module, ())]
 
 
 def plugin_texts(plan: Plan) -> dict[str, dict[str, str]]:

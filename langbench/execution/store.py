@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from langbench.errors import InputError
+from langbench.execution.locks import LOCK_FILE, require_locks
 from langbench.execution.rows import RETRIED
 
 FORMAT = 1
@@ -27,6 +28,11 @@ TABLES = {
     " PRIMARY KEY (case_id, replicate))",
 }
 _CURRENT = "plan CROSS JOIN runs ON runs.case_id = plan.case_id AND runs.replicate < plan.replicates"
+_ACCESS_ERRORS = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PERM),
+    *(sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PROTOCOL),
+)
+"""These say nothing about what the file holds."""
 _COLUMNS = (
     *("task", "problem", "model", "prior", "n", "p", "names", "theta", "dataset", "replicate", "status", "message"),
     *("seconds", "cpu_seconds", "load_seconds", "host", "cpu", "threads"),
@@ -51,7 +57,7 @@ Finished = dict[str, dict[int, float]]
 def finished(folder: Path) -> Finished:
     found: Finished = {}
     if (folder / FILE).exists():
-        with _reading(folder) as db:
+        with reading(folder) as db:
             query = "SELECT key, replicate, seconds FROM cases JOIN runs ON case_id = id WHERE status NOT IN (?, ?)"
             for key, replicate, seconds in db.execute(query, RETRIED) if has_tables(db) else ():
                 found.setdefault(key, {})[replicate] = seconds
@@ -61,7 +67,7 @@ def finished(folder: Path) -> Finished:
 def read(folder: Path) -> Stored:
     if not (folder / FILE).is_file():
         raise InputError(f"{folder} is not a results folder: it has no {FILE}")
-    with _reading(folder) as db:
+    with reading(folder) as db:
         if not has_tables(db):
             raise InputError(f"{folder} holds no study yet")
         kind, study, provenance = db.execute("SELECT kind, study, provenance FROM sessions ORDER BY id DESC").fetchone()
@@ -98,8 +104,10 @@ def _columns(cases: Mapping[int, tuple[dict[str, Any], str]], runs: Iterable[Any
 
 
 @contextmanager
-def _reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    path = folder / FILE
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Open a folder's store for one consistent read. Raises InputError if it cannot be read."""
+    path, lock = folder / FILE, folder / LOCK_FILE
+    require_locks(lock if lock.exists() else path)  # A store that is being written has a lock file.
     try:
         # Not mode=ro: whoever opens the file after a kill has to roll back the unfinished commit.
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True, timeout=120)) as db:
@@ -109,6 +117,11 @@ def _reading(folder: Path) -> Iterator[sqlite3.Connection]:
     except InputError:
         raise
     except (sqlite3.Error, ValueError, TypeError, KeyError, RecursionError) as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _ACCESS_ERRORS:
+            raise InputError(
+                f"cannot read {path}: {error}. Check its permissions, and that its file system works and has file "
+                "locks; or copy the folder to a local disk."
+            ) from None
         raise InputError(f"{path} is damaged, or is not a langbench store: {error}") from None
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from langbench.errors import InputError, Stopped
+from langbench.execution.locks import LOCK_FILE, refuse_if_unsupported, require_locks
 from langbench.execution.rows import Record, RunId, to_json
 from langbench.execution.store import APPLICATION, FILE, FORMAT, TABLES, has_tables
 from langbench.parts.study import Case, Problem
@@ -18,13 +19,16 @@ from langbench.studies.plan import Plan
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Create the folder and keep other runs out of it. The system frees the lock if this process is killed."""
-    lock = FileLock(folder / "run.lock", timeout=0)
+    lock = FileLock(folder / LOCK_FILE, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / LOCK_FILE).touch()
+        require_locks(folder / LOCK_FILE)
         lock.acquire()
     except Timeout:
         raise InputError(f"another run is writing to {folder}. Wait for it, or choose another --out.") from None
     except OSError as error:
+        refuse_if_unsupported(error, folder)
         cause = "it is a file" if folder.is_file() else error.strerror
         raise InputError(f"cannot use {folder} as the results folder: {cause}") from None
     try:

@@ -42,6 +42,22 @@ def test_waiting_for_a_core_is_not_a_slowdown_but_sleeping_is():
     assert ("planted", "slower") in changes(old, slept)
 
 
+def on_windows(runs, seed):
+    """No word of waits for a core, and a CPU clock that counts the ticks of 1/64 s that fall within a run."""
+    phase = np.random.default_rng(seed).random(len(runs))
+    return runs.assign(cpu_seconds=np.floor(64 * runs["seconds"] + phase) / 64, queued_seconds=np.nan)
+
+
+def test_a_coarse_cpu_clock_neither_hides_a_slowdown_nor_invents_one():
+    old = on_windows(study(0), 0)
+    assert (old["cpu_seconds"] == 0).mean() > 0.3
+    same = compare_runs(old, on_windows(study(1), 1)).table
+    assert set(same["change"]) == {""} and same["seconds_ratio"].between(0.8, 1.25).all()
+    slower = compare_runs(old, on_windows(study(1, pace=2e-6), 1)).table
+    planted = slower[slower["method"] == "planted"]
+    assert planted["seconds_ratio"].between(1.6, 2.5).all() and "slower" in set(planted["change"])
+
+
 def test_a_bias_is_found_and_its_removal_is_no_regression():
     old, new = study(0), study(1, bias=0.01)
     assert changes(old, new) == {("planted", "less accurate")}

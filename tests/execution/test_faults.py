@@ -1,7 +1,7 @@
 """Runs that go wrong, and studies that are stopped."""
 
-import resource
 import signal
+import sys
 
 import psutil
 import pytest
@@ -9,6 +9,9 @@ import pytest
 import langbench
 from langbench.execution.cluster import Cluster
 from toy_studies import TOY, Processes, estimates, finish, living, stored, toy, until, write_study
+
+if sys.platform == "win32":
+    pytest.skip("these faults are planted with POSIX signals and limits", allow_module_level=True)
 
 
 @pytest.fixture
@@ -116,6 +119,8 @@ def test_a_stopped_client_leaves_its_results_and_no_process(processes, tmp_path,
 
 
 def test_a_full_disk_stops_the_study_and_keeps_what_was_stored(processes, tmp_path):
+    import resource
+
     def fill_at_1_mb():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
 
