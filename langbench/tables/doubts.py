@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables.levels import Coding
@@ -73,13 +74,16 @@ def doubts_about_scale(rows: Array, coding: Coding, model: Model) -> Iterator[st
         rows = rows[rng.choice(len(rows), size, replace=False)]
     with np.errstate(all="ignore"):
         residuals, freedom = _residuals(rows, model)
-        if freedom < 2 or (noise := _noise(model, p, rng)) is None:
+        if freedom < 2:
             return
+        noise, far = _noise(model, p, rng), FAR
+        if noise is None:
+            noise, far = scale * rng.standard_normal((_SAMPLE, 1)), 3 * FAR  # its noise may have another shape
         # The sd answers to outliers and the median deviation to ties, so the two must agree.
         ratios = _spreads(residuals) / _spreads(noise).mean(axis=1, keepdims=True) * math.sqrt(len(rows) / freedom)
     low, high = ratios.min(axis=0), ratios.max(axis=0)
     chance = 3 / math.sqrt(2 * freedom)
-    excess = np.maximum(low / (FAR * (1 + chance)), math.exp(-2 * chance) / FAR / np.maximum(high, 1e-300))
+    excess = np.maximum(low / (far * (1 + chance)), math.exp(-2 * chance) / far / np.maximum(high, 1e-300))
     excess = np.where(high > 1e-12 * np.abs(rows[:, -len(high) :]).max(axis=0) / scale, excess, 0)  # an exact fit
     if excess[worst := int(excess.argmax())] > 1:
         ratio = ratios[0, worst]
@@ -106,11 +110,11 @@ def _residuals(rows: Array, model: Model) -> tuple[Array, int]:
 
 def _noise(model: Model, p: int, rng: np.random.Generator) -> Array | None:
     """Draws of what the residuals should look like; None for a model that cannot simulate."""
-    if type(model).simulate is Model.simulate:
-        return None
-    if model.regression:
-        return model.simulate(rng, np.zeros(1), _SAMPLE)[:, -1:]
-    return model.simulate(rng, np.zeros(p), max(50, _SAMPLE // p))
+    with suppress(InputError):
+        if model.regression:
+            return model.simulate(rng, np.zeros(1), _SAMPLE)[:, -1:]
+        return model.simulate(rng, np.zeros(p), max(50, _SAMPLE // p))
+    return None
 
 
 def _spreads(residuals: Array) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from langbench.errors import InputError
-from langbench.tables.cells import GROUPED, fold, is_number, resembles_number
+from langbench.tables.cells import GROUPED, MISSING, fold, is_number, resembles_number
 from langbench.tables.columns import numbered
 from langbench.tables.options import DataOptions
 from langbench.wording import shorten
@@ -141,7 +141,8 @@ def _separator(text: str, previous: str, decimal: str) -> str:
             return " "
     if found := agreeing or [sep for sep in cutting if sep in previous] or cutting:
         return found[0]
-    if len(words) > 1 and all(map(resembles_number, words)):
+    as_header = len(words) > 2 or len(words) == len(split(previous, " "))
+    if len(words) > 1 and (all(map(resembles_number, words)) or (as_header and resembles_number(text))):
         return " "
     return next((sep for sep in "\t;," if sep in previous), "," if decimal == "." else ";")
 
@@ -178,6 +179,9 @@ def _layout(above: list[Line], first: Line, sep: str, options: DataOptions, sour
     if titles and not COMMENT.match(titles[-1].text):
         adjacent = titles[-1].number + titles[-1].text.count("\n") >= top.number
         if adjacent and len(list(filter(None, split(titles[-1].text, sep)))) >= len(list(filter(None, header))):
+            cells = itertools.zip_longest(split(top.text, sep), row, fillvalue="")
+            if any(map(is_number, row)) and all(fold(cell) in MISSING for cell, below in cells if is_number(below)):
+                return _layout(titles, top, sep, options, source)  # a row of text whose numbers are all missing
             raise _TextAbove(
                 f"{source}, line {top.number}: {shorten(top.text.strip())!r} holds no number, and neither does the "
                 f"line above. {UNITS} If it is the header, use --skip-rows {top.number - 1}. "

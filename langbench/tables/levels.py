@@ -21,6 +21,8 @@ from langbench.wording import counted, shorten
 
 SAMPLE = 1_000
 """The first rows, which decide whether a column holds numbers or levels."""
+_ROWS_AT_ONCE = 4096
+"""Few enough to stay in the cache while their columns are filled."""
 _RANGE = re.compile(r"\d+(\.\d+)? ?(-|–|to) ?\d+(\.\d+)?[^-./:\d]*|[\[(].+,.+[\])]|\d+(st|nd|rd|th)")
 _QUANTITY = re.compile(r"\W*\d[\d.,]* ?[^\W\d]+")
 HOW_TO_ASK = "If the column holds levels, name it in --categorical."
@@ -86,11 +88,11 @@ class Levels:
         return float(matches[0])
 
     def _key(self, name: str) -> tuple[float, str]:
-        """What identifies and sorts a level: its value if it is a number, and otherwise its text in any case."""
+        """What identifies and sorts a level: its value if it is a number, and otherwise its plain text."""
         with suppress(BadCell):
             if not math.isnan(value := self._cells.number(name)):
                 return value, ""
-        return math.inf, fold(name)
+        return math.inf, "".join(filter(str.isprintable, fold(name))).rstrip(".")
 
     def settle(self, codes: Array, place: str, response: bool) -> Array:
         """Fix the levels as those that occur among these codes, and return each row's level. Raises InputError."""
@@ -216,14 +218,21 @@ class Coding:
                 f"{self.selection.source} is past the limit of {limits.DATA_VALUES:,} numbers, with a column for each "
                 "level and the intercept"
             )
-        pieces, start = [], 0
-        for position in sorted(self.levels.keys() - {values.shape[1] - 1}):
-            indicators = values[:, position, None] == np.arange(1, len(self.levels[position].names))
-            pieces += [values[:, start:position], indicators]
-            start = position + 1
-        return np.hstack(
-            [*pieces, values[:, start:count], np.ones((len(values), self.intercept + 0)), values[:, count:]]
-        )
+        width = len(self.names)
+        rows = np.zeros((len(values), width + values.shape[1] - count))
+        for first in range(0, len(values), _ROWS_AT_ONCE):
+            block, out = values[first : first + _ROWS_AT_ONCE], rows[first : first + _ROWS_AT_ONCE]
+            start = at = 0
+            for position in sorted(self.levels.keys() - {values.shape[1] - 1}):
+                out[:, at : at + position - start] = block[:, start:position]
+                at, start = at + position - start, position + 1
+                others = np.flatnonzero(block[:, position])
+                out[others, block[others, position].astype(np.intp) + at - 1] = 1.0
+                at += len(self.levels[position].names) - 1
+            out[:, at : at + count - start] = block[:, start:count]
+            out[:, width - self.intercept : width] = 1.0
+            out[:, width:] = block[:, count:]
+        return rows
 
     def used(self) -> list[str]:
         """Clauses that name the columns, the baseline levels and the success."""

@@ -50,7 +50,7 @@ class Rows:
     def look_ahead(self, count: int = SAMPLE) -> None:
         """Find the columns of levels from the first lines, which are still to be read afterwards."""
         lines, size = list[str](), 0
-        while len(lines) < count and size < 5 * BLOCK and (line := next(self._lines, "")):
+        while len(lines) < count and size < MAX_LINE and (line := next(self._lines, "")):
             lines.append(line)
             size += len(line)
         self._lines = itertools.chain(lines, self._lines)
@@ -141,7 +141,7 @@ class Rows:
         first = self.line == self.layout.first.number
         if len(cells) < width or "".join(cells[width:]).strip():
             raise InputError(f"{place}: {self._wrong_width(cells, first)}")
-        row = []
+        row, units = [], [UNITS] if first and self.layout.header_line and not any(map(is_number, cells)) else []
         for position, (index, label) in enumerate(zip(self.selection.indices, self.selection.labels, strict=True)):
             column = self.levels.get(position)
             try:
@@ -150,13 +150,12 @@ class Rows:
                 advice = [HOW_TO_ASK] if not column and self.selection.may_have_levels(position, self._model) else []
                 if first and self.layout.header_line is None:
                     advice.append(HOW_TO_SKIP)
-                elif first and sum(map(is_number, cells)) < width / 2 and not column:
-                    advice.append(UNITS)
-                raise InputError(" ".join([f"{place}, column {shorten(label)}: {cause}", *advice])) from None
+                raise InputError(" ".join([f"{place}, column {shorten(label)}: {cause}", *advice, *units])) from None
         for value, label in zip(row, self.selection.labels, strict=True):
             if math.isnan(value):
                 if not self.options.drop_missing:
-                    raise InputError(f"{place}, column {shorten(label)}: the value is missing. {HOW_TO_DROP}")
+                    missing = f"{place}, column {shorten(label)}: the value is missing."
+                    raise InputError(" ".join([missing, HOW_TO_DROP, *units]))
                 self.incomplete += 1
                 return None
         return row
