@@ -107,9 +107,7 @@ def public() -> None:
             sd = np.sqrt(np.average((points - mean) ** 2, axis=0, weights=weights))
         order = [answer.names.index(column) for column in design]
         gaps = np.abs([answer.mean[order] - mean, np.sqrt(answer.variance[order]) - sd] / sd).max(axis=1)
-        print(
-            f"{name}, {model}: over {len(order)} coordinates, means within {gaps[0]:.1g} sd and sds within {gaps[1]:.1g}"
-        )
+        print(f"{name}, {model}: p = {len(order)}, means within {gaps[0]:.1g} sd and sds within {gaps[1]:.1g}")
 
 
 if __name__ == "__main__":
