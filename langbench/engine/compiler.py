@@ -18,6 +18,7 @@ from numba.extending import is_jitted
 
 from langbench.engine import clock
 from langbench.engine.fingerprint import fingerprint, in_library, is_one_off, names_in, reachable
+from langbench.engine.kernel_cache import TAG_LENGTH, CachedDispatcher
 from langbench.errors import CompileError
 
 # Loops stay scalar without either option; fastmath=True would also delete the tests for NaN.
@@ -73,10 +74,16 @@ def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool
     for file in filter(Path.is_file, files):
         digest.update(file.read_bytes())
     cpu_target.target_context.refresh()
-    copier = _Copier(digest.hexdigest()[:24])
+    copier = _Copier(digest.hexdigest()[:TAG_LENGTH])
     try:
         with warnings.catch_warnings(action="ignore", category=NumbaPerformanceWarning):
-            return numba.njit(signature, cache=cache, no_cfunc_wrapper=True, **OPTIONS)(copier.copy(function))
+            options = OPTIONS | {"nopython": True, "no_cfunc_wrapper": True}
+            dispatcher = CachedDispatcher(copier.copy(function), targetoptions=options)
+            if cache:
+                dispatcher.enable_caching()
+            dispatcher.compile(signature)
+            dispatcher.disable_compile()
+            return dispatcher
     except (NumbaError, UnsupportedBytecodeError) as error:
         raise CompileError(_explain(str(error), sources)) from None
 

@@ -11,6 +11,8 @@ import signal
 import sys
 import threading
 import time
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -45,9 +47,11 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     try:
         import numpy as np
 
+        from langbench.engine.kernel_cache import CacheWarning
         from langbench.execution.measurer import Measurer
         from langbench.execution.shipping import unpack, unpack_study
 
+        _forward_warnings(CacheWarning, lambda text: send(WARNING, text))
         shipment = unpack_study(study, Path(scratch))
     except Exception as error:
         cause = str(error) if isinstance(error, Mismatch) else f"cannot load the study: {error!r}"
@@ -70,6 +74,19 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
                 send(RESULT, f"{record.status} {record.seconds!r} {record.row}")
                 if time.monotonic() > end:
                     break
+
+
+def _forward_warnings(category: type[Warning], send: Callable[[str], None]) -> None:
+    """Send these warnings to the client, which shows one for the whole cluster. A worker's log is seldom read."""
+    show_here = warnings.showwarning
+
+    def show(message: Warning | str, *details: Any, **options: Any) -> None:
+        if isinstance(message, category):
+            send(" ".join(str(message).split()))
+        else:
+            show_here(message, *details, **options)
+
+    warnings.showwarning = show
 
 
 def _die_with(parent: int) -> None:

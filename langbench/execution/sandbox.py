@@ -140,9 +140,6 @@ class _Process:
         records = []
         limit = remaining = batch.timeout or math.inf
         for mark, text in self._ask((batch.jobs, batch.runs, data, batch.seconds)):
-            if mark == child.WARNING:
-                self.warning = text
-                continue
             now = time.monotonic()
             self._compiling = mark == child.COMPILING
             if self._compiling:
@@ -187,6 +184,8 @@ class _Process:
                     return
                 if not line.startswith(b"\1"):
                     self._trace.append(line.decode(errors="replace"))
+                elif line.startswith(child.WARNING):
+                    self.warning = line[2:].decode()
                 elif not self.expired:  # otherwise the timeout of a run that ended just too late would fall on the next
                     yield line[:2], line[2:].decode()
         with suppress(subprocess.TimeoutExpired):
