@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from langbench.api.check import check
     from langbench.api.compare import compare
     from langbench.api.estimate import NoAnswer, estimate
+    from langbench.api.merge import merge
     from langbench.api.new import new
     from langbench.api.reference import reference
     from langbench.api.results import Results, load
@@ -29,6 +30,7 @@ __all__ = [
     "compare",
     "estimate",
     "load",
+    "merge",
     "new",
     "reference",
     "register",

@@ -1,5 +1,6 @@
 """A study's stored results."""
 
+import copy
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -10,20 +11,26 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
+from langbench.api.selection import Labels, Names, Selection
 from langbench.errors import InputError, Stopped
 from langbench.execution import store
 from langbench.execution.rows import RETRIED
+from langbench.execution.sessions import Session, stored_labels, studies
 from langbench.parts.findings import Findings
 from langbench.parts.study import StudyKind
 from langbench.registry import Registry
+from langbench.studies.labels import Methods
 from langbench.wording import nearest
 
 if TYPE_CHECKING:
     from langbench.report.contents import Report
 
+_POINT = ("problem", "method", "budget", "dataset", "replicate")
+"""The columns by which a row of a kind's table is matched with the runs behind it."""
+
 
 class Results:
-    """The study that was last run in a folder, as it stood when it was loaded. Made by `run` and `load`."""
+    """The study that was last run in a folder, as it stood when it was loaded. Made by `run`, `load` and `merge`."""
 
     def __init__(self, folder: Path, registry: Registry) -> None:
         stored = store.read(folder)
@@ -38,6 +45,9 @@ class Results:
         self.missing: int = stored.planned - len(self.rows)
         """How many of the study's runs are still to do."""
         self._registry = registry
+        self._all_rows = self.rows
+        self._sessions = studies(folder)
+        self._chosen: Selection | None = None
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -70,32 +80,89 @@ class Results:
 
     @cached_property
     def findings(self) -> Findings:
-        findings = self._kind.findings(self.rows.copy(deep=False), self._tables)
-        if not self.missing:
-            return findings
-        return replace(findings, warnings=[self._unfinished(), *findings.warnings])
+        """The verdict and the figures, as plain descriptions, with methods under their labels."""
+        findings = _findings(self._kind, self.rows, self._tables, self._selection)
+        return replace(findings, warnings=[*self._cautions(), *findings.warnings])
 
     @property
     def verdict(self) -> str:
+        """The text that `run` prints."""
         from langbench.report.terminal import verdict_text
 
-        return verdict_text(self._report)
+        return verdict_text(report_of(self))
 
-    def report(self, figures: str | None = None) -> Path:
-        """Write report.html and return its path; with "pdf", "svg" or "png", also each figure, under figures/."""
-        from langbench.report.files import FORMATS, older_formats, write_figures
-        from langbench.report.page import write_page
+    def select(self, methods: Names = (), problems: Names = (), labels: Labels = ()) -> "Results":
+        """Choose what the tables, the verdict, the report and the exports show. The stored study is not changed.
 
-        if figures is not None and figures not in FORMATS:
-            raise InputError(f"figures must be one of {', '.join(FORMATS)}, not {figures!r}")
-        path = self.folder / "report.html"
+        Parameters
+        ----------
+        methods, problems : str or iterable of str
+            The ones to keep; by default all. A method may be given in any spelling, or by its label.
+        labels : mapping
+            New names by method, for figures and the verdict. They add to those of the study's [labels].
+
+        Returns
+        -------
+        Results
+            Of the chosen runs. Each method keeps the colour and symbol that it has in the whole study.
+
+        Raises
+        ------
+        InputError
+            If the study has no such method or problem, or two methods would share a name.
+        """
+        selection = self._selection.narrowed(methods, problems, labels)
+        chosen = copy.copy(self)
+        for name in [name for name, member in vars(Results).items() if isinstance(member, cached_property)]:
+            vars(chosen).pop(name, None)
+        chosen._chosen, chosen.rows = selection, selection.rows(self._all_rows)
+        return chosen
+
+    def report(
+        self,
+        figures: str | None = None,
+        *,
+        output: str | os.PathLike[str] | None = None,
+        figure: str | None = None,
+        width: str | None = None,
+        title: bool | None = None,
+    ) -> Path:
+        """Write the page, and figures for a paper.
+
+        Parameters
+        ----------
+        figures : {"pdf", "svg", "png"}, optional
+            Also write each figure in this format, into the folder's figures/.
+        output : path, optional
+            A file to write in place of the folder's report.html: the page (.html), or one figure (.pdf, .svg or .png).
+        figure : str, optional
+            The name of the only figure to write. For `output` it defaults to the first.
+        width : str, optional
+            Of each figure: "column", "page", or a length in mm, cm, in or pt. Text is then set in 8 points.
+        title : bool, optional
+            True heads each figure with its title. False also drops the title of a lone panel.
+
+        Returns
+        -------
+        Path
+            The page, or `output`.
+
+        Raises
+        ------
+        InputError
+            If an argument is not valid, or the figure has nothing to draw.
+        Stopped
+            If a file cannot be written.
+        """
+        from langbench.report.files import Order, older_formats
+
+        path = self.folder / "report.html" if output is None else Path(output).expanduser()
+        order = Order.checked(self._report, path, figures, figure, width, title)
         try:
-            write_page(self._report, path)
-            if figures:
-                write_figures(self._report, self.folder / "figures", figures)
+            order.write(self.folder / "figures")
         except OSError as error:
             raise Stopped(
-                f"Cannot write the report in {self.folder}: {error.strerror}. The runs are stored. "
+                f"Cannot write the report in {path.parent}: {error.strerror}. The runs are stored. "
                 "Check the disk space and permissions, then use `langbench report`."
             ) from None
         for format in older_formats(self._report, self.folder / "figures", than=self.folder / store.FILE):
@@ -107,16 +174,35 @@ class Results:
         return path
 
     def export(self, format: str = "csv", table: str | None = None) -> str | bytes:
-        """A table (`summary`) as "csv", "json" or, in bytes, "parquet"; or the ranking as "latex" or "markdown"."""
-        from langbench.report.export import DATA_FORMATS, RANKING_FORMATS
+        """A table for programs, or the verdict and the ranking for a paper.
+
+        Parameters
+        ----------
+        format : {"csv", "json", "parquet", "latex", "markdown"}
+        table : str, optional
+            For the first three, a table of the kind: by default `summary`. For the others, the name of some of the
+            ranking's tables, such as "gradients": by default all.
+
+        Returns
+        -------
+        str or bytes
+            Bytes for Parquet. Where methods have labels, a table gains the column `label`.
+
+        Raises
+        ------
+        InputError
+            If the format or the table is unknown.
+        """
+        from langbench.report.export import DATA_FORMATS, RANKING_FORMATS, for_paper
 
         if format in DATA_FORMATS:
-            return DATA_FORMATS[format](self.table(table or "summary"))
+            data = self.table(table or "summary")
+            if self._selection.labels and "method" in data and "label" not in data:
+                data = data.assign(label=self._selection.renamed(data)["method"])
+            return DATA_FORMATS[format](data)
         if format not in RANKING_FORMATS:
             raise InputError(f"unknown format {format!r}. {nearest(str(format), [*DATA_FORMATS, *RANKING_FORMATS])}")
-        if table not in (None, "summary"):
-            raise InputError(f"{format} holds the ranking, not the table {table}. Leave the table out, or use csv.")
-        return RANKING_FORMATS[format](self.findings)
+        return RANKING_FORMATS[format](for_paper(self._report, None if table == "summary" else table))
 
     def __repr__(self) -> str:
         return f"<Results of the {self.kind} study in {self.folder}: {len(self.rows):,} runs>"
@@ -127,7 +213,21 @@ class Results:
         return notebook_html(self._report)
 
     def _unfinished(self) -> str:
-        return f"The study is unfinished: {self.missing:,} of its {self.missing + len(self.rows):,} runs are to do."
+        planned = self.missing + len(self._all_rows)
+        return f"The study is unfinished: {self.missing:,} of its {planned:,} runs are to do."
+
+    def _cautions(self) -> list[str]:
+        return [self._unfinished()] * bool(self.missing) + self.provenance.get("notes", [])
+
+    @cached_property
+    def _selection(self) -> Selection:
+        if self._chosen:
+            return self._chosen
+        names = self.rows.reindex(columns=["method", "scheme", "estimator"]).astype("str").drop_duplicates()
+        methods = Methods(cast(Any, names.to_dict("records")), self._registry)
+        problems = self.rows["problem"].unique().tolist()
+        labels = methods.labelled(stored_labels(Session(self.study, self.provenance)))
+        return Selection(methods, problems, methods.names, problems, labels)
 
     @cached_property
     def _kind(self) -> type[StudyKind]:
@@ -140,19 +240,80 @@ class Results:
 
     @cached_property
     def _tables(self) -> Mapping[str, pd.DataFrame]:
-        return self._kind.tables(self.rows.copy(deep=False))
+        return _with_cpus(self._kind.tables(self.rows.copy(deep=False)), self.rows)
 
     @cached_property
     def _report(self) -> "Report":
         from langbench.report.contents import Report
 
-        return Report(self.findings, self.rows, self.provenance, self.study)
+        selection, stored = self._selection, len(self._all_rows)
+        report = Report(
+            self.findings,
+            selection.renamed(self.rows),
+            self.provenance,
+            self.study,
+            self._sessions,
+            done=stored / (stored + self.missing),
+            cautions=self._cautions(),
+            choice=selection.sentence,
+        )
+        if selection.whole:
+            return report
+        everything = replace(selection, methods=selection.known.names, problems=selection.known_problems, labels={})
+        findings = _findings(self._kind, self._all_rows, self._kind.tables(self._all_rows.copy(deep=False)), everything)
+        looks = replace(report, findings=findings).styles
+        labelled = {
+            selection.labels.get(method, method): looks[method] for method in selection.methods if method in looks
+        }
+        return replace(report, looks=looks | labelled)
+
+
+def report_of(results: Results) -> "Report":
+    """The contents of the results' report, for the command line."""
+    return results._report
+
+
+def _findings(
+    kind: type[StudyKind], rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame], selection: Selection
+) -> Findings:
+    renamed = {name: selection.renamed(table) for name, table in tables.items()}
+    return kind.findings(
+        selection.renamed(rows), renamed | {"method_names": renamed.get("method_names", selection.names())}
+    )
+
+
+def _with_cpus(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Mapping[str, pd.DataFrame]:
+    """Where methods ran on several kinds of CPU, each table of methods gains `cpu`: the kinds behind each row."""
+    timed = rows[(rows["status"] == "ok") & rows.reindex(columns=["method"])["method"].notna()].dropna(subset="cpu")
+    if timed["cpu"].nunique() < 2:
+        return tables
+    marked = dict(tables)
+    for name, table in tables.items():
+        if "method" in table and "cpu" not in table:
+            keys = [key for key in _POINT if key in table and key in timed]
+            cpus = timed[[*keys, "cpu"]].drop_duplicates().sort_values("cpu").groupby(keys)["cpu"].agg("; ".join)
+            marked[name] = table.join(cpus, on=keys) if len(table) else table
+    return marked
 
 
 def load(folder: str | os.PathLike[str], plugins: Iterable[str | os.PathLike[str]] = ()) -> Results:
     """Open a results folder, even while its study runs. No code in the folder or named by its study is run.
 
-    `plugins` are needed only where the study's kind comes from a plugin file.
+    Parameters
+    ----------
+    folder : path
+    plugins : iterable of path
+        Needed only where the study's kind comes from a plugin file.
+
+    Returns
+    -------
+    Results
+        With a warning if the study is unfinished.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no results, or its store is damaged.
     """
     results = Results(Path(folder).expanduser(), Registry.load(plugins))
     if results.missing:

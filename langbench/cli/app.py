@@ -13,7 +13,7 @@ import langbench
 from langbench.errors import CompileError, Diverged, InputError, Unfit
 from langbench.wording import note
 
-COMMANDS = ("run", "report", "export", "compare", "reference", "estimate", "stream", "list", "new", "check")
+COMMANDS = ("run", "report", "export", "merge", "compare", "reference", "estimate", "stream", "list", "new", "check")
 
 
 def _print_version(wanted: bool) -> None:
@@ -39,7 +39,7 @@ def _hyphenate(option: str) -> str:
 
 
 def build_app() -> typer.Typer:
-    """Each command is the function `command` of the module of its name."""
+    """Each command is the function `command` of the module of its name, and of its class `Command` if any."""
     app = typer.Typer(
         name="langbench",
         callback=_program,
@@ -49,7 +49,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": _hyphenate},
     )
     for name in COMMANDS:
-        app.command(name)(importlib.import_module(f"langbench.cli.{name}").command)
+        module = importlib.import_module(f"langbench.cli.{name}")
+        app.command(name, cls=getattr(module, "Command", None))(module.command)
     return app
 
 

@@ -8,9 +8,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 import langbench
+from langbench.cli.choosing import LabellingCommand, LabelWords, MethodNames, ProblemNames, pairs
 from langbench.cli.options import Plugins
 from langbench.errors import InputError
 
+Command = LabellingCommand
 Format = StrEnum("Format", ["csv", "json", "parquet", "latex", "markdown"])
 SUFFIXES = {".json": "json", ".parquet": "parquet", ".tex": "latex", ".md": "markdown"}
 FOREIGN = (".xlsx", ".xls", ".ods", ".tsv", ".pdf", ".html", ".feather", ".pkl", ".h5")
@@ -20,7 +22,12 @@ FOREIGN = (".xlsx", ".xls", ".ods", ".tsv", ".pdf", ".html", ".feather", ".pkl",
 def command(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder of results.")],
     table: Annotated[
-        str | None, Option(metavar="NAME", help="runs, summary (the default), or a cost study's rates or levels.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="runs, summary (the default), or a cost study's rates or levels. For LaTeX and Markdown, a cost "
+            "study's cheapest, seconds, gradients or largest-budget (default: all).",
+        ),
     ] = None,
     format: Annotated[
         Format | None,
@@ -34,6 +41,9 @@ def command(
         Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.", readable=False)
     ] = None,
     plugin: Plugins = None,
+    method: MethodNames = None,
+    problem: ProblemNames = None,
+    label: LabelWords = None,
 ) -> None:
     """Write a table of results as CSV, JSON or Parquet, or the ranking as LaTeX or Markdown."""
     suffix = output.suffix.lower() if output else ""
@@ -44,7 +54,8 @@ def command(
     chosen = str(format or SUFFIXES.get(suffix, "csv"))
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise InputError("Parquet is not text: name a file with --output")
-    content = langbench.load(folder, plugin or ()).export(chosen, table)
+    results = langbench.load(folder, plugin or ()).select(method or (), problem or (), pairs(label))
+    content = results.export(chosen, table)
     if isinstance(content, str):
         content = content.encode(errors="backslashreplace")
     if output is None:

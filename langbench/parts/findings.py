@@ -5,15 +5,24 @@ All text is plain: whoever draws it escapes it. Numbers may come as lists, array
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A logarithmic axis leaves out the values that are not positive."""
+    """One axis of a figure.
+
+    Parameters
+    ----------
+    title : str
+        What it measures, with the unit. It also names the value in a point's tooltip.
+    log : bool
+        A logarithmic axis leaves out the values that are not positive.
+    """
 
     title: str
     log: bool = False
@@ -21,46 +30,93 @@ class Axis:
 
 @dataclass(frozen=True)
 class Mark:
-    """A point to single out. Marks with the same label share a symbol, which the legend explains."""
+    """A point to single out.
+
+    Parameters
+    ----------
+    label : str
+        Marks with the same label share a symbol, which is explained under the panel's title.
+    x, y : float
+        Where it is. Without `y` it is a cross on the panel's upper edge, as for a run that diverged.
+    details : mapping
+        More lines for its tooltip. A mark on a point of its series shows that point's lines anyway.
+    """
 
     label: str
     x: float
     y: float | None = None
-    """None puts it on the panel's upper edge, as for a run that diverged."""
+    details: Mapping[str, str | float] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
 class Series:
-    """A curve. Series with the same name share a colour and a switch in every figure of a report."""
+    """A curve.
+
+    Parameters
+    ----------
+    name : str
+        Series with the same name share a colour, a symbol and a switch in every figure of a report.
+    x, y : collection of float
+        NaN leaves a point out.
+    low, high : collection of float, optional
+        The ends of the 95% interval of y.
+    role : {"measured", "points", "bound", "expected", "guide"}
+        Drawn as points joined in order, points alone, a dashed line or a dotted line. A guide is a dotted line that
+        has no switch and does not stretch the axes.
+    marks : sequence of Mark
+    details : sequence of mapping, optional
+        For each point, more lines for its tooltip.
+
+    Raises
+    ------
+    ValueError
+        If the collections differ in length.
+    """
 
     name: str
     x: Collection[float]
     y: Collection[float]
-    """NaN leaves a point out."""
     low: Collection[float] | None = None
     high: Collection[float] | None = None
-    """The ends of the 95% interval of y."""
-    role: Literal["measured", "points", "bound", "expected"] = "measured"
-    """Drawn as points joined in order, points alone, a dashed line and a dotted line."""
+    role: Literal["measured", "points", "bound", "expected", "guide"] = "measured"
     marks: Sequence[Mark] = ()
+    details: Sequence[Mapping[str, str | float]] | None = None
 
     def __post_init__(self) -> None:
-        if len({len(values) for values in (self.x, self.y, self.low, self.high) if values is not None}) > 1:
-            raise ValueError(f"x, y, low and high of the series {self.name!r} differ in length")
+        if len({len(each) for each in (self.x, self.y, self.low, self.high, self.details) if each is not None}) > 1:
+            raise ValueError(f"x, y, low, high and details of the series {self.name!r} differ in length")
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A labelled line right across a panel, where the coordinate `axis` equals `value`."""
+    """A labelled line right across a panel.
+
+    Parameters
+    ----------
+    label : str
+    value : float
+        The line is where the coordinate `axis` has this value.
+    axis : {"y", "x"}
+    reach : float
+        On a logarithmic axis, it is drawn only while some point that is shown lies within this factor of it.
+    """
 
     label: str
     value: float
     axis: Literal["x", "y"] = "y"
+    reach: float = math.inf
 
 
 @dataclass(frozen=True)
 class Slope:
-    """A short guide along which y is proportional to x to this power. Both axes must be logarithmic."""
+    """A short guide to a slope. Both axes must be logarithmic.
+
+    Parameters
+    ----------
+    label : str
+    power : float
+        Along the guide, y is proportional to x to this power.
+    """
 
     label: str
     power: float
@@ -68,7 +124,15 @@ class Slope:
 
 @dataclass(frozen=True)
 class Panel:
-    """One plot, with scales of its own."""
+    """One plot, with scales of its own.
+
+    Parameters
+    ----------
+    title : str
+    series : sequence of Series
+    rules : sequence of Rule
+    slopes : sequence of Slope
+    """
 
     title: str
     series: Sequence[Series]
@@ -78,10 +142,24 @@ class Panel:
 
 @dataclass(frozen=True)
 class Figure:
-    """Panels side by side, as one for each problem. A panel or a figure with nothing to draw is left out."""
+    """Panels side by side, as one for each problem. A panel or a figure with nothing to draw is left out.
+
+    Parameters
+    ----------
+    name : str
+        The name of its file: letters, digits, _ and -, unique in the report.
+    title : str
+    x, y : Axis
+    panels : sequence of Panel
+    caption : str
+
+    Raises
+    ------
+    ValueError
+        If the name has any other character.
+    """
 
     name: str
-    """Of its file: letters, digits, _ and -, unique in the report."""
     title: str
     x: Axis
     y: Axis
@@ -95,12 +173,30 @@ class Figure:
 
 @dataclass(frozen=True)
 class Table:
-    """A table to read. A float is shown to three significant digits; None and NaN are left blank."""
+    """A table to read.
+
+    Parameters
+    ----------
+    title : str
+    columns : sequence of str
+    rows : sequence of sequences
+        A float is shown to three significant digits; None and NaN are left blank.
+    caption : str
+    name : str
+        Its LaTeX label, which is otherwise made from the title. `export --table NAME` picks the tables that are
+        called "NAME" or "NAME:...".
+
+    Raises
+    ------
+    ValueError
+        If a row does not have a cell for each column.
+    """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str | float | None]]
     caption: str = ""
+    name: str = ""
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.columns) for row in self.rows):
@@ -109,7 +205,14 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading on the page, over paragraphs, figures and tables. One with nothing to show is left out."""
+    """A heading on the page. One with nothing to show is left out.
+
+    Parameters
+    ----------
+    title : str
+    items : sequence of str, Figure or Table
+        The paragraphs, figures and tables under it.
+    """
 
     title: str
     items: Sequence[str | Figure | Table]
@@ -117,12 +220,24 @@ class Section:
 
 @dataclass(frozen=True)
 class Findings:
-    """The report adds what every kind shares: failed runs, spoiled timings, provenance and the study file."""
+    """What a study found. The report adds what every kind shares: failed runs, spoiled timings and provenance.
+
+    Parameters
+    ----------
+    title : str
+    verdict : sequence of str or Table
+        The answer. The page opens with it, the terminal prints it, and LaTeX and Markdown exports hold its tables.
+    sections : sequence of Section
+    warnings : sequence of str
+    ranking : sequence of Table
+        The longer tables behind the verdict. They follow it in exports, and in the terminal if they are short.
+    best : sequence of str
+        The names of the methods, best first. A page with over eight methods opens on the first few.
+    """
 
     title: str
     verdict: Sequence[str | Table]
-    """The answer. The page opens with it, the terminal prints it, and LaTeX and Markdown exports hold its tables."""
     sections: Sequence[Section] = ()
     warnings: Sequence[str] = ()
     ranking: Sequence[Table] = ()
-    """The longer tables behind the verdict. They follow it in exports, and in the terminal if they are short."""
+    best: Sequence[str] = ()

@@ -1,22 +1,47 @@
-"""A panel's axes, and the rules and slope guides that are drawn against them, in Vega-Lite."""
+"""A panel's axes, and the rules and guides that are drawn against them, in Vega-Lite.
+
+A reader of the page can hide series, and the axes then fit the rest. So ticks and guides are expressions of the scales.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from langbench.parts.findings import Axis
-from langbench.report.plot import Plot
+from langbench.report.plot import Plot, Record
 from langbench.report.style import GREY
 from langbench.wording import plain
 
 Spec = dict[str, Any]
 
-_TICKS = ((2, (1,)), (0.7, (1, 2, 5)), (0.3, (1, 1.2, 1.5, 2, 3, 4, 5, 6, 8)))
+VISIBLE = {"filter": "indexof(hidden, datum.number) < 0"}
+"""The transform that drops the records of hidden series."""
+_TICKS = ((2, (1,)), (0.7, (1, 2, 5)), (0.35, (1, 1.2, 1.5, 2, 3, 4, 5, 6, 8)))
 """For a logarithmic axis that spans over so many decades. A shorter one is nearly linear, and gets even ticks."""
+_LABEL = {"type": "text", "fill": GREY, "fontSize": 10, "align": "left", "dx": 3}
+_OUTLINE = {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}
 
 
-def position(field: str, axis: Axis, plot: Plot, others: Sequence[Plot]) -> Spec:
-    """The panel has a scale of its own, and writes its numbers as the figure's `others` do."""
+@dataclass(frozen=True)
+class Frame:
+    """A panel's two position encodings. `prefix` is what Vega-Lite puts before the names of its scales."""
+
+    x: Spec
+    y: Spec
+    prefix: str
+
+    def pixel(self, field: str, value: object) -> str:
+        """An expression for where a value, itself a number or an expression, lies on an axis."""
+        return f"scale('{self.prefix}{field}', {value})"
+
+    def length(self, field: str) -> str:
+        """An expression for an axis's length in pixels."""
+        return f"abs(span(range('{self.prefix}{field}')))"
+
+
+def position(field: str, axis: Axis, plot: Plot, others: Sequence[Plot], prefix: str) -> Spec:
+    """The encoding of x or y. The panel has a scale of its own, and writes its numbers as the figure's `others` do."""
     values = _values(field, [plot])
     scale: Spec = {"type": "log" if axis.log else "linear", "nice": False, "padding": 14}
     ticks: Spec = {
@@ -31,15 +56,13 @@ def position(field: str, axis: Axis, plot: Plot, others: Sequence[Plot]) -> Spec
         if all(value == int(value) for value in values):
             ticks["tickMinStep"] = 1
         return {"field": field, "type": "quantitative", "scale": scale, "axis": ticks}
-    low, high = math.log10(min(values)), math.log10(max(values))
-    if high - low < 1e-9:
-        low, high = low - 0.4, high + 0.4
-        scale["domain"] = [10**low, 10**high]
-    if digits := next((digits for decades, digits in _TICKS if high - low > decades), None):
-        powers = range(math.floor(low) - 2, math.ceil(high) + 3)
-        ticks["values"] = [float(f"{digit}e{power}") for power in powers for digit in digits if abs(power) < 308]
-    else:
-        ticks["tickCount"] = 5
+    powers = range(math.floor(math.log10(min(values))) - 2, math.ceil(math.log10(max(values))) + 3)
+    ratio = f"domain('{prefix}{field}')[1] / domain('{prefix}{field}')[0]"
+    choices = []
+    for decades, digits in _TICKS:
+        places = [float(f"{digit}e{power}") for power in powers for digit in digits if abs(power) < 308]
+        choices.append(f"{ratio} > {10**decades} ? {places} : ")
+    ticks |= {"values": {"expr": "".join(choices) + "null"}, "tickCount": {"expr": f"{ratio} > 2 ? 100 : 5"}}
     if not all(1e-4 <= value <= 1e4 for value in _values(field, others)):
         ticks["labelExpr"] = "replace(replace(format(datum.value, '~e'), 'e+0', ''), '+', '')"
     return {"field": field, "type": "quantitative", "scale": scale, "axis": ticks}
@@ -50,26 +73,85 @@ def _values(field: str, plots: Sequence[Plot]) -> list[float]:
     return [record[field] for record in records if record.get(field) is not None] or [1]
 
 
-def guide_lines(plot: Plot, x: Spec, y: Spec) -> Iterator[Spec]:
+def margins(plot: Plot, frame: Frame, numbers: Mapping[str, int]) -> Iterator[Spec]:
+    """Unseen layers that give a logarithmic axis some length where a series has only one value on it."""
+    for field, encoding in (("x", frame.x), ("y", frame.y)):
+        values: dict[str, list[float]] = {}
+        for record in plot.points + plot.marks:
+            if encoding["scale"]["type"] == "log" and record[field] is not None:
+                values.setdefault(record["name"], []).append(record[field])
+        records = [
+            {"name": plain(name), "number": numbers[name], field: own[0] * factor}
+            for name, own in values.items()
+            if max(own) < min(own) * (1 + 1e-9)
+            for factor in (1 / 1.4, 1.4)
+        ]
+        mark = {"type": "text", "text": ""}
+        yield {"data": {"values": records}, "transform": [VISIBLE], "mark": mark, "encoding": {field: encoding}}
+
+
+def guide_lines(plot: Plot, frame: Frame, numbers: Mapping[str, int]) -> Iterator[Spec]:
     """Layers that go under the curves."""
-    across, upright = ([rule for rule in plot.rules if axis in rule] for axis in "yx")
-    ends = {"x": x, "y": y, "x2": {"field": "x2"}, "y2": {"field": "y2"}}
-    for records, encoding in ((across, {"y": y}), (upright, {"x": x}), (plot.guides, ends)):
-        yield {"data": {"values": records}, "mark": {"type": "rule", "color": GREY}, "encoding": encoding}
+    rule = {"type": "rule", "color": GREY}
+    yield _rules(plot, "y", numbers) | {"mark": rule, "encoding": {"y": frame.y}}
+    yield _rules(plot, "x", numbers) | {"mark": rule, "encoding": {"x": frame.x}}
+    ends = _at(x="datum.left", y="datum.start", x2="datum.left + datum.run", y2="datum.end")
+    yield _slopes(plot, frame) | {"mark": rule, "encoding": ends}
+    yield {
+        "data": {"values": [{key: record[key] for key in ("series", "x", "y")} for record in plot.lines]},
+        "mark": {"type": "line", "color": GREY, "strokeWidth": 1.4, "strokeDash": (2, 3), "clip": True},
+        "encoding": _at(x=frame.pixel("x", "datum.x"), y=frame.pixel("y", "datum.y")) | {"detail": {"field": "series"}},
+    }
 
 
-def guide_labels(plot: Plot, x: Spec, y: Spec) -> Iterator[Spec]:
+def guide_labels(plot: Plot, frame: Frame, numbers: Mapping[str, int]) -> Iterator[Spec]:
     """Layers that go over the curves. Each label is drawn twice, first as a white outline that keeps it legible."""
-    across, upright = ([rule for rule in plot.rules if axis in rule] for axis in "yx")
-    words = {"type": "text", "fill": GREY, "fontSize": 10, "align": "left", "dx": 3}
-    # The labels of a fan of guides are pushed apart, since its ends may be close.
-    end, heights = {"x": x | {"field": "x2"}, "y": y | {"field": "y2"}}, sorted(guide["y2"] for guide in plot.guides)
-    rises = [8 * (heights.index(guide["y2"]) - (len(heights) - 1) / 2) for guide in plot.guides]
-    for records, rise, place in (
-        (across, 7, {"x": {"value": 0}, "y": y}),
-        (upright, -8, {"x": x, "y": {"value": 0}}),
-        *(([guide], rise, end) for guide, rise in zip(plot.guides, rises, strict=True)),
+    for data, place, rise in (
+        (_rules(plot, "y", numbers), {"x": {"value": 0}, "y": frame.y}, 7),
+        (_rules(plot, "x", numbers), {"x": frame.x, "y": {"value": 0}}, -8),
+        (_slopes(plot, frame), _at(x="datum.left + datum.run", y="datum.end - 9 * datum.rank"), 0),
     ):
-        for outline in ({"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}, {}):
-            mark, encoding = words | {"dy": -rise} | outline, place | {"text": {"field": "label"}}
-            yield {"data": {"values": records}, "mark": mark, "encoding": encoding}
+        for outline in (_OUTLINE, {}):
+            yield data | {"mark": _LABEL | {"dy": -rise} | outline, "encoding": place | {"text": {"field": "label"}}}
+
+
+def _at(**expressions: str) -> Spec:
+    return {channel: {"value": {"expr": expression}} for channel, expression in expressions.items()}
+
+
+def _rules(plot: Plot, axis: str, numbers: Mapping[str, int]) -> Spec:
+    records = [{"number": numbers[r["name"]], "label": r["label"], axis: r[axis]} for r in plot.rules if axis in r]
+    once = {"aggregate": [{"op": "count", "as": "near"}], "groupby": ["label", axis]}
+    return {"data": {"values": records}, "transform": [VISIBLE, once]}
+
+
+def _slopes(plot: Plot, frame: Frame) -> Spec:
+    """Guides fan out from one spot, in a lower corner that curves of such slopes leave empty, clear of any rule."""
+    if not plot.guides:
+        return {"data": {"values": []}}
+
+    def descent(y2: object) -> str:
+        return f"({frame.pixel('y', y2)} - {frame.pixel('y', 1)}) / ({frame.pixel('x', 2)} - {frame.pixel('x', 1)})"
+
+    # The labels are pushed apart by their rank, since the guides' ends may be close.
+    heights = sorted(guide["y2"] for guide in plot.guides)
+    records: list[Record] = [guide | {"rank": heights.index(guide["y2"]) - 0.5} for guide in plot.guides]
+    steepest = max(heights, key=lambda height: abs(math.log(height)))
+    width, height = frame.length("x"), frame.length("y")
+    steps = [
+        ("run", f"min({width} / 5, {height} / 6 / abs({descent(steepest)}))"),
+        ("drop", f"abs({descent(steepest)}) * datum.run"),
+        ("bottom0", f"{height} - 14"),
+    ]
+    levels = sorted({rule["y"] for rule in plot.rules if "y" in rule})
+    for index, level in enumerate(levels):
+        line, bottom = frame.pixel("y", level), f"datum.bottom{index}"
+        meets = f"{line} > {bottom} - datum.drop - 14 && {line} - 27 < {bottom}"
+        steps.append((f"bottom{index + 1}", f"{meets} ? {line} - 27 : {bottom}"))
+    steps += [
+        ("left", "10" if steepest < 1 else f"{width} - datum.run - 70"),
+        ("start", f"datum.bottom{len(levels)}" + " - datum.drop" * (steepest < 1)),
+        ("end", f"datum.start + {descent('datum.y2')} * datum.run"),
+    ]
+    transforms = [{"calculate": expression, "as": name} for name, expression in steps]
+    return {"data": {"values": records}, "transform": [*transforms, {"filter": "isFinite(datum.end)"}]}

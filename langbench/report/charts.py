@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from langbench.parts.findings import Figure
-from langbench.report.axes import Spec, guide_labels, guide_lines, position
+from langbench.report.axes import VISIBLE, Frame, Spec, guide_labels, guide_lines, margins, position
 from langbench.report.plot import Plot, Record, plots
 from langbench.report.style import DASHES, GREY, Style
+from langbench.report.text import wrapped
 from langbench.wording import plain
 
 SMALL, TALL, MEDIUM, LARGE = (400, 300), (440, 420), (600, 380), (880, 520)
 """A panel's width and height."""
+AXIS_ROOM, NARROWEST = 60, 280
+"""The pixels that go to the axis beside a panel, and a panel's width on a phone."""
 CROWDED = 8
 """With more series than this in a panel, bands are fainter and lines thinner."""
 THEORY = {"bound": ((6, 4), "dashed"), "expected": ((2, 3), "dotted")}
 RINGS = (("circle", "○"), ("square", "□"), ("diamond", "◊"))
+CROSS = "M-1,-1L1,1M-1,1L1,-1"
 CONFIG = {
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
     "background": "white",
@@ -30,23 +34,64 @@ CONFIG = {
 
 
 def page_specs(figure: Figure, drawn: Sequence[Plot], styles: Mapping[str, Style]) -> list[Spec]:
-    """One for each panel. The page has its own legend, which sets the parameters `hidden` and `focus`."""
-    return [_whole(_panel(plot, drawn, figure, styles, _size(drawn, LARGE), legend=None)) for plot in drawn]
+    """A specification for each panel. The page has its own legend, which sets the parameters `hidden` and `focus`."""
+    return [
+        _whole(_panel(plot, drawn, figure, styles, _size(drawn, LARGE), legend=None))
+        | {
+            "title": _title(plot, styles, plot.title, NARROWEST),
+            "description": plain(f"{figure.title}: {plot.title}. {figure.y.title} against {figure.x.title}."),
+            "autosize": {"type": "pad", "resize": True},
+        }
+        for plot in drawn
+    ]
 
 
-def file_spec(figure: Figure, styles: Mapping[str, Style]) -> Spec | None:
-    """All panels over one legend; None where there is nothing to draw."""
+def file_spec(
+    figure: Figure, styles: Mapping[str, Style], width: float | None = None, title: bool | None = None
+) -> Spec | None:
+    """All panels over one legend; None where there is nothing to draw.
+
+    `width` is that of the whole in pixels, roughly. If `title` is true the figure's title heads it. If it is false, a
+    lone panel loses its own title too.
+    """
     if not (drawn := plots(figure)):
         return None
     columns = 1 if len(drawn) == 1 else 2 if len(drawn) in (2, 4) else 3
-    used = used_styles(drawn, styles)
     size = _size(drawn, TALL if columns > 1 else MEDIUM)
-    across = int(columns * (size[0] + 60) / (55 + 5.5 * max(map(len, used))))
-    legend: Spec = {"title": None, "orient": "bottom", "direction": "horizontal", "columns": max(across, 1)}
-    keys = {"expr": f"{[style.key for style in used.values()]}[datum.index]"}
-    legend |= {"symbolType": keys, "symbolSize": 45, "symbolStrokeWidth": 0, "labelOffset": 18}
-    panels = [_panel(plot, drawn, figure, used, size, legend) for plot in drawn]
-    return _whole({"concat": panels, "columns": columns, "resolve": {"scale": {"strokeDash": "independent"}}})
+    if width:
+        columns = max(1, min(columns, int(width // 215)))
+        across = round(width / columns - AXIS_ROOM)
+        size = across, min(round(0.75 * across), 320)
+    used = used_styles(drawn, styles)
+    room = columns * (size[0] + AXIS_ROOM) - AXIS_ROOM
+    legend = _legend(used, room)
+    named = title is not False or len(drawn) > 1
+    panels = [
+        _panel(plot, drawn, figure, used, size, legend, f"concat_{index}_")
+        | {"title": _title(plot, used, plot.title * named, size[0])}
+        for index, plot in enumerate(drawn)
+    ]
+    spec = {"concat": panels, "columns": columns, "resolve": {"scale": {"strokeDash": "independent"}}}
+    if title:
+        spec["title"] = {"text": wrapped(plain(figure.title), room, 7.5), "fontSize": 14, "frame": "bounds"}
+    return _whole(spec)
+
+
+def _legend(used: Mapping[str, Style], room: float) -> Spec:
+    names = [wrapped(plain(name), room - 30, 5.2) for name in used]
+    longest = max(len(line) for lines in names for line in lines)
+    return {
+        "title": None,
+        "orient": "bottom",
+        "offset": 10,
+        "direction": "horizontal",
+        "columns": max(int((room + 15) / (50 + 5.5 * longest)), 1),
+        "symbolType": {"expr": f"{[style.key for style in used.values()]}[datum.index]"},
+        "symbolSize": 45,
+        "symbolStrokeWidth": 0,
+        "labelOffset": 18,
+        "labelExpr": f"{json.dumps([lines if len(lines) > 1 else lines[0] for lines in names])}[datum.index]",
+    }
 
 
 def used_styles(drawn: Sequence[Plot], styles: Mapping[str, Style]) -> dict[str, Style]:
@@ -74,13 +119,14 @@ def _panel(
     styles: Mapping[str, Style],
     size: tuple[int, int],
     legend: Spec | None,
+    prefix: str = "",
 ) -> Spec:
     numbers = {name: number for number, name in enumerate(styles)}
     shown = {name: style for name, style in styles.items() if legend or name in plot.names}
     crowded = len(plot.names) > CROWDED
-    roles = {record["role"] for record in plot.points}
-    x = position("x", figure.x, plot, drawn)
-    y = position("y", figure.y, plot, drawn)
+    x = position("x", figure.x, plot, drawn, prefix)
+    y = position("y", figure.y, plot, drawn, prefix)
+    frame = Frame(x, y, prefix)
 
     def look(attribute: str, key: Spec | None = legend) -> Spec:
         scale = {"domain": list(map(plain, shown)), "range": [getattr(style, attribute) for style in shown.values()]}
@@ -88,9 +134,14 @@ def _panel(
 
     def layer(records: Sequence[Record], mark: Spec, opacity: float = 1, **encoding: Spec) -> Spec:
         dimmed = {"condition": {"test": "focus >= 0 && datum.number != focus", "value": opacity / 8}, "value": opacity}
+        values = [
+            {key: value for key, value in record.items() if key != "tip" or mark["type"] == "point"}
+            | {"name": plain(record["name"]), "number": numbers[record["name"]], "shape": styles[record["name"]].shape}
+            for record in records
+        ]
         return {
-            "data": {"values": [r | {"name": plain(r["name"]), "number": numbers[r["name"]]} for r in records]},
-            "transform": [{"filter": "indexof(hidden, datum.number) < 0"}],
+            "data": {"values": values},
+            "transform": [VISIBLE],
             "mark": mark,
             "encoding": {"x": x, "y": y, "color": look("colour"), "opacity": dimmed} | encoding,
         }
@@ -130,35 +181,42 @@ def _panel(
             )
             for role in THEORY
         ),
-        layer(
-            [record | {"shape": styles[record["name"]].shape} for record in having("measured", "points")],
-            {"type": "point", "filled": True, "size": 45},
-            shape={"field": "shape", "type": "nominal", "scale": None},  # a scale would replace the legend's keys
-            tooltip=_tooltip("name", "x", "y", "low", "high"),
-        ),
     ]
-    keys, rings = [], 0
-    for role in filter(roles.__contains__, THEORY):
-        name, *others = {record["name"] for record in having(role)}
-        keys.append(f"{THEORY[role][1]}: {plain(name) if not others and styles[name].colour == GREY else role}")
-    for label, on_edge in dict.fromkeys((record["label"], record["y"] is None) for record in plot.marks):
-        records = [record for record in plot.marks if (record["label"], record["y"] is None) == (label, on_edge)]
-        shape, glyph = ("M-1,-1L1,1M-1,1L1,-1", "×") if on_edge else RINGS[rings % len(RINGS)]
-        rings += not on_edge
-        mark = {"type": "point", "shape": shape, "size": 70 if on_edge else 190, "strokeWidth": 1.4}
-        layers.append(layer(records, mark, y={"value": 0} if on_edge else y, tooltip=_tooltip("name", "label", "x")))
-        keys.append(f"{glyph} {label}")
-    layers = [*guide_lines(plot, x, y), *layers, *guide_labels(plot, x, y)]
-    return {
-        "title": {"text": plot.title, "limit": size[0]} | ({"subtitle": " · ".join(keys)} if keys else {}),
-        "width": size[0],
-        "height": size[1],
-        "layer": [each for each in layers if each["data"]["values"]],
-    }
+    # A scale for the shapes would replace the legend's keys.
+    symbol, shape = {"type": "point", "filled": True}, {"field": "shape", "type": "nominal", "scale": None}
+    layers.append(layer(having("measured", "points"), symbol | {"size": 45}, shape=shape))
+    for label, (ring, _) in _rings(plot).items():
+        records = [record for record in plot.marks if record["label"] == label and record["y"] is not None]
+        layers.append(layer(records, {"type": "point", "shape": ring, "size": 190, "strokeWidth": 1.4}))
+    # Each series has a row of its own for its crosses, from the upper edge upwards, and its symbol beside each.
+    edge, row = [record for record in plot.marks if record["y"] is None], {"value": {"expr": "10 - 10 * datum.row"}}
+    stacked = {"transform": [VISIBLE, {"window": [{"op": "dense_rank", "as": "row"}], "sort": [{"field": "number"}]}]}
+    layers += [
+        layer(edge, symbol | {"size": 22, "xOffset": 9}, y=row, shape=shape) | stacked,
+        layer(edge, {"type": "point", "shape": CROSS, "size": 55, "strokeWidth": 1.4}, y=row) | stacked,
+    ]
+    under = [*margins(plot, frame, numbers), *guide_lines(plot, frame, numbers)]
+    layers = [*under, *layers, *guide_labels(plot, frame, numbers)]
+    return {"width": size[0], "height": size[1], "layer": [each for each in layers if each["data"]["values"]]}
 
 
-def _tooltip(*fields: str) -> Any:
-    return [
-        {"field": f} if f in ("name", "label") else {"field": f, "type": "quantitative", "format": ".3~g"}
-        for f in fields
-    ]
+def _rings(plot: Plot) -> dict[str, tuple[str, str]]:
+    labels = dict.fromkeys(record["label"] for record in plot.marks if record["y"] is not None)
+    return {label: RINGS[index % len(RINGS)] for index, label in enumerate(labels)}
+
+
+def _title(plot: Plot, styles: Mapping[str, Style], text: str, width: float) -> Spec:
+    """The panel's title in as many lines as it takes, over the key to its dashes, rings and crosses."""
+    keys = []
+    for role, (_, word) in THEORY.items():
+        if names := [*{record["name"] for record in plot.points if record["role"] == role}]:
+            keys.append(f"{word}: {plain(names[0]) if len(names) == 1 and styles[names[0]].colour == GREY else role}")
+    keys += dict.fromkeys(f"dotted: {plain(record['name'])}" for record in plot.lines)
+    keys += [f"{glyph} {label}" for label, (_, glyph) in _rings(plot).items()]
+    keys += dict.fromkeys(f"× {record['label']}" for record in plot.marks if record["y"] is None)
+    # No-break spaces keep each key on one line.
+    unbroken = " · ".join(key.replace(" ", "\xa0") for key in keys)
+    key = [line.replace("\xa0", " ").strip(" ·") for line in wrapped(unbroken, width, 5.4)]
+    if not text:
+        return {"text": key, "fontWeight": "normal", "color": GREY}
+    return {"text": wrapped(text, width, 6.3)} | ({"subtitle": key} if keys else {})

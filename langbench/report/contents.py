@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from langbench.execution.rows import RETRIED
+from langbench.execution.sessions import Session
 from langbench.parts.findings import Figure, Findings, Table
+from langbench.report.failures import failures
+from langbench.report.recipe import Recipe, recipe
+from langbench.report.style import Style, styles
+from langbench.wording import counted
 
 WAIT_RATIO, WAIT_SECONDS = 1.5, 1e-3
 """A timing is spoiled when its wall time exceeds its CPU time by both this factor and this much."""
 SPOILED_IN_ALL, SPOILED_IN_ONE = 0.05, 0.25
 """The shares of all runs, and of one method's at one budget, that earn a warning. Fewer do not move a median."""
-GRAVEST_FIRST = ("failed", "timeout", "diverged", "skipped")
 POINT = ["problem", "method", "budget"]
 
 
@@ -25,27 +30,48 @@ class Report:
     rows: pd.DataFrame
     provenance: Mapping[str, Any]
     study: str
+    sessions: Sequence[Session] = ()
+    """The calls of `run` that would make the results again. By default there is one, of `study`."""
+    done: float = 1.0
+    """The share of the study's runs that are stored."""
+    cautions: Sequence[str] = ()
+    """Those of the findings' warnings that belong beside the verdict."""
+    choice: str = ""
+    """A sentence on which of the study's methods and problems were chosen."""
+    looks: Mapping[str, Style] = field(default_factory=dict)
+    """The looks that series have in the report of the whole study."""
 
     @property
     def figures(self) -> list[Figure]:
         return [item for section in self.findings.sections for item in section.items if isinstance(item, Figure)]
 
     @cached_property
+    def styles(self) -> dict[str, Style]:
+        return {name: self.looks.get(name, style) for name, style in styles(self.figures).items()}
+
+    @property
+    def provisional(self) -> str:
+        """A few words for a title or a caption, if the study is unfinished."""
+        return f"Provisional: {min(round(100 * self.done), 99)}% of the runs are done" if self.done < 1 else ""
+
+    @cached_property
     def failures(self) -> Table:
-        """The runs that are not `ok`: a row for each status, problem and method, with one of their messages."""
-        rows = self.rows.reindex(columns=["status", "problem", "method", "task", "message"]).astype("str")
-        rows = rows[rows["status"] != "ok"].fillna({"method": rows["task"], "message": ""})
-        groups = rows.groupby(["status", "problem", "method"], sort=False)["message"].agg(["size", "first"])
-        cells = groups.reset_index().sort_values(
-            "status", key=lambda status: status.map(GRAVEST_FIRST.index), kind="stable"
-        )
-        return Table(
-            "Runs that gave no result", ["Status", "Problem", "Method", "Runs", "Cause"], cells.to_numpy().tolist()
-        )
+        return failures(self.rows)
 
     @cached_property
     def warnings(self) -> list[str]:
         return [*self.findings.warnings, *self._timing_warnings()]
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """The warnings that put the whole verdict in doubt."""
+        failed = int(self.rows["status"].isin(RETRIED).sum())
+        lost = [f"{counted(failed, 'run')} failed or timed out, and the verdict leaves them out."] * (failed > 0)
+        return [*self.cautions, *self._timing_warnings(), *lost]
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [recipe(session) for session in self.sessions or [Session(self.study, self.provenance)]]
 
     @cached_property
     def hosts(self) -> Table:
@@ -56,7 +82,9 @@ class Report:
 
     @cached_property
     def facts(self) -> Table:
-        return Table("What is needed to repeat the study", ["Key", "Value"], list(_flatten(self.provenance)))
+        parts = {f"from {session.folder}": session.provenance for session in self.sessions if session.folder}
+        own = {key: value for key, value in self.provenance.items() if key != "merged"}
+        return Table("Versions and digests", ["Key", "Value"], list(_flatten(own | parts)))
 
     @cached_property
     def _timings(self) -> pd.DataFrame:

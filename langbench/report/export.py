@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
+from langbench.errors import InputError
 from langbench.parts.findings import Findings, Table
+from langbench.report.contents import Report
 from langbench.report.text import cell, strict
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -22,23 +26,32 @@ _LATEX = UnicodeToLatexEncoder(
         UnicodeToLatexConversionRule(
             RULE_DICT,
             {ord(mark): f"{{{mark}}}" for mark in "[]*"}
-            | {ord("|"): r"\textbar", ord("`"): r"\textasciigrave", ord("\n"): " "},
+            | {ord("|"): r"\textbar", ord("`"): r"\textasciigrave", ord("\n"): " "}
+            | {
+                ord(mark): rf"\textsuperscript{{{raised}}}"
+                for mark, raised in zip("⁰⁴⁵⁶⁷⁸⁹⁻ⁿ", "0456789-n", strict=True)
+            }
+            | {ord("−"): r"\ensuremath{-}", ord("√"): r"\ensuremath{\surd}"},
         ),
         "defaults",
     ],
     unknown_char_warning=False,
 )
-_FLOAT = r"""\begin{table}
-\centering\small
-\caption{%s}
-\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{%s}
+_FLOAT = r"""\begin{%(float)s}
+\centering\small\setlength{\tabcolsep}{4pt}
+\caption{%(caption)s}
+\label{%(label)s}\smallskip
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{%(columns)s}
 \toprule
-%s
+%(head)s
 \midrule
-%s
+%(body)s
 \bottomrule
 \end{tabular}}
-\end{table}"""
+\end{%(float)s}"""
+_CELL_LETTERS, _COLUMN_LETTERS = 40, 66
+"""A longer cell is wrapped. A wider table spans both columns of a page, since it would be shrunk too far in one."""
+_NUMERIC = re.compile(r"[-−≤> \d.,e+%*]*")
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -54,6 +67,30 @@ def to_json(table: pd.DataFrame) -> str:
 
 def to_parquet(table: pd.DataFrame) -> bytes:
     return table.to_parquet(index=False)
+
+
+def for_paper(report: Report, name: str | None) -> Findings:
+    """The report's verdict and ranking, or only its tables of this name, with the report's own warnings.
+
+    Raises InputError if no table has the name.
+    """
+    findings = replace(report.findings, warnings=report.warnings)
+    verdict, ranking = [*filter(None, [report.choice]), *findings.verdict], findings.ranking
+    if name is not None:
+        tables = [item for item in (*verdict, *ranking) if isinstance(item, Table)]
+        verdict, ranking = [], [table for table in tables if name in (table.name, table.name.partition(":")[0])]
+        if not ranking:
+            names = ", ".join(dict.fromkeys(table.name.partition(":")[0] for table in tables if table.name))
+            raise InputError(
+                f"this format holds the ranking, not the table {name}. "
+                f"Leave the table out, {f'choose from {names}, ' * bool(names)}or use csv."
+            )
+
+    def marked(table: Table) -> Table:
+        return replace(table, caption=f"{table.caption} {report.provisional}.".strip()) if report.provisional else table
+
+    verdict = [item if isinstance(item, str) else marked(item) for item in verdict]
+    return replace(findings, verdict=verdict, ranking=list(map(marked, ranking)))
 
 
 def to_markdown(findings: Findings) -> str:
@@ -77,15 +114,30 @@ def to_latex(findings: Findings) -> str:
         return _LATEX.unicode_to_latex(cell(value))
 
     def box(value: object) -> str:
-        return rf"\parbox[t]{{17em}}{{\raggedright {escape(value)}\strut}}" if len(cell(value)) > 40 else escape(value)
+        long = len(cell(value)) > _CELL_LETTERS
+        return rf"\parbox[t]{{17em}}{{\raggedright {escape(value)}\strut}}" if long else escape(value)
+
+    used: Counter[str] = Counter()
 
     def draw(table: Table) -> str:
         head, *body = (" & ".join(map(box, row)) + r" \\" for row in (table.columns, *table.rows))
-        caption = escape(". ".join(filter(None, [table.title, table.caption])))
-        return _FLOAT % (caption, "l" * len(table.columns), head, "\n".join(body))
+        columns = [list(map(cell, column)) for column in zip(table.columns, *table.rows, strict=True)]
+        letters = sum(min(max(map(len, column)), _CELL_LETTERS) + 2 for column in columns)
+        words = (re.findall(r"[a-z0-9]+", part) for part in (table.name or table.title).lower().split(":"))
+        label = ":".join(["tab", *("-".join(part) for part in words if part)])
+        used[label] += 1
+        return _FLOAT % {
+            "float": "table*" if letters > _COLUMN_LETTERS else "table",
+            "caption": escape(". ".join(filter(None, [table.title, table.caption]))),
+            "label": label + f":{used[label]}" * (used[label] > 1),
+            "columns": "".join("r" if all(map(_NUMERIC.fullmatch, column[1:])) else "l" for column in columns),
+            "head": head,
+            "body": "\n".join(body),
+        }
 
     items = ("Needs the packages booktabs and graphicx.", *findings.verdict, *findings.ranking, *findings.warnings)
-    return "\n\n".join(f"% {escape(item)}" if isinstance(item, str) else draw(item) for item in items) + "\n"
+    drawn = (f"% {escape(item)}" if isinstance(item, str) else draw(item) for item in items)
+    return "\n\n".join(drawn) + "\n"
 
 
 DATA_FORMATS: Mapping[str, Callable[[pd.DataFrame], str | bytes]] = {

@@ -6,41 +6,46 @@ import base64
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 import vl_convert
 
 from langbench.parts.findings import Figure, Table
 from langbench.report.axes import Spec
-from langbench.report.charts import file_spec, page_specs, used_styles
+from langbench.report.charts import CROWDED, file_spec, page_specs, used_styles
 from langbench.report.contents import Report
 from langbench.report.plot import plots
-from langbench.report.style import Style, styles
+from langbench.report.style import Style
 from langbench.report.text import cell
 from langbench.wording import plain
+
+BEST_FEW = 6
+"""How many methods a crowded page opens on."""
 
 
 @dataclass(frozen=True)
 class Drawing:
     figure: Figure
-    specs: list[Spec]
+    panels: list[tuple[str, Spec]]
     legend: list[tuple[int, str, Style]]
 
 
 def write_page(report: Report, path: Path) -> None:
-    """A reader of `path` sees the old page or the new one, never a part."""
-    looks = styles(report.figures)
+    """Write the page in one step, so that a reader of `path` sees the old page or the new one, never a part."""
     sections = [
         (section.title, items)
         for section in report.findings.sections
-        if (items := [shown for item in section.items if (shown := _shown(item, looks))])
+        if (items := [shown for item in section.items if (shown := _shown(item, report.styles))])
     ]
-    page = _render("page.html", report=report, sections=sections, libraries=_libraries())
+    families = _families(item for _, items in sections for item in items if isinstance(item, Drawing))
+    choice = {"names": list(map(plain, report.styles)), "families": families, "hidden": _hidden(report, families)}
+    page = _render("page.html", report=report, sections=sections, choice=choice, libraries=_libraries())
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.write_text(page, encoding="utf-8")
@@ -51,11 +56,10 @@ def write_page(report: Report, path: Path) -> None:
 
 def notebook_html(report: Report) -> str:
     """Figures are images, because notebooks strip scripts from what they did not run themselves."""
-    looks = styles(report.figures)
     images = [
         (figure, base64.b64encode(vl_convert.vegalite_to_svg(spec).encode()).decode())
         for figure in report.figures
-        if (spec := file_spec(figure, looks))
+        if (spec := file_spec(figure, report.styles))
     ]
     return _render("notebook.html", report=report, images=images)
 
@@ -64,9 +68,32 @@ def _shown(item: str | Figure | Table, looks: Mapping[str, Style]) -> str | Draw
     if isinstance(item, Figure):
         drawn = plots(item)
         used = used_styles(drawn, looks)
-        legend = [(number, name, style) for number, (name, style) in enumerate(looks.items()) if name in used]
-        return Drawing(item, page_specs(item, drawn, {**looks, **used}), legend) if legend else None
+        legend = [(number, name, used[name]) for number, name in enumerate(looks) if name in used]
+        specs = page_specs(item, drawn, {**looks, **used})
+        panels = [(plot.title, spec) for plot, spec in zip(drawn, specs, strict=True)]
+        return Drawing(item, panels, legend) if legend else None
     return item if isinstance(item, str) or item.rows else None
+
+
+def _families(drawings: Iterable[Drawing]) -> list[list[int]]:
+    """The series in groups that are linked by sharing a figure: the methods in one, a sweep's budgets in another."""
+    families: list[set[int]] = []
+    for drawing in drawings:
+        own = {number for number, _, _ in drawing.legend}
+        apart = [family for family in families if not family & own]
+        families = [*apart, own.union(*(family for family in families if family & own))]
+    return [sorted(family) for family in families]
+
+
+def _hidden(report: Report, families: list[list[int]]) -> list[int]:
+    """The series that are switched off when the page opens."""
+    numbers = {name: number for number, name in enumerate(report.styles)}
+    hidden = []
+    for family in families:
+        best = [numbers[name] for name in report.findings.best if numbers.get(name) in family][:BEST_FEW]
+        if best and len(family) > CROWDED:
+            hidden += [number for number in family if number not in best]
+    return hidden
 
 
 @cache
@@ -84,5 +111,5 @@ def _render(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "plain": plain}
+    environment.filters |= {"cell": cell, "plain": plain, "quote": lambda text: quote(text, errors="replace")}
     return environment.get_template(template).render(context)

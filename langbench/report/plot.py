@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from langbench.parts.findings import Axis, Figure, Panel, Series, Slope
+from langbench.parts.findings import Axis, Figure, Mark, Panel, Rule, Series
+from langbench.report.text import cell
 from langbench.wording import plain
 
 Record = dict[str, Any]
+TOOLTIP_DIGITS = 4
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,11 @@ class Plot:
     points: list[Record]
     marks: list[Record]
     rules: list[Record]
+    """A rule has a record for each series within its reach, so that it goes when they are all hidden."""
     guides: list[Record]
+    """A stretch of each slope guide. The chart moves and scales it to fit the axes."""
+    lines: list[Record]
+    """The points of the series whose role is "guide"."""
 
     @property
     def names(self) -> set[str]:
@@ -36,25 +42,22 @@ class Plot:
 
 
 def plots(figure: Figure) -> list[Plot]:
-    """Of the panels that have something to draw."""
+    """A plot for each of the figure's panels that has something to draw."""
     return [plot for panel in figure.panels if (plot := _plot(panel, figure.x, figure.y)).names]
 
 
 def _plot(panel: Panel, x: Axis, y: Axis) -> Plot:
-    points = [record for index, series in enumerate(panel.series) for record in _points(series, index, x, y)]
-    marks = [
-        {"name": series.name, "label": plain(mark.label), "x": float(mark.x), "y": _shown(mark.y, y)}
-        for series in panel.series
-        for mark in series.marks
-        if _shown(mark.x, x) is not None and (mark.y is None or _shown(mark.y, y) is not None)
-    ]
-    rules = [
-        {"label": plain(rule.label), rule.axis: float(rule.value)}
-        for rule in panel.rules
-        if _shown(rule.value, x if rule.axis == "x" else y) is not None
-    ]
-    guides = list(_guides(panel.slopes, points)) if x.log and y.log and points else []
-    return Plot(plain(panel.title), points, marks, rules, guides)
+    points: list[Record] = []
+    marks: list[Record] = []
+    lines: list[Record] = []
+    for index, series in enumerate(panel.series):
+        own = list(_points(series, index, x, y))
+        (lines if series.role == "guide" else points).extend(own)
+        marks += [record for mark in series.marks if (record := _mark(series.name, mark, own, x, y))]
+    rules = [record for rule in panel.rules for record in _rule(rule, x if rule.axis == "x" else y, points + marks)]
+    slopes = panel.slopes if x.log and y.log and len({record["x"] for record in points}) > 1 else ()
+    guides = [{"label": plain(slope.label), "x": 1, "y": 1, "x2": 2, "y2": 2**slope.power} for slope in slopes]
+    return Plot(plain(panel.title), points, marks, rules, guides, lines)
 
 
 def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Record]:
@@ -65,20 +68,35 @@ def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Record]:
         record = {"name": series.name, "series": index, "order": order, "role": series.role, "x": float(across)}
         # On a log axis an interval that reaches zero has no lower end: it is drawn a decade down.
         floor = value / 10 if y.log and low is not None and low <= 0 else _shown(low, y)
-        yield record | {"y": value, "low": floor, "high": _shown(high, y)}
+        tip = _lines({y.title: value})
+        if low is not None and high is not None and low < high:
+            tip.append(["95% interval", " to ".join(cell(float(end), TOOLTIP_DIGITS) for end in (low, high))])
+        tip += _lines({x.title: float(across), **(series.details[order] if series.details else {})})
+        yield record | {"y": value, "low": floor, "high": _shown(high, y), "tip": tip}
 
 
-def _guides(slopes: Sequence[Slope], points: Sequence[Record]) -> Iterator[Record]:
-    """Guides fan out from one spot, in a lower corner that curves of such slopes leave empty."""
-    xs, ys = ([record[key] for record in points] for key in "xy")
-    steepest = max((slope.power for slope in slopes), key=abs, default=0)
-    if steepest == 0 or min(xs) == max(xs) or min(ys) == max(ys):
-        return
-    run = math.exp(min(math.log(max(xs) / min(xs)) / 4, math.log(max(ys) / min(ys)) / 3 / abs(steepest)))
-    left, height = (min(xs), min(ys) * run**-steepest) if steepest < 0 else (max(xs) / run**2, min(ys))
-    for slope in slopes:
-        ends = {"x": left, "y": height, "x2": left * run, "y2": height * run**slope.power}
-        yield {"label": plain(slope.label), **ends}
+def _mark(name: str, mark: Mark, points: Sequence[Record], x: Axis, y: Axis) -> Record | None:
+    """A mark on one of these points shares that point's tooltip, and adds its label to it."""
+    across, up = _shown(mark.x, x), _shown(mark.y, y)
+    if across is None or (up is None and mark.y is not None):
+        return None
+    under = (point["tip"] for point in points if (point["x"], point["y"]) == (across, up))
+    tip = next(under, None) or _lines({y.title: up, x.title: across})
+    tip += [*_lines(mark.details), ["note", plain(mark.label)]]
+    return {"name": name, "label": plain(mark.label), "x": across, "y": up, "tip": tip}
+
+
+def _rule(rule: Rule, axis: Axis, records: Sequence[Record]) -> list[Record]:
+    if (value := _shown(rule.value, axis)) is None:
+        return []
+    if axis.log and rule.reach < math.inf:
+        records = [record for record in records if 1 / rule.reach <= (record[rule.axis] or 0) / value <= rule.reach]
+    names = dict.fromkeys(record["name"] for record in records)
+    return [{"name": name, "label": plain(rule.label), rule.axis: value} for name in names]
+
+
+def _lines(values: Mapping[str, object]) -> list[list[str]]:
+    return [[plain(key), text] for key, value in values.items() if (text := cell(value, TOOLTIP_DIGITS))]
 
 
 def _shown(value: float | None, axis: Axis) -> float | None:

@@ -19,12 +19,22 @@ SHAPES = (
     "M-.35,-1.15H.35V-.35H1.15V.35H.35V1.15H-.35V.35H-1.15V-.35H-.35Z",
     "M1.2,0L-.85,1.15V-1.15Z",
     "M-1,-1H1L.15,0L1,1H-1L-.15,0Z",
+    "M-1.25,0A1.25,1.25 0 1 1 1.25,0A1.25,1.25 0 1 1 -1.25,0ZM-.8,0A.8,.8 0 1 0 .8,0A.8,.8 0 1 0 -.8,0Z",
+    "M-1.1,-1.1H1.1V1.1H-1.1ZM-.68,-.68V.68H.68V-.68Z",
+    "M0,-1.6L1.5,1H-1.5ZM0,-.75L-.77,.58H.77Z",
+    "M0,-1.55L1.4,0L0,1.55L-1.4,0ZM0,-.92L-.83,0L0,.92L.83,0Z",
+    "M0,1.6L-1.5,-1H1.5ZM0,.75L.77,-.58H-.77Z",
+    "M-1.2,0L.85,-1.15V1.15Z",
+    "M-.4,-1.3H.4V1.3H-.4Z",
+    "M-1.1,-1L0,-.15L1.1,-1V1L0,.15L-1.1,1Z",
+    "M0,-1.5L.37,-.5L1.43,-.46L.6,.2L.88,1.21L0,.63L-.88,1.21L-.6,.2L-1.43,-.46L-.37,-.5Z",
 )
-"""One fewer than the colours, so that 72 series pass before a pair of colour and shape comes round again.
+"""Their number shares no factor with that of the colours, so that 153 series pass before a pair comes round again.
 
-Each runs clockwise, or it would leave a hole where `Style.key` lays it over a line.
+Each outline runs clockwise, or it would leave a hole where `Style.key` lays it over a line.
 """
-DASHES = ((1, 0), (9, 2), (7, 2, 2, 2))
+DASHES = ((1, 0), (9, 3), (8, 2, 2, 2), (3, 2))
+"""Each serves eight series in turn. With the shapes, they tell the series apart in grey."""
 GREY = "#6b6b6b"
 _KEY_PIXELS = 33
 
@@ -38,18 +48,18 @@ class Style:
     @property
     def key(self) -> str:
         """For a legend: the shape on a stretch of its line, as one path to fill, in units of 3 pixels."""
-        edges = [edge for edge in accumulate(self.dash * 4, initial=0) if edge <= _KEY_PIXELS]
+        edges = [edge for edge in accumulate(self.dash * 8, initial=0) if edge <= _KEY_PIXELS]
         spans = zip(edges[::2], edges[1::2], strict=False) if all(self.dash) else [(0, _KEY_PIXELS)]
         dashes = (f"M{(a - _KEY_PIXELS / 2) / 3:.2f},-.25h{(b - a) / 3:.2f}v.5h{(a - b) / 3:.2f}Z" for a, b in spans)
         return "".join(dashes) + self.shape
 
 
 def styles(figures: Iterable[Figure]) -> dict[str, Style]:
-    """By order of first appearance. A name that only ever labels a bound or an expected value is grey."""
-    series = [each for figure in figures for panel in figure.panels for each in panel.series]
+    """Each name's look, by order of first appearance. A name that only labels bounds or expected values is grey."""
+    series = [each for figure in figures for panel in figure.panels for each in panel.series if each.role != "guide"]
     measured = dict.fromkeys(each.name for each in series if each.role in ("measured", "points"))
     theory = {each.name: Style(GREY, "M-1.2,-.2H1.2V.2H-1.2Z", DASHES[0]) for each in series}
     return theory | {
-        name: Style(COLOURS[i % len(COLOURS)], SHAPES[i % len(SHAPES)], DASHES[i // len(SHAPES) % len(DASHES)])
+        name: Style(COLOURS[i % len(COLOURS)], SHAPES[i % len(SHAPES)], DASHES[i // 8 % len(DASHES)])
         for i, name in enumerate(measured)
     }

@@ -22,7 +22,7 @@ from langbench.wording import counted, note, plain
 if TYPE_CHECKING:
     from langbench.report.contents import Report
 
-MOST_RANKED = 48
+MOST_RANKED = 72
 MOST_NOTES = 8
 _GAP = 2
 UNWRAPPED = 10_000
@@ -60,7 +60,9 @@ def _unwrapped(draw: Callable[[Console], None]) -> str:
 def _answer(report: Report, console: Console) -> None:
     findings = report.findings
     short = sum(len(table.rows) for table in findings.ranking) <= MOST_RANKED
-    console.print(Text(plain(findings.title), style="bold"))
+    console.print(Text(plain(". ".join(filter(None, [findings.title, report.provisional]))), style="bold"))
+    if report.choice:
+        console.print(Text(plain(report.choice)))
     for item in (*findings.verdict, *(findings.ranking if short else ())):
         if isinstance(item, str):
             console.print(Text(f"\n{plain(item)}"))
@@ -103,8 +105,9 @@ def _notes(report: Report) -> list[str]:
     rows: Sequence[Any] = report.failures.rows
     notes = [
         f"{status}: {counted(count, 'run')} of {method} on {problem}: {cause}"
-        for status, problem, method, count, cause in rows[:MOST_NOTES]
+        + (f" (budget {budgets})" if budgets else "")
+        for status, problem, method, count, cause, budgets in rows[:MOST_NOTES]
     ]
     for status, count in Counter(row[0] for row in rows[MOST_NOTES:]).items():
-        notes.append(f"{status}: runs of {count} more methods or problems; the report lists them")
+        notes.append(f"{status}: runs of {count} more methods, problems or causes; the report lists them")
     return [plain(line) for line in (*notes, *(f"warning: {warning}" for warning in report.warnings))]

@@ -1,17 +1,23 @@
 """Values as they are written out, for people and for programs."""
 
 import math
+import textwrap
 from typing import Any
 
 from langbench.wording import plain
 
 
-def cell(value: object) -> str:
-    """A table's cell, as it is read."""
+def cell(value: object, digits: int = 3) -> str:
+    """A value as text for a reader, with a float rounded to so many significant digits."""
     if isinstance(value, float):
-        text = "" if math.isnan(value) else f"{value:.3g}"
-        return f"{float(text):,.0f}" if 100 <= abs(value) < 1e7 else text
+        text = "" if math.isnan(value) else f"{value:.{digits}g}"
+        return f"{float(text):,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else text
     return "" if value is None else plain(value)
+
+
+def wrapped(text: str, pixels: float, letter: float = 6.0) -> list[str]:
+    """The text in lines that fit the width, for a font whose letters are about `letter` pixels wide."""
+    return textwrap.wrap(text, max(int(pixels / letter), 12), break_on_hyphens=False) or [""]
 
 
 def strict(value: Any) -> Any:

@@ -18,6 +18,7 @@ from langbench.registry.sources import source_digest
 from langbench.studies import limits
 from langbench.studies.identity import case_digest, digest, problem_digest
 from langbench.studies.keys import StudyKeys, checked, refuse_unknown
+from langbench.studies.labels import Methods
 from langbench.studies.problems import ProblemReader
 from langbench.studies.source import Source, from_mapping, read_source
 from langbench.wording import nearest
@@ -86,7 +87,7 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ())
         registry = Registry.load(files)
     with source.at("kind"):
         kind_class = cast(type[StudyKind], registry.find("study", keys.kind))
-    known = [*StudyKeys.model_fields, *kind_class.model_fields]
+    known = [*StudyKeys.model_fields, *kind_class.model_fields, "labels"]
     reader = ProblemReader(source, registry, known)
     refuse_unknown(source, (), source.keys, known)
     for index, table in enumerate(keys.problems):
@@ -95,6 +96,9 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ())
     with source.at():
         cases = kind.cases(_Study(keys.seed, keys.replicates, reader.problems(), registry, source))
         jobs, classes = _jobs(kind_class, keys.seed, _within_limits(cases))
+    if "labels" in source.keys and "labels" not in kind_class.model_fields:
+        with source.at("labels"):
+            Methods((job.case.labels for job in jobs), registry).check(source.keys["labels"])
     return Plan(
         stem=Path(source.name).stem if source.typed else "study",
         text=source.text,

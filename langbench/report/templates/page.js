@@ -1,34 +1,97 @@
+// Series are known by number. A family holds those that share figures, such as all the methods.
+const { names, families, hidden: opening } = JSON.parse(document.getElementById("choice").textContent);
 const views = [];
-const buttons = [...document.querySelectorAll(".legend button")];
 const numberOf = (button) => Number(button.dataset.number);
+const familyOf = (number) => families.find((family) => family.includes(number));
+const without = (numbers, others) => numbers.filter((number) => !others.includes(number));
 let hidden = [];
 
-function hide(numbers) {
+function show(numbers) {
   hidden = numbers;
-  for (const button of buttons) button.setAttribute("aria-pressed", !hidden.includes(numberOf(button)));
+  pointAt(null);
+  for (const figure of document.querySelectorAll("figure")) {
+    const buttons = [...figure.querySelectorAll(".legend button")];
+    for (const button of buttons) button.setAttribute("aria-pressed", !hidden.includes(numberOf(button)));
+    const count = without(buttons.map(numberOf), hidden).length;
+    figure.querySelector(".count").textContent = count < buttons.length ? `Showing ${count} of ${buttons.length}` : "";
+  }
   for (const { view } of views) view.signal("hidden", hidden).signal("focus", -1).runAsync();
 }
 
-for (const button of buttons) {
+// The address holds names, not numbers, so that it still means the same once the study has grown.
+function choose(numbers) {
+  show(numbers);
+  const chosen = new URLSearchParams(hidden.map((number) => ["hide", names[number]]));
+  history.replaceState(null, "", `#${hidden.length ? chosen : "hide="}`);
+}
+
+function followAddress() {
+  const chosen = new URLSearchParams(location.hash.slice(1)).getAll("hide");
+  show(chosen.length ? [...names.keys()].filter((number) => chosen.includes(names[number])) : opening);
+}
+
+for (const button of document.querySelectorAll(".legend button")) {
   const number = numberOf(button);
-  const figure = button.closest("figure");
-  const others = [...button.parentNode.children].map(numberOf).filter((other) => other !== number);
+  const others = without(familyOf(number), [number]);
   const focus = (value) => {
+    const figure = button.closest("figure");
     for (const { view, panel } of views) if (figure.contains(panel)) view.signal("focus", value).runAsync();
   };
-  button.onclick = () => hide(hidden.includes(number) ? hidden.filter((other) => other !== number) : [...hidden, number]);
-  button.ondblclick = () => hide(others.every((other) => hidden.includes(other)) ? [] : others);
-  button.onmouseenter = () => focus(hidden.includes(number) ? -1 : number);
-  button.onmouseleave = () => focus(-1);
+  button.onclick = () => choose(hidden.includes(number) ? without(hidden, [number]) : [...hidden, number]);
+  button.ondblclick = () => {
+    const alone = !hidden.includes(number) && !without(others, hidden).length;
+    choose([...without(hidden, familyOf(number)), ...(alone ? [] : others)]);
+  };
+  button.onpointerenter = (event) => event.pointerType === "touch" || focus(hidden.includes(number) ? -1 : number);
+  button.onpointerleave = () => focus(-1);
 }
+
+for (const button of document.querySelectorAll("[data-show]")) {
+  const family = familyOf(numberOf(button.closest("figure").querySelector(".legend button")));
+  button.onclick = () => choose([...without(hidden, family), ...(button.dataset.show === "none" ? family : [])]);
+}
+
+// Following a link to a section would take the choice out of the address.
+for (const link of document.querySelectorAll("nav a")) {
+  link.onclick = (event) => {
+    if (!location.hash.startsWith("#hide=")) return;
+    event.preventDefault();
+    const section = document.querySelector(link.hash);
+    section.tabIndex = -1;
+    section.focus({ preventScroll: true });
+    section.scrollIntoView();
+  };
+}
+
+// On a narrow screen a panel is drawn narrower, so that its text keeps its size.
+function size({ spec, panel }) {
+  const width = Math.max(200, Math.min(spec.width, panel.parentNode.clientWidth - 66));
+  return { width, height: Math.min(spec.height, Math.max(280, 0.7 * width)) };
+}
+
+addEventListener("hashchange", followAddress);
+addEventListener("resize", () => {
+  for (const each of views) {
+    const { width, height } = size(each);
+    if (width !== each.view.width()) each.view.width(width).height(height).runAsync();
+  }
+});
+followAddress();
 
 (async () => {
   for (const panel of document.querySelectorAll(".panel")) {
-    const spec = JSON.parse(panel.textContent);
-    const { view } = await vegaEmbed(panel, spec, { mode: "vega-lite", renderer: "svg", actions: false });
-    view.logLevel(1);  // errors only: it would warn of each panel whose series are all switched off
-    views.push({ view, panel });
-    if (hidden.length) await view.signal("hidden", hidden).runAsync();
-    await new Promise(setTimeout);  // lets the browser show the top of a long report meanwhile
+    const plot = panel.querySelector(".plot");
+    const spec = JSON.parse(plot.textContent);
+    const params = [{ name: "hidden", value: hidden }, { name: "focus", value: -1 }];
+    // Only errors are logged: Vega would warn of each panel whose series are all switched off.
+    const options = { mode: "vega-lite", renderer: "svg", actions: false, tooltip: false, logLevel: 1 };
+    const { view } = await vegaEmbed(plot, { ...spec, ...size({ spec, panel }), params }, options);
+    views.push({ view, panel, spec });
+    await view.signal("hidden", hidden).runAsync();  // The reader may have changed the choice meanwhile.
+    addTooltips(plot);
+    for (const button of panel.querySelectorAll("[data-save]")) {
+      button.onclick = () => save({ view, panel, spec }, button.dataset.save);
+    }
+    await new Promise(setTimeout);  // This lets the browser show the top of a long report meanwhile.
   }
 })().finally(() => (document.body.dataset.drawn = views.length));

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from langbench_standard.studies.cost.curves import Curve
 from langbench_standard.studies.cost.points import Point
-from langbench_standard.studies.wording import listed
+from langbench_standard.studies.wording import listed, short
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +30,26 @@ def caveats(point: Point) -> list[str]:
         f"{point.failures} of {point.runs} runs {point.status}": 0 < point.failures < point.runs,
     }
     return [note for note, applies in notes.items() if applies]
+
+
+def details(point: Point) -> dict[str, str | float]:
+    """A point's row of `summary`, for its tooltip."""
+    known = point.rmse_low < point.rmse_high
+    return {
+        "budget, in gradients": f"{point.budget:,}",
+        "RMSE, in the target's units": point.rmse,
+        "its 95% interval": f"{short(point.rmse_low, 4)} to {short(point.rmse_high, 4)}" * known,
+        "divided by (scale)": point.scale,
+        "gradients": point.gradients,
+        "seconds (median)": point.seconds,
+        "runs": f"{point.runs - point.failures:,}" + f" of {point.runs:,}" * (point.failures > 0),
+    }
+
+
+def mixed_cpus(curves: Sequence[Curve]) -> str:
+    """Words for a title, where these methods' seconds come from several kinds of CPU."""
+    count = len({cpu for curve in curves for cpu in curve.cpus})
+    return f" [timed on {count} kinds of CPU]" if count > 1 else ""
 
 
 def warnings(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from langbench.plugin import Interval, power_fit
 from langbench_standard.studies.cost.points import Point
@@ -19,16 +19,26 @@ STALL_EXPONENT = 6
 BEST_EXPONENT, WORST_EXPONENT = 2, 3
 """How an interval of cost is carried past the largest budget: at the Monte Carlo rate below, at Euler's above."""
 
+Currency = Literal["seconds", "gradients"]
+
 
 @dataclass(frozen=True, eq=False)
 class Price:
-    """What an accuracy costs a method. `seconds.value` is infinite where no budget reached it."""
+    """What an accuracy costs a method. Its values are infinite where no budget reached the accuracy."""
 
     curve: Curve
     seconds: Interval
-    gradients: float = math.inf
+    work: Interval
+    """In gradients."""
     point: Point | None = None
-    """The first from which the accuracy holds."""
+    """The first point from which the accuracy holds."""
+
+    @property
+    def gradients(self) -> float:
+        return self.work.value
+
+    def cost(self, currency: Currency) -> Interval:
+        return self.seconds if currency == "seconds" else self.work
 
     @property
     def at_most(self) -> bool:
@@ -40,8 +50,15 @@ class Price:
 class Curve:
     problem: str
     method: str
+    """The name that it is shown under."""
     points: Sequence[Point]
     """By rising budget."""
+    expression: str
+    """Its canonical name, which a label may hide."""
+    cpus: frozenset[str] = frozenset()
+    """The kinds of CPU that timed it. It is empty unless the study has several."""
+    hindsight: bool = False
+    """It is one of a sweep of steps, so that picking it is a search that is not charged."""
 
     @cached_property
     def ranked(self) -> list[Point]:
@@ -82,32 +99,36 @@ class Curve:
         return Interval(-1 / slope.value, -1 / slope.low, -1 / slope.high)
 
     def price(self, rmse: float) -> Price:
-        """The interval's ends come from those of the errors and the times."""
+        """What this error costs. The ends of each interval come from those of the errors and the times."""
         points = self.ranked
-        errors = [point.rmse for point in points]
-        low, high = self._least_seconds(rmse), self._most_seconds(rmse)
-        if errors[-1] > rmse:
-            return Price(self, Interval(math.inf, low, high))
-        at = _holds_from(errors, rmse)
-        seconds = self._interpolate(errors, [point.seconds for point in points], at, rmse)
-        gradients = self._interpolate(errors, [point.gradients for point in points], at, rmse)
-        return Price(self, Interval(seconds, min(low, seconds), max(high, seconds)), gradients, points[at])
+        gradients = [point.gradients for point in points]
+        times = ([getattr(point, key) for point in points] for key in ("seconds", "seconds_low", "seconds_high"))
+        at = _holds_from([point.rmse for point in points], rmse)
+        seconds, work = self._cost(rmse, at, *times), self._cost(rmse, at, gradients, gradients, gradients)
+        return Price(self, seconds, work, points[at] if at < len(points) else None)
 
-    def _least_seconds(self, rmse: float) -> float:
-        errors, seconds = [point.rmse_low for point in self.ranked], [point.seconds_low for point in self.ranked]
-        if any(map(math.isnan, errors + seconds)):
+    def _cost(self, rmse: float, at: int, costs: list[float], lows: list[float], highs: list[float]) -> Interval:
+        low, high = self._least_cost(rmse, lows), self._most_cost(rmse, highs)
+        if at == len(self.ranked):
+            return Interval(math.inf, low, high)
+        value = self._interpolate([point.rmse for point in self.ranked], costs, at, rmse)
+        return Interval(value, min(low, value), max(high, value))
+
+    def _least_cost(self, rmse: float, costs: list[float]) -> float:
+        errors = [point.rmse_low for point in self.ranked]
+        if any(map(math.isnan, errors + costs)):
             return 0.0
         if min(errors) <= rmse:
-            return self._interpolate(errors, seconds, next(i for i, error in enumerate(errors) if error <= rmse), rmse)
-        return math.inf if self.stalled else seconds[-1] * min(errors[-1] / rmse, 1e30) ** BEST_EXPONENT
+            return self._interpolate(errors, costs, next(i for i, error in enumerate(errors) if error <= rmse), rmse)
+        return math.inf if self.stalled else costs[-1] * min(errors[-1] / rmse, 1e30) ** BEST_EXPONENT
 
-    def _most_seconds(self, rmse: float) -> float:
-        errors, seconds = [point.rmse_high for point in self.ranked], [point.seconds_high for point in self.ranked]
-        if any(map(math.isnan, errors + seconds)):
+    def _most_cost(self, rmse: float, costs: list[float]) -> float:
+        errors = [point.rmse_high for point in self.ranked]
+        if any(map(math.isnan, errors + costs)):
             return math.inf
         if errors[-1] <= rmse:
-            return self._interpolate(errors, seconds, _holds_from(errors, rmse), rmse)
-        return math.inf if self.stalled else seconds[-1] * min(errors[-1] / rmse, 1e30) ** WORST_EXPONENT
+            return self._interpolate(errors, costs, _holds_from(errors, rmse), rmse)
+        return math.inf if self.stalled else costs[-1] * min(errors[-1] / rmse, 1e30) ** WORST_EXPONENT
 
     def _interpolate(self, errors: Sequence[float], costs: Sequence[float], at: int, rmse: float) -> float:
         """Between two points the error is a power of the gradients, and a cost is linear in them: time has a set-up."""
@@ -126,9 +147,13 @@ def curves(summary: pd.DataFrame) -> dict[str, list[Curve]]:
     columns = ["problem", "method", *(field.name for field in fields(Point))]
     for problem, method, *values in summary[columns].itertuples(index=False, name=None):
         points.setdefault((problem, method), []).append(Point(*values))
+    cpus: dict[tuple[str, str], set[str]] = {}
+    for problem, method, kinds in summary.reindex(columns=["problem", "method", "cpu"]).dropna().to_numpy():
+        cpus.setdefault((problem, method), set()).update(kinds.split("; "))
     found: dict[str, list[Curve]] = {}
     for (problem, method), along in points.items():
-        found.setdefault(problem, []).append(Curve(problem, method, along))
+        curve = Curve(problem, method, along, method, frozenset(cpus.get((problem, method), ())))
+        found.setdefault(problem, []).append(curve)
     return found
 
 

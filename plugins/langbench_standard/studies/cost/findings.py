@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
-from langbench_standard.studies.cost.caveats import warnings
+from langbench_standard.studies.cost.caveats import details, mixed_cpus, warnings
 from langbench_standard.studies.cost.curves import Curve, curves
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
-from langbench_standard.studies.cost.ranking import at_largest_budget, times
-from langbench_standard.studies.cost.sweeps import sweep_panels
-from langbench_standard.studies.cost.verdict import winners
+from langbench_standard.studies.cost.ranking import at_largest_budget, costs
+from langbench_standard.studies.cost.sweeps import sweep_panels, swept
+from langbench_standard.studies.cost.verdict import best_first, winners
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,10 +23,13 @@ EXACT = 1e-8
 """An error under this share of the sd is rounding, and drawing it would flatten every other curve."""
 IN_VIEW = 30
 """The reference's floor is drawn when it is within this factor of the smallest error."""
+NEAR = 10
+"""The statistical accuracy is drawn when it is within this factor of some error."""
 
 
 def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
-    problems = curves(tables["summary"])
+    """The verdict, the figures and the ranking, from the kind's tables."""
+    problems = _named_curves(tables)
     target = "variance" if (tables["runs"]["target"] == "variance").any() else "mean"
     unit, meaning = {
         "mean": ("sd", "sd is the posterior's: the root of its total variance"),
@@ -44,7 +48,7 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
     against_seconds = Figure(
         "error-seconds",
         "Error against seconds",
-        Axis("seconds (median)", log=True),
+        Axis("seconds (median)" + mixed_cpus([curve for along in problems.values() for curve in along]), log=True),
         error,
         panels(lambda problem, along: _error_panel(problem, along, "seconds")),
         f"Seconds cover tuning and burn-in, but not compilation. {legend}",
@@ -100,8 +104,31 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
             Section("Spread", [spread]),
         ],
         warnings=list(warnings(problems)),
-        ranking=[table(*each, unit) for each in problems.items() for table in (times, at_largest_budget)],
+        ranking=[
+            table
+            for each in problems.items()
+            for table in (
+                costs(*each, unit, "seconds"),
+                at_largest_budget(*each, unit),
+                costs(*each, unit, "gradients"),
+            )
+        ],
+        best=best_first(problems.values()),
     )
+
+
+def _named_curves(tables: Mapping[str, pd.DataFrame]) -> dict[str, list[Curve]]:
+    """Each problem's curves. A step picked from a sweep is still marked so under a label, or when shown alone."""
+    shown = tables["summary"]["method"].unique()
+    names = tables["method_names"][["expression", "method"]].to_numpy() if "method_names" in tables else ()
+    expressions = dict(zip(shown, shown, strict=True)) | {method: expression for expression, method in names}
+    sweeps = swept([*expressions.values(), *(expression for expression, _ in names)])
+    return {
+        problem: [
+            replace(c, expression=expressions[c.method], hindsight=expressions[c.method] in sweeps) for c in along
+        ]
+        for problem, along in curves(tables["summary"]).items()
+    }
 
 
 def _error_panel(problem: str, along: Sequence[Curve], cost: str) -> Panel:
@@ -113,14 +140,18 @@ def _error_panel(problem: str, along: Sequence[Curve], cost: str) -> Panel:
         x = [getattr(point, cost) for point in points]
         y, low, high = ([getattr(p, key) / p.scale for p in points] for key in ("rmse", "rmse_low", "rmse_high"))
         marks = [Mark("limited by the reference", x[i], y[i]) for i, point in enumerate(points) if point.limited]
-        marks += [Mark("diverged", _nominal(p, everyone, cost)) for p in curve.points if p.status == "diverged"]
-        series.append(Series(curve.method, x, y, low, high, marks=marks))
+        marks += [
+            Mark("diverged", _nominal(point, everyone, cost), details={"budget, in gradients": f"{point.budget:,}"})
+            for point in curve.points
+            if point.status == "diverged"
+        ]
+        series.append(Series(curve.method, x, y, low, high, marks=marks, details=list(map(details, points))))
     rules = []
     if drawn := [value for each in series for value in each.y]:
         first = everyone[0]
-        rules.append(Rule("statistical accuracy", first.statistical_accuracy / first.scale))
+        rules.append(Rule("statistical accuracy", first.statistical_accuracy / first.scale, reach=NEAR))
         floor = REFERENCE_MARGIN * first.reference_error / first.scale
-        rules += [Rule("reference's floor", floor)] * (floor * IN_VIEW > min(drawn))
+        rules += [Rule("reference's floor", floor, reach=IN_VIEW)] * (floor * IN_VIEW > min(drawn))
     return Panel(problem, series, rules, SLOPES)
 
 
@@ -137,15 +168,19 @@ def _bias_panel(problem: str, along: Sequence[Curve]) -> Panel:
     for curve in along:
         if points := [point for point in curve.ranked if point.bias > 0 and point.variance > 0]:
             noise = [math.sqrt(point.variance) / point.scale for point in points]
-            series.append(Series(curve.method, noise, [point.bias / point.scale for point in points]))
+            bias = [point.bias / point.scale for point in points]
+            series.append(Series(curve.method, noise, bias, details=list(map(details, points))))
     if drawn := [value for each in series for value in each.x]:
-        ends = [min(drawn) / 1.3, max(drawn) * 1.3]
-        series.append(Series("bias = √variance", ends, ends, role="expected"))
+        ends = [min(drawn) / 10, max(drawn) * 10]
+        series.append(Series("bias = √variance", ends, ends, role="guide"))
     return Panel(problem, series)
 
 
 def _spread_panel(problem: str, along: Sequence[Curve]) -> Panel:
-    series = [Series(c.method, [p.gradients for p in c.points], [p.spread for p in c.points]) for c in along]
+    series = []
+    for curve in along:
+        x, y = ([getattr(point, key) for point in curve.points] for key in ("gradients", "spread"))
+        series.append(Series(curve.method, x, y, details=list(map(details, curve.points))))
     return Panel(problem, series, [Rule("the posterior's", 1.0)])
 
 

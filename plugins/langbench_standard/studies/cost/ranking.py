@@ -4,41 +4,41 @@ import math
 from collections.abc import Sequence
 
 from langbench.plugin import Interval, Table
-from langbench_standard.studies.cost.caveats import annotated, caveats
-from langbench_standard.studies.cost.curves import Curve, Price
+from langbench_standard.studies.cost.caveats import annotated, caveats, mixed_cpus
+from langbench_standard.studies.cost.curves import Currency, Curve, Price
 from langbench_standard.studies.cost.points import Point
-from langbench_standard.studies.cost.sweeps import swept
-from langbench_standard.studies.cost.verdict import HINDSIGHT, contests, rivals
+from langbench_standard.studies.cost.verdict import contests, notes, rivals
 from langbench_standard.studies.wording import bracketed, duration, percent, short
 
 
-def times(problem: str, curves: Sequence[Curve], unit: str) -> Table:
-    """What each accuracy of the verdict costs each method, with those that get furthest first."""
-    found, hindsight = contests(curves), swept(curves)
+def costs(problem: str, curves: Sequence[Curve], unit: str, currency: Currency) -> Table:
+    """What each accuracy costs each method, with those that get furthest first."""
+    found = contests(curves, currency)
     cells: dict[str, dict[float, str]] = {}
-    notes: dict[str, list[str]] = {}
+    names: dict[str, str] = {}
     for share, prices in reversed(found):
-        leaders = [prices[0], *rivals(prices)]
+        leaders = [prices[0], *rivals(prices, currency)]
         for price in prices:
             if price.point or price in leaders:
                 method = price.curve.method
-                cells.setdefault(method, {})[share] = _milliseconds(price) + "*" * (price in leaders)
-                own = [HINDSIGHT] * (method in hindsight) + (caveats(price.point) if price.point else [])
-                notes.setdefault(method, own)
-    shares = [share for share, _ in found]
+                cells.setdefault(method, {})[share] = _cell(price, currency) + "*" * (price in leaders)
+                names.setdefault(method, annotated(method, notes(price)))
+    shares, timed = [share for share, _ in found], currency == "seconds"
     return Table(
-        f"{problem}: milliseconds to each RMSE / {unit}",
+        f"{problem}: {'milliseconds' if timed else 'gradients'} to each RMSE / {unit}{mixed_cpus(curves) * timed}",
         ["Method", *map(percent, shares)],
-        [[annotated(method, notes[method]), *(row.get(share) for share in shares)] for method, row in cells.items()],
+        [[names[method], *(row.get(share) for share in shares)] for method, row in cells.items()],
         "* marks the cheapest and those tied with it. ≤: the smallest budget was enough. "
         "> or blank: no budget was enough.",
+        f"{currency}:{problem}",
     )
 
 
-def _milliseconds(price: Price) -> str:
+def _cell(price: Price, currency: Currency) -> str:
+    factor = 1e3 if currency == "seconds" else 1
     if price.point is None:
-        return f"> {short(1e3 * price.curve.ranked[-1].seconds, 2)}"
-    return "≤ " * price.at_most + short(1e3 * price.seconds.value, 2)
+        return f"> {short(factor * getattr(price.curve.ranked[-1], currency), 2)}"
+    return "≤ " * price.at_most + short(factor * price.cost(currency).value, 2)
 
 
 def at_largest_budget(problem: str, curves: Sequence[Curve], unit: str) -> Table:
@@ -50,14 +50,14 @@ def at_largest_budget(problem: str, curves: Sequence[Curve], unit: str) -> Table
     rows = []
     for curve in sorted(curves, key=lambda curve: last(curve).rmse if curve.ranked else math.inf):
         point = last(curve)
-        notes = [note for note in caveats(point) if not note.startswith("spread")]
+        remarks = [note for note in caveats(point) if not note.startswith("spread")]
         elsewhere = {each.status for each in curve.points} - {"ok", point.status}
-        notes += [f"{status} at some budgets" for status in sorted(elsewhere)]
+        remarks += [f"{status} at some budgets" for status in sorted(elsewhere)]
         error = point.error.times(100 / point.scale)
         exponent = "stalls" if curve.stalled and not curve.direct else bracketed(curve.exponent)
         rows.append(
             [
-                annotated(curve.method, notes),
+                annotated(curve.method, remarks),
                 short(point.gradients),
                 duration(Interval(point.seconds)),
                 bracketed(error, "%"),
@@ -66,7 +66,8 @@ def at_largest_budget(problem: str, curves: Sequence[Curve], unit: str) -> Table
             ]
         )
     return Table(
-        f"{problem}: each method at its largest budget",
+        f"{problem}: each method at its largest budget{mixed_cpus(curves)}",
         ["Method", "Gradients", "Time", f"RMSE / {unit}", "Exponent", "Spread"],
         rows,
+        name=f"largest-budget:{problem}",
     )

@@ -1,12 +1,12 @@
 """Which method is cheapest at which accuracy."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from langbench.plugin import Table
-from langbench_standard.studies.cost.caveats import annotated, caveats
-from langbench_standard.studies.cost.curves import Curve, Price
+from langbench_standard.studies.cost.caveats import annotated, caveats, mixed_cpus
+from langbench_standard.studies.cost.curves import Currency, Curve, Price
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN
-from langbench_standard.studies.cost.sweeps import swept
 from langbench_standard.studies.wording import duration, listed, percent, short
 
 ACCURACIES = [digit * 10.0**-power for power in range(1, 10) for digit in (3, 1)]
@@ -19,14 +19,31 @@ def winners(problem: str, curves: Sequence[Curve], unit: str) -> Table | str:
     """A row for each accuracy that some method reached."""
     if not any(curve.ranked for curve in curves):
         return f"{problem}: no method can be ranked."
-    hindsight = swept(curves)
-    rows = [_row(share, prices, hindsight) for share, prices in contests(curves)]
+    rows = [_row(share, prices) for share, prices in contests(curves)]
     if not rows:
         return f"{problem}: no method reached an accuracy that can be ranked. Try larger budgets."
-    return Table(problem, [f"RMSE / {unit}", "Cheapest", "Time", "Gradients", "Lead"], rows)
+    columns = [f"RMSE / {unit}", "Cheapest", "Time", "Gradients", "Lead"]
+    return Table(problem + mixed_cpus(curves), columns, rows, scale_note(curves, unit), f"cheapest:{problem}")
 
 
-def contests(curves: Sequence[Curve]) -> list[tuple[float, list[Price]]]:
+def scale_note(curves: Sequence[Curve], unit: str) -> str:
+    """A sentence that gives the number by which this problem's errors are divided."""
+    return next((f"Here {unit} = {short(point.scale, 4)}." for curve in curves for point in curve.ranked), "")
+
+
+def best_first(problems: Iterable[Sequence[Curve]]) -> list[str]:
+    """The methods by how near the front they come, over all problems. The finest accuracy counts most."""
+    scores: dict[str, float] = defaultdict(float)
+    for curves in problems:
+        for curve in curves:
+            scores[curve.method] += 0
+        for coarser, (_, prices) in enumerate(reversed(contests(curves))):
+            for rank, price in enumerate(prices, 1):
+                scores[price.curve.method] += bool(price.point) / rank**2 * (1 if coarser else 3)
+    return sorted(scores, key=lambda method: -scores[method])
+
+
+def contests(curves: Sequence[Curve], currency: Currency = "seconds") -> list[tuple[float, list[Price]]]:
     """Every method's price, cheapest first, at each accuracy that the budgets and the reference can tell about."""
     if not (ranked := [curve for curve in curves if curve.ranked]):
         return []
@@ -36,7 +53,8 @@ def contests(curves: Sequence[Curve]) -> list[tuple[float, list[Price]]]:
     found: list[tuple[float, list[Price]]] = []
     for share in ACCURACIES:
         if share * scale >= floor and (share * scale >= finest or not found):
-            prices = sorted((curve.price(share * scale) for curve in ranked), key=lambda price: price.seconds.value)
+            prices = [curve.price(share * scale) for curve in ranked]
+            prices.sort(key=lambda price: price.cost(currency).value)
             if prices[0].point is not None:
                 found.append((share, prices))
     while len(found) > 1 and _repeats(found[0][1], found[1][1]):
@@ -49,23 +67,26 @@ def _repeats(coarse: Sequence[Price], fine: Sequence[Price]) -> bool:
     return coarse[0].curve is fine[0].curve and all(price.at_most or price.curve.direct for price in fine)
 
 
-def rivals(prices: Sequence[Price]) -> list[Price]:
+def rivals(prices: Sequence[Price], currency: Currency = "seconds") -> list[Price]:
     """Those that may be as cheap as the first.
 
     One that needed only the smallest budget might do with less, and so rivals any method that was given a budget to
     spend. Against a method that ends by itself it is taken as it was tried.
     """
     best, *others = prices
-    return [
-        other for other in others if other.seconds.low <= best.seconds.high or (other.at_most and not best.curve.direct)
-    ]
+    most = best.cost(currency).high
+    return [other for other in others if other.cost(currency).low <= most or (other.at_most and not best.curve.direct)]
 
 
-def _row(share: float, prices: Sequence[Price], hindsight: set[str]) -> list[str]:
+def notes(price: Price) -> list[str]:
+    """What to put beside the method's name wherever this price is shown."""
+    return [HINDSIGHT] * price.curve.hindsight + (caveats(price.point) if price.point else [])
+
+
+def _row(share: float, prices: Sequence[Price]) -> list[str]:
     best = prices[0]
-    notes = [HINDSIGHT] * (best.curve.method in hindsight) + (caveats(best.point) if best.point else [])
     seconds, gradients = ("≤ " * best.at_most + cost for cost in (duration(best.seconds), short(best.gradients)))
-    return [percent(share), annotated(best.curve.method, notes), seconds, gradients, _lead(prices)]
+    return [percent(share), annotated(best.curve.method, notes(best)), seconds, gradients, _lead(prices)]
 
 
 def _lead(prices: Sequence[Price]) -> str:

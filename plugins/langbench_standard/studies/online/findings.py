@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from langbench.plugin import Axis, Figure, Findings, Interval, Panel, Section, Series, Slope, Table
 from langbench_standard.studies.wording import bracketed, short
@@ -41,7 +41,9 @@ def findings(summary: pd.DataFrame) -> Findings:
             for row in last.to_dict("records")
         ]
         headings = ["Method", "Error in sd (95%)", "Row gradients an arrival", "µs an arrival"]
-        verdict.append(Table(str(problem), headings, rows))
+        cpus = {cpu for kinds in last.get("cpu", ()) if isinstance(kinds, str) for cpu in kinds.split("; ")}
+        title = str(problem) + f" [timed on {len(cpus)} kinds of CPU]" * (len(cpus) > 1)
+        verdict.append(Table(title, headings, rows, name=f"tracking:{problem}"))
     each = "Each point is one count of observations."
     tracking = [
         _figure(
@@ -53,13 +55,17 @@ def findings(summary: pd.DataFrame) -> Findings:
         _figure(summary, "tracking-work", "Error against work", "terms", "rmse", each),
         _figure(summary, "tracking-seconds", "Error against time", "seconds", "rmse", each),
     ]
-    return Findings(TITLE, verdict, [Section("As observations arrive", tracking), Section("What it costs", cost)])
+    sections = [Section("As observations arrive", tracking), Section("What it costs", cost)]
+    ranks = summary.groupby(["problem", "observations"])["rmse"].rank().groupby(summary["method"]).mean()
+    return Findings(TITLE, verdict, sections, best=ranks.sort_values(kind="stable").index.tolist())
 
 
 def _figure(summary: pd.DataFrame, name: str, title: str, x: str, y: str, caption: str) -> Figure:
     def series(method: object, at: pd.DataFrame) -> Series:
         low, high = (at["rmse_low"], at["rmse_high"]) if y == "rmse" else (None, None)
-        return Series(str(method), at[x], at[y], low, high, "measured" if x == "observations" else "points")
+        details = [{axis.title: row[key] for key, axis in _AXES.items() if key != y} for row in at.to_dict("records")]
+        role: Any = "measured" if x == "observations" else "points"
+        return Series(str(method), at[x], at[y], low, high, role, details=details)
 
     slopes = [Slope("slope −3/4", -0.75)] if (x, y) == ("observations", "rmse") else []
     panels = [

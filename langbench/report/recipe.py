@@ -1,0 +1,46 @@
+"""How to run a study again from its page."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from langbench.execution.sessions import Session
+
+_QUOTED_PATH = re.compile(r"""['"]([^'"]+\.\w+)['"]""")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The command, the files that the page holds, by the paths to save them under, and those that it does not."""
+
+    folder: str
+    """For a part of a merged folder, where it came from."""
+    command: str
+    files: Mapping[str, str]
+    wanted: list[str]
+    data: list[str]
+    """A line on what was read from each table."""
+
+
+def recipe(session: Session) -> Recipe:
+    """The recipe for the study of one session."""
+    keys = session.keys
+    named = keys.get("plugins", [])
+    paths = {PurePosixPath(path).name: PurePosixPath(path) for path in ([named] if isinstance(named, str) else named)}
+    files, command = {"study.toml": session.study}, ["langbench", "run", "study.toml"]
+    for name, sources in session.plugins.items():
+        home = paths.get(name, PurePosixPath(name)).parent
+        files |= {str(home / relative): text for relative, text in sources.items()}
+        if name not in paths:
+            command += ["--plugin", name]
+    wanted = list(dict.fromkeys(path for problem in keys.get("problems", []) for path in _paths(problem)))
+    return Recipe(session.folder, shlex.join(command), files, wanted, list(session.provenance.get("data", {}).values()))
+
+
+def _paths(problem: Mapping[str, Any]) -> Iterator[str]:
+    yield from (problem[key] for key in ("data", "reference") if isinstance(problem.get(key), str))
+    for key in ("density", "model"):
+        yield from _QUOTED_PATH.findall(str(problem.get(key, "")))
