@@ -7,6 +7,7 @@ from langbench.errors import InputError, Stopped
 
 if TYPE_CHECKING:
     from langbench.api.available import available
+    from langbench.api.benchmarks import Benchmarks
     from langbench.api.check import check
     from langbench.api.compare import compare
     from langbench.api.estimate import NoAnswer, estimate
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from langbench.registry import register
 
 __all__ = [
+    "Benchmarks",
     "InputError",
     "NoAnswer",
     "Results",
@@ -39,6 +41,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Benchmarks": "api.benchmarks",
     "NoAnswer": "api.estimate",
     "Results": "api.results",
     "load": "api.results",

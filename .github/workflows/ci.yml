@@ -15,11 +15,38 @@ jobs:
       matrix:
         python: ["3.11", "3.13"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
+
+  platforms:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: pip install -e ".[test]"
+      - run: pytest -n 2
+
+  slurm:
+    # These tests need root, which .ci/run lacks here.
+    runs-on: ubuntu-latest
+    container:
+      image: python:3.12-bookworm
+      options: --privileged
+    steps:
+      - uses: actions/checkout@v7
+      - run: apt-get update && apt-get install -y --no-install-recommends slurmctld slurmd slurm-client munge iproute2
+      - run: pip install -e ".[test,cluster]"
+      - run: bash .ci/with-slurm true  # If SLURM cannot start, the tests would only be skipped.
+      - run: pytest -n 2 -m slow tests/execution/test_slurm.py
 
   regressions:
     # Both commits are timed on the same runner, since runners differ by more than a regression does.
@@ -27,12 +54,13 @@ jobs:
     env:
       BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
+      - run: lscpu | grep "Model name" | tee -a "$GITHUB_STEP_SUMMARY"
       - run: pip install asv virtualenv && asv machine --yes
       - run: |
           git cat-file -e "$BASE^{commit}" || BASE=HEAD~1
@@ -45,10 +73,10 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Fetch the earlier results, which live on their own branch
@@ -58,15 +86,22 @@ jobs:
           else
             git worktree add --orphan -b asv-results .asv/results
           fi
-      - run: pip install asv virtualenv && asv machine --yes --machine github
-      - run: asv run --machine github 'HEAD^!' && asv publish
+      - run: pip install asv virtualenv
+      - name: Time this commit, keeping a history for each of the runners' kinds of CPU
+        run: |
+          machine=github-$(lscpu | sed -n 's/^Model name: *//p' | tr -cs 'A-Za-z0-9\n' -)
+          asv machine --yes  # This finds the CPU, and the next line files it under our name.
+          asv machine --machine "$machine"
+          asv run --machine "$machine" 'HEAD^!'
+          asv publish
       - name: Keep the results
         working-directory: .asv/results
         run: |
           git add -A
           git -c user.name="$GITHUB_ACTOR" -c user.email="$GITHUB_ACTOR@users.noreply.github.com" commit -m "Add the benchmarks of $GITHUB_SHA"
           git push origin asv-results
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: asv-history
           path: .asv/html
+          include-hidden-files: true

@@ -1,1 +1,1 @@
-"""The asv suite. Its cases come from the registry, so a new part is tracked by being registered."""
+"""The asv suite. It also runs against earlier commits, so it skips a part that the installed langbench lacks."""

@@ -6,14 +6,18 @@ import numpy as np
 
 from langbench.plugin import exact
 
-from .problems import names, runner, skewed
+from .parts import SCHEMES
+from .problems import require, runner, skewed
 
 
 class Accuracy:
-    params: ClassVar = names("scheme")
+    params: ClassVar = SCHEMES
     param_names: ClassVar = ["scheme"]
     unit = "posterior sd"
     timeout = 300
+
+    def setup(self, scheme: str) -> None:
+        require(scheme)
 
     def track_rmse(self, scheme: str) -> float:
         """Seeded, so unchanged code gives the same figure; new random streams move it by about 6%."""

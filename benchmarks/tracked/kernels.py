@@ -7,7 +7,8 @@ import numpy as np
 
 from langbench.plugin import exact
 
-from .problems import names, runner, simulated
+from .parts import MODELS, SCHEMES
+from .problems import require, runner, simulated
 
 
 class _Timed:
@@ -17,10 +18,11 @@ class _Timed:
 
 
 class Gradient(_Timed):
-    params: ClassVar = [[name for name in names("model") if "(" not in name], ["10x2", "1000x25"]]
+    params: ClassVar = [MODELS, ["10x2", "1000x25"]]
     param_names: ClassVar = ["model", "size"]
 
     def setup(self, model: str, size: str) -> None:
+        require(model)
         n, p = map(int, size.split("x"))
         self.posterior, self.points = simulated(model, n, p), np.zeros((2000 if n > 100 else 200_000, p))
         self.posterior.gradients(self.points[:1])
@@ -30,10 +32,11 @@ class Gradient(_Timed):
 
 
 class Scheme(_Timed):
-    params: ClassVar = [*names("scheme"), "euler + control_variate", "preconditioned(multilevel(ubu))"]
+    params: ClassVar = [*SCHEMES, "euler + control_variate", "preconditioned(multilevel(ubu))"]
     param_names: ClassVar = ["method"]
 
     def setup(self, method: str) -> None:
+        require(method)
         self.run = runner(method, simulated("logistic", 100, 10))
         self.run(1e3)
 

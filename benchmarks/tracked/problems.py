@@ -1,5 +1,6 @@
 """The posteriors and runs that every benchmark uses."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,13 @@ def names(kind: str) -> list[str]:
     """An expression for each registered part of a kind."""
     found = [part.name for part in registry().parts if part.kind == kind]
     return [f"{name}(logistic)" if name == "tabulated" else name for name in found]
+
+
+def require(expression: str) -> None:
+    """Skip a benchmark, in the way that asv asks, if the commit under test lacks a part that the expression names."""
+    for name in re.findall(r"(?:^|[(+] ?)([a-z]\w*)\b(?!=)", expression):
+        if not registry().kinds_of(name):
+            raise NotImplementedError(f"this commit has no {name}")
 
 
 def simulated(model: str, n: int, p: int) -> Posterior:

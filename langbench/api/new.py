@@ -1,8 +1,10 @@
 """Writes a working plugin to edit."""
 
 import importlib.util
+import json
 import re
 import sys
+from importlib import metadata
 from pathlib import Path
 from string import Template
 
@@ -25,7 +27,8 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
     name : str
         What studies will call the part.
     package : bool
-        Write the installable package langbench-NAME, with its entry point and a test, in place of NAME.py.
+        Write the installable package langbench-NAME, in place of NAME.py. It has an entry point, a test, an asv suite
+        and a GitHub workflow.
 
     Returns
     -------
@@ -51,6 +54,7 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
         "name": name,
         "package": module,
         "project": project,
+        "requirement": _requirement(),
         # A class named as one that the file imports would hide it.
         "cls": f"My{stem}" if re.search(rf"import (\([^)]*|.*)\b{stem}\b", _template(f"{kind}.py")) else stem,
         "target": f"{kind}:{name}" if package else target,
@@ -62,6 +66,12 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
             target / "pyproject.toml": "pyproject.toml",
             target / module / "__init__.py": f"{kind}.py",
             target / "tests" / f"test_{name.lower()}.py": "test.py",
+            target / "benchmarks" / "__init__.py": "empty",
+            target / "benchmarks" / "suite.py": "study_benchmarks.py" if kind == "study" else "benchmarks.py",
+            target / "asv.conf.json": "asv.conf.json",
+            target / "requirements.txt": "requirements.txt",
+            target / ".github" / "workflows" / "ci.yml": "workflow.yml",
+            target / ".gitignore": "gitignore",
         }
     try:
         for path, template in files.items():
@@ -91,6 +101,15 @@ def _taken(module: str) -> bool:
         return True
     spec = importlib.util.find_spec(module)
     return bool(spec and spec.origin)
+
+
+def _requirement() -> str:
+    """What tells pip to install langbench from where this copy came. The name alone might find another package."""
+    installed = metadata.distribution("langbench")
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    if repository := origin.get("vcs_info"):
+        return f"langbench @ {repository['vcs']}+{origin['url']}@{repository['commit_id']}"
+    return f"langbench @ {origin['url']}" if origin else f"langbench=={installed.version}"
 
 
 def _template(name: str) -> str:

@@ -11,7 +11,7 @@ def command(
     kind: Annotated[str, typer.Argument(metavar="KIND", help="scheme, model, prior, estimator, sampler or study.")],
     name: Annotated[str, typer.Argument(metavar="NAME", help="What studies will call it.")],
     package: Annotated[
-        bool, typer.Option("--package", help="Write an installable package, with its entry point and a test.")
+        bool, typer.Option("--package", help="Write an installable package, with a test, benchmarks and a workflow.")
     ] = False,
 ) -> None:
     """Write NAME.py, a working plugin to edit."""

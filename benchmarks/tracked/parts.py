@@ -1,0 +1,39 @@
+"""The parts that are tracked. Add each new one here: a test compares these lists with the registry.
+
+asv names a case by its position in a list, and reads the list again in each commit's environment. A list taken from
+the registry would so pair one part's result with another's as soon as a part was added.
+"""
+
+MODELS = [
+    "gauss_logistic",
+    "gaussian",
+    "gumbel",
+    "huber",
+    "laplace",
+    "linear_regression",
+    "logistic",
+    "logistic_regression",
+    "poisson_regression",
+    "probit_regression",
+    "pseudo_huber",
+    "radial",
+    "skew_logistic",
+]
+SCHEMES = [
+    "baoab",
+    "decreasing_euler",
+    "euler",
+    "leimkuhler_matthews",
+    "mala",
+    "ml2r",
+    "multilevel",
+    "myula",
+    "preconditioned",
+    "random_walk",
+    "randomized_midpoint",
+    "romberg",
+    "sgld",
+    "sgld_cv",
+    "tamed_euler",
+    "ubu",
+]
