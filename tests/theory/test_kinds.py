@@ -1,6 +1,7 @@
 """What the theory's study kinds share: tables, verdicts, and reasons where a model lacks something."""
 
 import math
+import re
 
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ import langbench
 from langbench.plugin import InputError
 from langbench.studies.plan import plan_study
 from langbench_standard.studies.theory import verdicts
-from langbench_standard.studies.theory.verdicts import Statement
+from langbench_standard.studies.theory.judging import Statement, judge
 from support import ROOT
 
 KINDS = {
@@ -44,6 +45,19 @@ def run(kind, problem, folder, **keys):
     return langbench.run(study, out=folder, workers=0)
 
 
+def assert_every_claim_is_answered(findings):
+    items = [*findings.verdict, *(item for section in findings.sections for item in section.items)]
+    for table in (item for item in items if "Holds?" in getattr(item, "columns", ())):
+        assert {row[table.columns.index("Holds?")] for row in table.rows} <= {
+            "yes",
+            "no",
+            "does not apply",
+            "undecided",
+        }
+        assert all(cell for row in table.rows for cell in row), table
+        assert not any(re.search("[a-z]{2}_[a-z]{2}|n_C_W", row[0]) for row in table.rows), table
+
+
 @pytest.mark.parametrize("problem", PROBLEMS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_problem_is_measured_or_skipped_with_the_reason(kind, problem, tmp_path):
@@ -52,6 +66,7 @@ def test_any_problem_is_measured_or_skipped_with_the_reason(kind, problem, tmp_p
     assert set(results.summary) >= COLUMNS
     assert len(results.summary) or "skipped" in results.verdict
     assert REASONS.get((kind, problem), "") in results.verdict
+    assert_every_claim_is_answered(results.findings)
     made = plan_study({"kind": kind, "problems": [PROBLEMS[problem]], **KINDS[kind]}).kind
     for rows in (results.rows[:0], results.rows[:1], results.rows[1:]):
         assert made.findings(rows, made.tables(rows)).title
@@ -111,6 +126,37 @@ def test_verdicts(quantity, bounds, verdict):
     assert sentence.startswith("No bound fails") == verdict.startswith("holds")
 
 
+@pytest.mark.parametrize(
+    ("statement", "measured", "answer"),
+    [
+        (Statement("", unspecified=True), [5, 5.5, 5.6], "yes"),
+        (Statement("", unspecified=True), [1, 3, 10], "no"),
+        (Statement("", unspecified=True), [7], "does not apply"),
+        (Statement("", about="limit"), [2, 1.3, 1.02], "yes"),
+        (Statement("", about="limit"), [3, 2, 1.4], "yes"),
+        (Statement("", about="limit"), [0.8, 0.7, 0.6], "no"),
+        (Statement("", about="limit"), [2, 2, 2], "no"),
+        (Statement("", about="limit"), [2], "undecided"),
+        (Statement("", about="floor"), [0.3, 0.25, 0.25], "yes"),
+        (Statement("", about="floor"), [0.3, 0, 0], "no"),
+    ],
+)
+def test_a_claim_without_a_stated_constant_is_judged_by_its_trend(statement, measured, answer):
+    n = [10, 100, 1000][: len(measured)]
+    points = pd.DataFrame(
+        {"family": "f", "problem": n, "n": n, "p": 1, "measured": measured, "bound": 1, "expected": 1}
+    )
+    judgement = judge(points.assign(low=0.95 * points.measured, high=1.05 * points.measured), statement)
+    assert (judgement.answer, judgement.failing) == (answer, (1000,) * (answer == "no"))
+
+
+def test_the_bounds_power_stands_beside_the_measured_one(tmp_path):
+    results = run("risk", {"model": "gaussian", "n": [16, 256]}, tmp_path)
+    table = results.findings.verdict[-1]
+    assert table.columns[1:] == ["Power of n (95%)", "The bound's power of n"]
+    assert table.rows[0][2] == "-0.75"  # log n / n falls by a factor of 8 while n grows by 16
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_has_a_built_in_study_and_a_large_example(kind):
     assert plan_study(kind).kind.name == kind
@@ -127,3 +173,7 @@ def test_the_built_in_study_runs(kind, tmp_path):
     tables = [item for item in results.findings.verdict if getattr(item, "title", None) == "Claims"]
     failing = [row[0] for table in tables for row in table.rows if row[1].startswith("fails")]
     assert failing == (["MSE ≤ ε_n² from the time C_W √M_4 / ε_n² on"] if kind == "horizon" else [])
+    assert_every_claim_is_answered(results.findings)
+    answers = [row[2] for table in tables for row in table.rows]
+    assert answers.count("no") == {"contraction": 2, "horizon": 1, "total_cost": 2}.get(kind, 0)
+    assert "undecided" not in answers

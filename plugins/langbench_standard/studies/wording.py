@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from langbench.plugin import Interval
 
@@ -10,6 +11,12 @@ def listed(names: Sequence[str], room: int = 160) -> str:
     """As many as fit in about so many characters, and at least one."""
     fits = max(1, sum(len(", ".join(names[: count + 1])) <= room for count in range(min(len(names), room))))
     return ", ".join(names[:fits]) + f" and {len(names) - fits} more" * (len(names) > fits)
+
+
+def mixed_cpus(table: Any) -> str:
+    """Words for a title, where the seconds in these rows of a DataFrame come from several kinds of CPU."""
+    count = len({cpu for kinds in table.get("cpu", ()) if isinstance(kinds, str) for cpu in kinds.split("; ")})
+    return f" [timed on {count} kinds of CPU]" if count > 1 else ""
 
 
 def short(value: float, digits: int = 3) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from langbench.plugin import Axis, Figure, Findings, Interval, Panel, Section, Series, Slope, Table
-from langbench_standard.studies.wording import bracketed, short
+from langbench_standard.studies.wording import bracketed, mixed_cpus, short
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +41,7 @@ def findings(summary: pd.DataFrame) -> Findings:
             for row in last.to_dict("records")
         ]
         headings = ["Method", "Error in sd (95%)", "Row gradients an arrival", "µs an arrival"]
-        cpus = {cpu for kinds in last.get("cpu", ()) if isinstance(kinds, str) for cpu in kinds.split("; ")}
-        title = str(problem) + f" [timed on {len(cpus)} kinds of CPU]" * (len(cpus) > 1)
-        verdict.append(Table(title, headings, rows, name=f"tracking:{problem}"))
+        verdict.append(Table(f"{problem}{mixed_cpus(last)}", headings, rows, name=f"tracking:{problem}"))
     each = "Each point is one count of observations."
     tracking = [
         _figure(
@@ -63,7 +61,9 @@ def findings(summary: pd.DataFrame) -> Findings:
 def _figure(summary: pd.DataFrame, name: str, title: str, x: str, y: str, caption: str) -> Figure:
     def series(method: object, at: pd.DataFrame) -> Series:
         low, high = (at["rmse_low"], at["rmse_high"]) if y == "rmse" else (None, None)
-        details = [{axis.title: row[key] for key, axis in _AXES.items() if key != y} for row in at.to_dict("records")]
+        details = [
+            {axis.title: row[key] for key, axis in _AXES.items() if key not in (x, y)} for row in at.to_dict("records")
+        ]
         role: Any = "measured" if x == "observations" else "points"
         return Series(str(method), at[x], at[y], low, high, role, details=details)
 
@@ -72,4 +72,5 @@ def _figure(summary: pd.DataFrame, name: str, title: str, x: str, y: str, captio
         Panel(str(problem), [series(*group) for group in points.groupby("method", sort=False)], slopes=slopes)
         for problem, points in summary.groupby("problem", sort=False)
     ]
-    return Figure(name, title, _AXES[x], _AXES[y], panels, caption)
+    across = Axis(_AXES[x].title + mixed_cpus(summary) * (x == "seconds"), log=True)
+    return Figure(name, title, across, _AXES[y], panels, caption)

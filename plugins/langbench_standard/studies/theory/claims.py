@@ -62,26 +62,29 @@ class Theory(StudyKind):
         keys = ["family", "model", "prior", *cls.keys, "quantity"]
         rates = pd.DataFrame(
             _powers(summary[summary["quantity"].isin(cls.fitted)], keys),
-            columns=[*keys, "against", "n", "p", "power", "power_low", "power_high", "expected"],
+            columns=[*keys, "against", "n", "p", "power", "power_low", "power_high", "expected", "bound"],
         )
         runs = rows.drop(columns=["names", "traceback"], errors="ignore")
         return {"runs": runs, "summary": summary, "rates": rates.astype({"n": "Int64", "p": "Int64"})}
 
 
 def _powers(summary: pd.DataFrame, keys: list[str]) -> Iterator[dict[str, Any]]:
-    """Of n at each p, and of p at each n."""
+    """The power of n at each p, and of p at each n, beside those of the expected value and the bound."""
     for against, held in ("np", "pn"):
         for values, curve in summary[summary["measured"] > 0].groupby([*keys, held], sort=False):
             if curve[against].nunique() > 1:
                 errors = [Interval(*ends).log_error for ends in curve[["measured", "low", "high"]].to_numpy()]
                 fit = power_fit(curve[against], curve["measured"], errors)
-                known = (curve["expected"] > 0).all()
+                theory = {
+                    key: power_fit(curve[against], curve[key]).value if (curve[key] > 0).all() else math.nan
+                    for key in ("expected", "bound")
+                }
                 yield dict(zip([*keys, held], values, strict=True)) | {
                     "against": against,
                     "power": fit.value,
                     "power_low": fit.low,
                     "power_high": fit.high,
-                    "expected": power_fit(curve[against], curve["expected"]).value if known else math.nan,
+                    **theory,
                 }
 
 

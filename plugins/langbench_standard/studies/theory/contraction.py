@@ -43,6 +43,7 @@ class Contraction(Theory):
     """The steps in the proof of the risk bound: tests, tail mass, the prior's ball mass, and a finite parameter set."""
 
     name = "contraction"
+    fitted = ("implied_accuracy",)
 
     radii: tuple[Positive, ...] = ()
     """By default, multiples of the statistical accuracy."""
@@ -120,11 +121,12 @@ class Contraction(Theory):
             mean = _mean_probability(misses)
             yield Claim("finite_miss", n, mean, np.minimum((affinities**n).sum() / 2, 1))
             yield Claim("finite_rate", n, _exponent(mean, n), expected=-np.log(max(affinities.max(), 1e-300)))
+            yield Claim("finite_hellinger_rate", n, _exponent(mean, n), expected=2 * (1 - affinities.max()))
             yield Claim("finite_median_rate", n, _exponent(median_interval(misses), n))
 
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
-        return findings(tables["summary"])
+        return findings(tables["summary"], tables["rates"])
 
 
 def _measure_tail(trial: Trial, radii: Array) -> dict[str, Any]:

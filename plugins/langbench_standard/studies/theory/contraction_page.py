@@ -7,22 +7,38 @@ from typing import TYPE_CHECKING
 from langbench.plugin import Axis, Figure, Findings, Section
 from langbench_standard.studies.theory.constants import ACCURACY
 from langbench_standard.studies.theory.display import along, figure, only
-from langbench_standard.studies.theory.verdicts import Statement, by_problem, verdict
+from langbench_standard.studies.theory.judging import Statement
+from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_UNKNOWN = "C_U is not known"
+_APART = "the affinities are not known"
 STATEMENTS = {
-    "type_I": Statement("The test's type I error ≤ 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U))", probability=True),
-    "type_II": Statement("The same bound on its type II error", probability=True),
+    "type_I": Statement(
+        "The test's type I error ≤ 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U))", probability=True, needs=_UNKNOWN
+    ),
+    "type_II": Statement("The same bound on its type II error", probability=True, needs=_UNKNOWN),
     "tail_mass": Statement(
-        "Posterior mass beyond r is of order that bound × (1 + 1 / π_0(ε_n))", unspecified=True, probability=True
+        "Posterior mass beyond r is of order that bound × (1 + 1 / π_0(ε_n))",
+        unspecified=True,
+        probability=True,
+        needs="it takes C_U and a proper prior",
+    ),
+    "test_constant": Statement(
+        "Both errors are of order exp(−c n min(r² / C_U, r / √C_U)), with one c for every n and p", about="floor"
     ),
     "risk": Statement("Risk ≤ the integral of 2r × the mass beyond r"),
     "ball_cost": Statement("−log π_0(r) is of order p log(1/r) + log Γ(p/2 + 1)", unspecified=True),
     "implied_accuracy": Statement("The root of −log π_0(r) = n r² / C_U is of order ε_n", unspecified=True),
-    "finite_miss": Statement("On a finite set, the mean mass off the truth ≤ half the sum of ρ^n", probability=True),
-    "finite_rate": Statement("That mass falls at the rate −log ρ of the nearest point"),
+    "finite_miss": Statement(
+        "On a finite set, the mean mass off the truth ≤ half the sum of ρ^n", probability=True, needs=_APART
+    ),
+    "finite_hellinger_rate": Statement(
+        "That mass falls at the rate d_H² = 2(1 − ρ) of the nearest point", about="limit", needs=_APART
+    ),
+    "finite_rate": Statement("That mass falls at the rate −log ρ of the nearest point", about="limit", needs=_APART),
 }
 SYMBOLS = (
     "r is a distance from the true parameter, π_0(r) the prior's mass within it, and ρ a Hellinger affinity. "
@@ -30,7 +46,8 @@ SYMBOLS = (
 )
 
 
-def findings(summary: pd.DataFrame) -> Findings:
+def findings(summary: pd.DataFrame, rates: pd.DataFrame) -> Findings:
+    """The page, from the kind's tables."""
     radius, n = ("at", Axis("radius", log=True)), ("n", Axis("n", log=True))
     # A value that no simulation could reach would flatten the rest of a figure.
     visible = summary.assign(**{key: summary[key].where(summary[key] > 1e-5) for key in ("bound", "expected")})
@@ -46,7 +63,7 @@ def findings(summary: pd.DataFrame) -> Findings:
     tests = "Dashed: 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U)). Dotted: the normal limit. Zero counts are left out."
     return Findings(
         "The contraction of the posterior",
-        verdict(summary, STATEMENTS, SYMBOLS),
+        [*verdict(summary, STATEMENTS, SYMBOLS), *powers(rates)],
         [
             Section(
                 "Tests",

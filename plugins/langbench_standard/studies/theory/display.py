@@ -3,12 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from langbench.plugin import Axis, Figure, Panel, Rule, Series
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_DISTANCES = {"W1": "W1", "total_variation": "total variation", "chi_squared": "χ²", "entropy": "entropy"}
+TITLES = {
+    "risk": "risk",
+    "C_U": "C_U",
+    "type_I": "type I error",
+    "type_II": "type II error",
+    "test_constant": "c in the tests' exponent",
+    "tail_mass": "posterior mass beyond r",
+    "ball_cost": "−log π_0(r)",
+    "implied_accuracy": "accuracy that the prior's mass implies",
+    "finite_miss": "mean mass off the truth",
+    "finite_rate": "rate of that mean, against −log ρ",
+    "finite_hellinger_rate": "rate of that mean, against 2(1 − ρ)",
+    "finite_median_rate": "rate of the median mass",
+    "J_0": "J_0",
+    **_DISTANCES,
+    **{f"{name}_rate": f"late rate of {title}" for name, title in _DISTANCES.items()},
+    "time_to_accuracy": "time to the statistical accuracy",
+    "relaxations_to_accuracy": "that time over C_W",
+    "C_W": "C_W",
+    "n_C_W": "n C_W",
+    "n_C_W_sd": "sd of n C_W over data sets",
+    "n_C_W_quantile": "quantiles of n C_W over data sets",
+    "bakry_emery": "largest C_W m_W",
+    "bobkov": "largest C_W / sd²",
+    "fourth_moment": "fourth moment",
+    "centred_fourth_moment": "centred fourth moment",
+    "error": "MSE from the Gaussian start",
+    "stationary_error": "MSE from a stationary start",
+    "stationary_error_theorem": "that MSE, against the theorem's bound",
+    "horizon": "horizon",
+    "squared_accuracy": "ε_n²",
+}
+"""What a reader sees in place of each `quantity` of the summary table."""
 
 
 def figure(
@@ -24,14 +59,16 @@ def figure(
     rules: Mapping[str, Sequence[Rule]] | None = None,
 ) -> Figure:
     """Each curve with its interval, bound and expected value. `panel` and `series` are templates over the columns."""
+    points = points.assign(quantity=[TITLES.get(name, name) for name in points["quantity"]])
     panels = []
     for heading, shown in _split(points, panel):
         curves = []
         for label, unsorted in _split(shown, series):
             curve = unsorted.sort_values(x[0])
             along = curve[x[0]]
+            theory: Any = curve[["bound", "expected"]].to_dict("records")
             curves += [
-                Series(label, along, curve["measured"], curve["low"], curve["high"]),
+                Series(label, along, curve["measured"], curve["low"], curve["high"], details=theory),
                 Series(label, along, curve["bound"], role="bound"),
                 Series(label, along, curve["expected"], role="expected"),
             ]

@@ -34,8 +34,9 @@ from langbench_standard.studies.theory.diffusion import (
     support,
     wasserstein,
 )
-from langbench_standard.studies.theory.display import figure, only
-from langbench_standard.studies.theory.verdicts import Statement, by_problem, powers, verdict
+from langbench_standard.studies.theory.display import TITLES, figure, only
+from langbench_standard.studies.theory.judging import Statement
+from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,10 +53,10 @@ STATEMENTS = {
     "W1": Statement("W1 ≤ √(C_W B)"),
     "total_variation": Statement("Total variation ≤ √B / 2"),
     **{
-        f"{name}_rate": Statement(f"Late on, {name.replace('_', ' ')} decays at the rate {rate} / C_W")
+        f"{name}_rate": Statement(f"Late on, {TITLES[name]} decays at the rate {rate} / C_W", about="limit")
         for name, rate in DISTANCES.items()
     },
-    "time_to_accuracy": Statement("From a point, W1 < ε_n after the time log(W1(0) / ε_n) / m_W"),
+    "time_to_accuracy": Statement("From a point, W1 < ε_n after the time log(W1(0) / ε_n) / m_W", needs="m_W is 0"),
 }
 SYMBOLS = (
     "Distances are from the posterior, whose Poincaré constant is C_W and whose least curvature is m_W. J_0 is the "

@@ -30,7 +30,8 @@ from langbench_standard.studies.theory.claims import Claim, computed, skipped, s
 from langbench_standard.studies.theory.constants import ACCURACY, accuracy, without_accuracy
 from langbench_standard.studies.theory.diffusion import FromGaussian, Spectrum, free_run, gaussian_start
 from langbench_standard.studies.theory.display import along, figure, only
-from langbench_standard.studies.theory.verdicts import Statement, by_problem, powers, verdict
+from langbench_standard.studies.theory.judging import Statement
+from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,10 +42,10 @@ _MOST_STEPS = 1e9
 _SEARCH = np.logspace(-4, 4, 97)
 """The times, in units of C_W, among which the error's crossing of the statistical accuracy is interpolated."""
 
-
+_EARLY = "it takes T > 1, and a separable posterior"
 STATEMENTS = {
-    "error": Statement("From the Gaussian start, MSE ≤ 10α max(J_0, 1) √M_4 (C_W log T / T + T^−α)"),
-    "stationary_error_theorem": Statement("The same from a stationary start, where J_0 = 0"),
+    "error": Statement("From the Gaussian start, MSE ≤ 10α max(J_0, 1) √M_4 (C_W log T / T + T^−α)", needs=_EARLY),
+    "stationary_error_theorem": Statement("The same from a stationary start, where J_0 = 0", needs=_EARLY),
     "stationary_error": Statement("From a stationary start, MSE ≤ 2 C_W sd² / T"),
     "horizon": Statement("MSE ≤ ε_n² from the time C_W √M_4 / ε_n² on"),
 }
@@ -128,9 +129,8 @@ class Horizon(FromGaussian):
             only(summary, "error", "stationary_error"),
             ("at", Axis("T", log=True)),
             Axis("mean square error", log=True),
-            "error: simulated from the Gaussian start on the first data set, with the exact value dotted and the "
-            "theorem's bound, which needs T > 1, dashed. stationary_error: exact, from the posterior itself, under "
-            "the sharp bound 2 C_W sd² / T.",
+            "From the Gaussian start: simulated on the first data set, with the exact value dotted and the theorem's "
+            "bound, which needs T > 1, dashed. From a stationary start: exact, under the sharp bound 2 C_W sd² / T.",
             panel="{problem}",
             series="{quantity}",
             rules=rules,

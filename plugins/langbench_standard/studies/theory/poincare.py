@@ -30,20 +30,24 @@ from langbench_standard.studies.theory.constants import curvature_bounds, facts,
 from langbench_standard.studies.theory.diffusion import support
 from langbench_standard.studies.theory.display import along, figure, only
 from langbench_standard.studies.theory.draws import posterior_draws
-from langbench_standard.studies.theory.verdicts import Statement, by_problem, powers, verdict
+from langbench_standard.studies.theory.judging import Statement
+from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
 QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
-
+_UNKNOWN = "the Fisher information is not known"
 STATEMENTS = {
     "bakry_emery": Statement("Bakry and Émery: C_W ≤ 1 / m_W, on every data set"),
+    "C_W": Statement("The same of their means over data sets", needs="m_W is 0"),
     "bobkov": Statement("Bobkov: C_W ≤ 432 sd², or 12 sd² for p = 1, on every data set"),
-    "n_C_W": Statement("n C_W tends to the inverse of the least Fisher information"),
+    "n_C_W": Statement("n C_W tends to the inverse of the least Fisher information", about="limit", needs=_UNKNOWN),
     "fourth_moment": Statement("E|θ|⁴ is of order 1 + |mode|⁴ at most", unspecified=True),
-    "centred_fourth_moment": Statement("The centred fourth moment tends to its normal limit"),
+    "centred_fourth_moment": Statement(
+        "The centred fourth moment tends to its normal limit", about="limit", needs=_UNKNOWN
+    ),
 }
 SYMBOLS = "C_W is the posterior's Poincaré constant, m_W its least curvature and sd² its total variance."
 
@@ -52,7 +56,7 @@ class Poincare(Theory):
     """The posterior's Poincaré constant C_W and fourth moment, against their bounds and over data sets."""
 
     name = "poincare"
-    fitted = ("C_W", "n_C_W_sd")
+    fitted = ("C_W", "n_C_W_sd", "fourth_moment")
 
     def cases(self, study: Study) -> Iterator[Case]:
         for problem in study.problems:

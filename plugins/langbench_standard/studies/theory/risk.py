@@ -13,15 +13,16 @@ from langbench_standard.studies.theory.claims import NEEDS_TRUTH, Claim, Theory,
 from langbench_standard.studies.theory.constants import ACCURACY, accuracy, facts, normal_limit, without_accuracy
 from langbench_standard.studies.theory.display import along, figure, only
 from langbench_standard.studies.theory.draws import posterior_mean
-from langbench_standard.studies.theory.verdicts import Statement, by_problem, powers, verdict
+from langbench_standard.studies.theory.judging import Statement
+from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 STATEMENTS = {
-    "risk": Statement("The risk, E|μ − θ*|², is of order ε_n² at most", unspecified=True),
-    "C_U": Statement("C_U ≤ 1 / m for m-strongly convex noise"),
+    "risk": Statement("The risk, E|μ − θ*|², is of order ε_n² at most", unspecified=True, needs="C_U is not known"),
+    "C_U": Statement("C_U ≤ 1 / m for m-strongly convex noise", needs="the noise is not strongly convex"),
 }
 
 

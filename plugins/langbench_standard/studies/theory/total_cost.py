@@ -24,13 +24,15 @@ from langbench.plugin import (
     Trial,
     mean_interval,
 )
+from langbench_standard.samplers.mode import Mode
 from langbench_standard.studies.cost.runs import methods
 from langbench_standard.studies.theory.claims import Claim, Theory, skipped
 from langbench_standard.studies.theory.constants import without_accuracy
 from langbench_standard.studies.theory.display import along, figure, only
+from langbench_standard.studies.theory.judging import INAPPLICABLE, NO, YES
 from langbench_standard.studies.theory.ladder import climb, prices
 from langbench_standard.studies.theory.verdicts import power
-from langbench_standard.studies.wording import bracketed, duration
+from langbench_standard.studies.wording import bracketed, duration, mixed_cpus
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,9 +96,12 @@ class TotalCost(Theory):
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
         summary, rates = tables["summary"], tables["rates"]
         missed = only(summary, "gradients")[lambda points: points["measured"].isna()]
+        costs = only(summary, "gradients")
+        ranks = costs.groupby(["problem", "at"])["measured"].rank(na_option="bottom")
         return Findings(
             "The total cost of the posterior mean",
             [
+                *_discretisation(summary, rows),
                 *_largest(summary, rates[rates["quantity"] == "terms"]),
                 "Costs cover the search for the mode, tuning and burn-in. The budget that suffices is found in "
                 "hindsight, and that search is not charged. Powers are of gradients × n × p. Brackets hold 95% "
@@ -111,7 +116,21 @@ class TotalCost(Theory):
                 f"accuracy on {len(own)} of the problems, such as {own['problem'].iloc[0]}. The powers leave those out."
                 for _, own in missed.groupby(list(cls.keys), sort=False)
             ],
+            best=ranks.groupby(costs["method"]).mean().sort_values(kind="stable").index.tolist(),
         )
+
+
+def _discretisation(summary: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Table]:
+    """The claim that discretisation dominates the cost fails wherever the mode alone is accurate enough."""
+    names = rows.reindex(columns=["method", "scheme"]).astype("str")
+    modes = names.loc[names["scheme"].str.lower() == Mode.name, "method"]
+    cells = []
+    for at, points in only(summary, "gradients").groupby("at", sort=False):
+        alone = points.loc[points["method"].isin(modes), "measured"]
+        evidence = f"the mode alone reaches it on {alone.count()} of {len(alone)} problems"
+        answer = [evidence, NO if alone.count() else YES] if len(alone) else ["`mode` was not run", INAPPLICABLE]
+        cells.append([f"Discretisation dominates the cost of {at:g} × the accuracy", *answer])
+    yield Table("Claims", ["Claim", "Evidence", "Holds?"], cells, name="claims")
 
 
 def _typical(costs: Sequence[Interval]) -> Interval:
@@ -132,7 +151,7 @@ def _figure(summary: pd.DataFrame, quantity: str, against: str, held: str) -> Fi
         f"{quantity.title()} against {against}",
         points[points[held] == points.groupby("family")[held].transform("max")],
         (against, Axis(against, log=True)),
-        Axis(quantity, log=True),
+        Axis(quantity + mixed_cpus(points) * (quantity == "seconds"), log=True),
         f"At the largest {held}; the summary table has the whole grid. Bands are 95% intervals.",
         panel=f"{{at:g}} × accuracy from {{start}}, {held}={{{held}}}: {{family}}",
         series="{method}",
@@ -153,5 +172,6 @@ def _largest(summary: pd.DataFrame, rates: pd.DataFrame) -> Iterator[Table]:
                 cost = bracketed(Interval(row["measured"], row["low"], row["high"])) or "not reached"
                 time = duration(Interval(row["seconds"]))
                 rows.append([row["method"], row["start"], cost, time, *(power(fits, key) for key in against)])
+            title = f"To reach {at:g} × the accuracy on {problem}{mixed_cpus(points)}"
             columns = ["Method", "Start", "Gradients", "Time", *(f"Power of {key}" for key in against)]
-            yield Table(f"To reach {at:g} × the accuracy on {problem}", columns, rows)
+            yield Table(title, columns, rows, name=f"total-cost:{problem}:{at:g}")
