@@ -21,7 +21,7 @@ AXIS_ROOM, NARROWEST = 60, 280
 CROWDED = 8
 """With more series than this in a panel, bands are fainter and lines thinner."""
 THEORY = {"bound": ((6, 4), "dashed"), "expected": ((2, 3), "dotted")}
-RINGS = (("circle", "○"), ("square", "□"), ("diamond", "◊"))
+RINGS = (("circle", "ringed"), ("square", "in a square"), ("diamond", "in a diamond"))
 CROSS = "M-1,-1L1,1M-1,1L1,-1"
 CONFIG = {
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
@@ -212,7 +212,7 @@ def _title(plot: Plot, styles: Mapping[str, Style], text: str, width: float) -> 
         if names := [*{record["name"] for record in plot.points if record["role"] == role}]:
             keys.append(f"{word}: {plain(names[0]) if len(names) == 1 and styles[names[0]].colour == GREY else role}")
     keys += dict.fromkeys(f"dotted: {plain(record['name'])}" for record in plot.lines)
-    keys += [f"{glyph} {label}" for label, (_, glyph) in _rings(plot).items()]
+    keys += [f"{words}: {label}" for label, (_, words) in _rings(plot).items()]
     keys += dict.fromkeys(f"× {record['label']}" for record in plot.marks if record["y"] is None)
     # No-break spaces keep each key on one line.
     unbroken = " · ".join(key.replace(" ", "\xa0") for key in keys)

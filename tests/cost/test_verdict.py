@@ -155,3 +155,12 @@ def test_a_sweep_is_named_as_the_method_that_tunes_itself(rng, swept, tuned):
     groups = [runs(swept.format(step), rng, replicates=1) for step in (0.5, 1e-05)]
     found = families(curves(tables(frame(*groups))["summary"])["toy"])
     assert {name: list(steps) for name, steps in found.items()} == {tuned: [1e-05, 0.5]}
+
+
+def test_the_table_of_gradients_ranks_by_gradients(rng):
+    found = read(reference(), runs("frugal", rng, noise=2, pace=1e-3), runs("fast", rng, noise=6, replicates=64))
+    (table,) = [table for table in found.ranking if table.name == "gradients:toy"]
+    cells = {row[0]: row[table.columns.index("3%")] for row in table.rows}
+    assert cheapest(found)["3%"] == "fast"
+    assert (cells["frugal"][-1], cells["fast"][-1]) == ("*", "0")
+    assert float(cells["fast"].replace(",", "")) == pytest.approx((6 / 0.03) ** 2, rel=0.35)

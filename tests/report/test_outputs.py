@@ -182,3 +182,19 @@ def test_names_stay_text_in_markdown():
     page = MarkdownIt("gfm-like", {"linkify": False}).render(export.to_markdown(findings))
     cells = ElementTree.fromstring(f"<p>{page}</p>").iter("td")
     assert [cell.text for cell in cells] == [text for name in names for text in (name, "1")]
+
+
+def test_messages_that_differ_only_in_their_numbers_are_one_cause():
+    rows = frame(runs("a", np.random.default_rng(1), status="failed"))
+    rows["message"] = [f"ValueError: {i / 7} is too large (a.py, line {3 + i % 2})" for i in range(len(rows))]
+    assert [row[3:] for row in report_of(rows).failures.rows] == [
+        [48, f"ValueError: {i / 7} is too large (a.py, line {3 + i}) (the numbers vary)", "1,000; 10,000; 100,000"]
+        for i in (0, 1)
+    ]
+
+
+def test_an_unfinished_study_says_so_in_the_terminals_title_and_in_each_caption():
+    report = replace(sample_report(), done=0.09)
+    assert "9% of the runs" in verdict_text(report).splitlines()[0]
+    latex = export.to_latex(export.for_paper(report, None))
+    assert latex.count(r"9\% of the runs") == latex.count(r"\caption") > 0

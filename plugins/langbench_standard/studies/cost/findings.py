@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SLOPES = (Slope("slope −1/3", -1 / 3), Slope("slope −1/2", -1 / 2))
 EXACT = 1e-8
 """An error under this share of the sd is rounding, and drawing it would flatten every other curve."""
-IN_VIEW = 30
+IN_VIEW = 5
 """The reference's floor is drawn when it is within this factor of the smallest error."""
 NEAR = 10
 """The statistical accuracy is drawn when it is within this factor of some error."""
