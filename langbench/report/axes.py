@@ -62,7 +62,10 @@ def position(field: str, axis: Axis, plot: Plot, others: Sequence[Plot], prefix:
     for decades, digits in _TICKS:
         places = [float(f"{digit}e{power}") for power in powers for digit in digits if abs(power) < 308]
         choices.append(f"{ratio} > {10**decades} ? {places} : ")
-    ticks |= {"values": {"expr": "".join(choices) + "null"}, "tickCount": {"expr": f"{ratio} > 2 ? 100 : 5"}}
+    ticks |= {
+        "values": {"expr": "".join(choices) + "null"},
+        "tickCount": {"expr": f"{ratio} > {10 ** _TICKS[-1][0]} ? 100 : 5"},
+    }
     if not all(1e-4 <= value <= 1e4 for value in _values(field, others)):
         ticks["labelExpr"] = "replace(replace(format(datum.value, '~e'), 'e+0', ''), '+', '')"
     return {"field": field, "type": "quantitative", "scale": scale, "axis": ticks}

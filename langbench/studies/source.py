@@ -135,9 +135,8 @@ def _as_toml(keys: Mapping[str, Any]) -> str:
     def line(key: str, value: Any) -> str:
         if key == "data" and hasattr(value, "shape"):
             return f"# data: a {type(value).__name__} of shape {value.shape}"
-        if key == "labels" and isinstance(value, Mapping):
-            return f"labels = {json.dumps(value, ensure_ascii=False, default=str, separators=(', ', ' = '))}"
-        return f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}"
+        # With = between keys and values, a JSON object is a TOML inline table.
+        return f"{key} = {json.dumps(value, ensure_ascii=False, default=str, separators=(', ', ' = '))}"
 
     lines = [line(key, value) for key, value in keys.items() if key != "problems"]
     problems = keys.get("problems")

@@ -198,3 +198,10 @@ def test_an_unfinished_study_says_so_in_the_terminals_title_and_in_each_caption(
     assert "9% of the runs" in verdict_text(report).splitlines()[0]
     latex = export.to_latex(export.for_paper(report, None))
     assert latex.count(r"9\% of the runs") == latex.count(r"\caption") > 0
+
+
+@pytest.mark.parametrize("last", [1, 1.3, 2, 2.2, 4, 30, 1e6])
+def test_a_logarithmic_axis_of_any_length_has_a_few_ticks(last):
+    figure = Figure("f", "", LOG, LOG, [Panel("", [Series("a", [1, last], [1, last])])])
+    picture = ElementTree.fromstring(FORMATS["svg"](file_spec(figure, styles([figure]))))
+    assert [3 <= len(ticks) <= 10 for ticks in picture.findall(".//{*}g[@class='mark-rule role-axis-tick']")] == [1, 1]
