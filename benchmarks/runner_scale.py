@@ -1,5 +1,6 @@
-"""What the runner costs: python -m benchmarks.runner_scale [scale] [speedup] [saturation]
+"""What the runner costs: python -m benchmarks.runner_scale [PART ...]
 
+The parts are scale, speedup, saturation, small_saturation and memory.
 Run it on an idle machine with two cores or more. It exits with 1 if a target is missed.
 """
 
@@ -9,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,11 @@ import psutil
 from distributed import Client
 
 import langbench
+from benchmarks import sleeping_workers
+from benchmarks.sleeping_workers import SECONDS
 from langbench.execution import store
 from langbench.execution.cluster import Cluster
 from langbench.execution.runner import execute
-from langbench.plugin import Case, Findings, Study, StudyKind, Trial
 from langbench.studies.plan import plan_study
 
 WORKERS = 2
@@ -39,9 +40,13 @@ missed = []
 
 def show(what: str, value: float, low: float = 0, high: float = float("inf")) -> None:
     target = f"at least {low:g}" if low else f"at most {high:g}" if high < float("inf") else ""
-    print(f"{what:<58}{value:>10.4g}  {target}", flush=True)
+    print(f"{what:<72}{value:>10.4g}  {target}", flush=True)
     if not low <= value <= high:
         missed.append(what)
+
+
+def peak_mb(who: int) -> float:
+    return resource.getrusage(who).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def timed_study(folder: Path, runs: int, budget: int, workers: int) -> tuple[Path, float]:
@@ -80,10 +85,9 @@ def scale(folder: Path) -> None:
     in_runs = sum(sum(case.values()) for case in store.finished(study.parent).values())
     show("100,000 runs: milliseconds a run, on the method's clock", on_clock / 100)
     show("  share of the workers' time in runs", in_runs / (WORKERS * wall), low=0.8)
-    show("  share on the methods' clocks, without a run's own checks", on_clock / (WORKERS * wall))
+    show("  share on the methods' clocks, without a run's own checks", on_clock / (WORKERS * wall), low=0.8)
     show("  time a run, over that at 10,000 runs", wall / (10 * small), high=1.2)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    show("  peak MB of the client, with the scheduler and the report", peak, high=500)
+    show("  peak MB of the client, with the scheduler and the report", peak_mb(resource.RUSAGE_SELF), high=500)
     show("  seconds to report", command_seconds("report", study.parent), high=20)
     show("  seconds to resume, with the report", command_seconds("run", study, "--out", study.parent), high=20)
 
@@ -101,59 +105,56 @@ def speedup(folder: Path) -> None:
     show("400 runs of 0.1 s: two workers over one", walls[0] / walls[1], low=1.7)
 
 
-class Asleep(StudyKind):
-    """Runs that use no CPU, so that few cores can host many workers. A row is as large as a cost study's."""
-
-    name = "asleep"
-    seconds: float
-
-    def cases(self, study: Study) -> Iterator[Case]:
-        yield Case("run", study.problems[0], settings={"sleep": self.seconds}, replicates=study.replicates)
-
-    @classmethod
-    def measure(cls, trial: Trial) -> Mapping[str, Any]:
-        time.sleep(trial.case.settings["sleep"])
-        return {"estimate": trial.rng.random(25)}
-
-    @classmethod
-    def tables(cls, rows: Any) -> Mapping[str, Any]:
-        return {"runs": rows, "summary": rows.describe()}
-
-    @classmethod
-    def findings(cls, rows: Any, tables: Mapping[str, Any]) -> Findings:
-        return Findings("Asleep", [])
+def memory(folder: Path) -> None:
+    """The whole command, with its report, in a process of its own."""
+    study = folder / "million.toml"
+    study.write_text(STUDY.format(replicates=250_000, budget=100))
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "langbench", "run", study, "--out", folder / "million", "--workers", str(WORKERS)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    show("1,000,000 runs: seconds", time.perf_counter() - start)
+    show("  peak MB of the client, with the scheduler and the report", peak_mb(resource.RUSAGE_CHILDREN), high=1500)
 
 
-def saturation(folder: Path, threads: int = 16) -> None:
+def saturation(folder: Path, workers: int = 1000, seconds: float = 60) -> None:
     """The client and the scheduler each work on one core, so each saturates at the inverse of its time a run."""
-    langbench.register(Asleep)
-    file = folder / "scheduler.json"
-    dask = [sys.executable, "-m", "dask"]
-    quiet: dict[str, Any] = {"stderr": subprocess.DEVNULL, "cwd": folder}
-    scheduler = psutil.Popen([*dask, "scheduler", *LOOPBACK, "--port", "0", "--scheduler-file", file], **quiet)
-    options = ["--no-nanny", "--nthreads", str(threads), "--scheduler-file", file]
-    worker = psutil.Popen([*dask, "worker", *LOOPBACK, *options], **quiet)
+    resource.setrlimit(resource.RLIMIT_NOFILE, [min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 20 * 1024)] * 2)
+    file, runs = folder / f"scheduler-{workers}.json", round(workers * seconds / SECONDS)
+    study = {"schemes": ["euler"], "budgets": [1e6], "replicates": runs, "problems": [{"model": "logistic", "n": 100}]}
+    quiet: dict[str, Any] = {"stderr": subprocess.DEVNULL, "cwd": Path(__file__).parent.parent}
+    listen = [*LOOPBACK, "--port", "0", "--scheduler-file", file]
+    processes = [scheduler := psutil.Popen([sys.executable, "-m", "dask", "scheduler", *listen], **quiet)]
     try:
-        for seconds, runs in [(0.5, 640), (1e-3, 100_000)]:
-            problem = {"model": "logistic", "n": 1}
-            plan = plan_study({"kind": "asleep", "seconds": seconds, "replicates": runs, "problems": [problem]})
-            while not file.exists() or not file.read_text().rstrip().endswith("}"):
-                time.sleep(0.2)
-            with Client(json.loads(file.read_text())["address"]) as client:
-                before = time.process_time(), sum(scheduler.cpu_times()[:2])
-                execute(plan, Path(tempfile.mkdtemp(dir=folder)), Cluster(client=client, wait=120))
-                spent = time.process_time() - before[0], sum(scheduler.cpu_times()[:2]) - before[1]
-            show(f"runs of {seconds:g} s: runs a second that fill the client", runs / spent[0])
-            show("  runs a second that fill the scheduler", runs / spent[1])
-            show("  workers that one study can feed", seconds * runs / max(spent))
+        while not file.exists() or not file.read_text().rstrip().endswith("}"):
+            time.sleep(0.2)
+        address = json.loads(file.read_text())["address"]
+        processes.append(
+            psutil.Popen([sys.executable, "-m", sleeping_workers.__name__, address, str(workers), folder], **quiet)
+        )
+        with Client(address) as client:
+            while len(client.nthreads()) < workers:
+                time.sleep(1)
+            plan, start = plan_study(study), time.perf_counter()
+            before = time.process_time(), sum(scheduler.cpu_times()[:2])
+            execute(plan, Path(tempfile.mkdtemp(dir=folder)), Cluster(client=client))
+            spent = time.process_time() - before[0], sum(scheduler.cpu_times()[:2]) - before[1]
+            wall = time.perf_counter() - start
+        show(f"{runs:,} runs of {SECONDS:g} s on {workers:,} workers: share of their time in runs", seconds / wall)
+        show("  CPU milliseconds a run, of the client", 1e3 * spent[0] / runs)
+        show("  of the scheduler", 1e3 * spent[1] / runs)
+        show("  workers that would fill one core with both", SECONDS * runs / sum(spent), low=min(workers, 1000))
     finally:
-        for process in (worker, scheduler):
+        for process in processes:
             process.kill()
             process.wait()
 
 
+def small_saturation(folder: Path) -> None:
+    saturation(folder, workers=16, seconds=60)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, speedup, saturation)}
+    parts = {part.__name__: part for part in (scale, speedup, saturation, small_saturation, memory)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))
