@@ -1,18 +1,17 @@
 """The results folder's format, one SQLite file of JSON text, and how it is read. See docs/study-files.md."""
 
 import json
-import math
 import sqlite3
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from langbench.errors import InputError
+from langbench.execution.columns import collect
 from langbench.execution.locks import LOCK_FILE, require_locks
 from langbench.execution.rows import RETRIED
 
@@ -83,24 +82,16 @@ def read(folder: Path) -> Stored:
 
 
 def _columns(cases: Mapping[int, tuple[dict[str, Any], str]], runs: Iterable[Any], size: int) -> dict[str, Any]:
-    """A column of floats is an array, a quarter the size of the list that any other column is."""
-    columns: dict[str, Any] = {}
-    current, shared = None, {}
-    for index, (case, replicate, status, text) in enumerate(runs):
-        if case != current:
-            current, shared = case, cases[case][0] | json.loads(cases[case][1])
-        for name, value in (shared | json.loads(text) | {"replicate": replicate, "status": status}).items():
-            column = columns.get(name)
-            if value is None:
-                columns[name] = column
-                continue
-            if column is None:
-                column = columns[name] = np.full(size, np.nan) if type(value) is float else [None] * size
-            elif type(value) is not float and type(column) is not list:
-                column = columns[name] = [None if math.isnan(x) else x for x in column.tolist()]
-            column[index] = sys.intern(value) if type(value) is str else value
-    columns = dict.fromkeys(_COLUMNS) | columns
-    return {name: [None] * size if column is None else column for name, column in columns.items()}
+    """Every column of the runs, beginning with those that any study has."""
+
+    def rows() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        for case, group in groupby(runs, key=itemgetter(0)):
+            shared = cases[case][0] | json.loads(cases[case][1])
+            for _, replicate, status, text in group:
+                yield shared, json.loads(text) | {"replicate": replicate, "status": status}
+
+    columns = collect(rows(), size)
+    return {name: None if name in columns else [None] * size for name in _COLUMNS} | columns
 
 
 @contextmanager

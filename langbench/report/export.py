@@ -66,7 +66,9 @@ def to_json(table: pd.DataFrame) -> str:
 
 
 def to_parquet(table: pd.DataFrame) -> bytes:
-    return table.to_parquet(index=False)
+    # pandas cannot read back a file that records an Arrow list as a column's type, as a large study's vectors have.
+    packed = [name for name, dtype in table.dtypes.items() if hasattr(dtype, "pyarrow_dtype")]
+    return table.astype(dict.fromkeys(packed, object)).to_parquet(index=False)
 
 
 def for_paper(report: Report, name: str | None) -> Findings:
