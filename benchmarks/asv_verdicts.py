@@ -57,7 +57,7 @@ def own(scratch: Path) -> None:
     parts.write_text(parts.read_text().replace("SCHEMES = [", 'SCHEMES = ["added",'))
     commit(clone, "Add a scheme")
     status, rows = continuous(clone, "--bench", r"track_rmse\('(added|baoab|euler|mala)'\)")
-    errors = {name.split("'")[1]: cells[1:] for name, cells in rows.items()}
+    errors = {name.split("'")[1]: cells[1:] for name, cells in rows.items() if cells[2] != "n/a"}
     added = errors.pop("added", None)
     paired = len(errors) == 3 and all(before == after for before, after in errors.values())
     judge("Each scheme is compared with itself", status == 0 and paired and added == ["n/a", errors["euler"][1]])
