@@ -17,6 +17,14 @@ class OverBudget(Unfit):
     """The budget cannot pay for the set-up: the run is `skipped`, and `estimate` tries a larger one."""
 
 
+class Uncoupled(Unfit):
+    """Chains that were to share a Brownian path turned out not to."""
+
+
+class NoReference(Unfit):
+    """No source could give a reference that passes its own tests. The message names the cause."""
+
+
 class Diverged(Exception):
     """The state is not finite, or the step is past the stability limit: the run has `diverged`."""
 

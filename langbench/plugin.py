@@ -15,19 +15,23 @@ from langbench.engine.measure import Measurement, measure, misfit
 from langbench.engine.posterior import Posterior
 from langbench.engine.run import Run
 from langbench.engine.vmath import exp, log, rsqrt, sigmoid, softplus
-from langbench.errors import Diverged, InputError, OverBudget, Unfit
+from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
 from langbench.parts.base import Array, Part, Positive, Vector
+from langbench.parts.density import Density, indexed
 from langbench.parts.estimator import Estimator, Fraction, Path
 from langbench.parts.findings import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
 from langbench.parts.location import LocationData, LocationModel
 from langbench.parts.method import Ladder, Level, Method, Outcome, Sampler
-from langbench.parts.model import Kernels, Model, NoiseFacts
+from langbench.parts.model import Model
 from langbench.parts.noise import Noise, WithUniforms
+from langbench.parts.observable import Observable
 from langbench.parts.online import Online
+from langbench.parts.potential import Kernels, Moments, NoiseFacts, Potential
 from langbench.parts.prior import Prior
 from langbench.parts.python_model import JaxModel, NumpyModel
 from langbench.parts.scheme import KineticScheme, Scheme, State, Target
 from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
+from langbench.parts.transition import ChainState, Move, Random, Transition, Window, metropolis
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
 from langbench.truth.marginal import Marginal, marginals
@@ -39,7 +43,9 @@ __all__ = [
     "Array",
     "Axis",
     "Case",
+    "ChainState",
     "Chains",
+    "Density",
     "Diverged",
     "Estimator",
     "Feed",
@@ -61,9 +67,13 @@ __all__ = [
     "Measurement",
     "Method",
     "Model",
+    "Moments",
+    "Move",
+    "NoReference",
     "Noise",
     "NoiseFacts",
     "NumpyModel",
+    "Observable",
     "Online",
     "Outcome",
     "OverBudget",
@@ -72,8 +82,10 @@ __all__ = [
     "Path",
     "Positive",
     "Posterior",
+    "Potential",
     "Prior",
     "Problem",
+    "Random",
     "Rule",
     "Run",
     "Sampler",
@@ -86,21 +98,25 @@ __all__ = [
     "StudyKind",
     "Table",
     "Target",
+    "Transition",
     "Trial",
     "Truth",
     "Unfit",
     "Vector",
+    "Window",
     "WithUniforms",
     "build",
     "exact",
     "exp",
     "hookimpl",
+    "indexed",
     "log",
     "marginals",
     "mean_interval",
     "mean_square_interval",
     "measure",
     "median_interval",
+    "metropolis",
     "misfit",
     "poincare",
     "power_fit",

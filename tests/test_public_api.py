@@ -1,6 +1,6 @@
 """The public surface, which later releases must keep. Running this file records it again.
 
-A line of the record may be added, or gain an optional parameter at its end. None may go.
+A line of the record may be added, gain an optional parameter, or have one become optional. None may go.
 """
 
 import ast
@@ -18,12 +18,18 @@ from langbench.api.reference import Reference
 from langbench.api.stream import Stream
 from langbench.cli.app import build_app
 from langbench.conformance.verdict import CheckReport, Result
+from langbench.parts.base import Part
 from langbench.registry.listing import Entry
 from langbench.registry.loading import CORE, HOOKS
 from langbench.registry.sources import MEASURING
 from support import FIXTURES, ROOT
 
 RECORD = FIXTURES / "public_api.txt"
+PRIVATE = {
+    "Posterior": ("program", "meter", "once", "hessian_cost", "terms", "has_values"),
+    "Run": ("frame", "mover", "warm_up"),
+}
+"""Members that the core's layers share, and that docs/architecture.md declares private."""
 RETURNED = (CheckReport, Comparison, Entry, Estimate, Reference, Result, Stream)
 
 
@@ -38,11 +44,24 @@ def parameters(function):
     return f"({', '.join(name for name in found if name not in ('self', 'cls'))})"
 
 
+def attributes(cls):
+    """What its methods assign to `self`."""
+    nodes = ast.walk(ast.parse(inspect.getsource(cls)))
+    stored = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
+    return [node.attr for node in stored if getattr(node.value, "id", None) == "self"]
+
+
 def describe(name, thing):
     yield name + (parameters(thing) if inspect.isfunction(thing) else "")
     if inspect.isclass(thing) and thing.__module__.startswith("langbench."):
-        for key in dict.fromkeys([*inspect.get_annotations(thing), *vars(thing)]):
-            if not key.startswith(("_", "model_")):
+        ours = [base for base in thing.__mro__ if base.__module__.startswith("langbench.")]
+        if not issubclass(thing, Part) and not getattr(thing, "_is_protocol", False):
+            constructor = thing.__new__ if issubclass(thing, tuple) else thing.__init__
+            if inspect.isfunction(constructor):
+                yield f"{name} made by {parameters(constructor).replace('_cls, ', '')}"
+        members = [key for base in ours for key in [*inspect.get_annotations(base), *vars(base), *attributes(base)]]
+        for key in dict.fromkeys(members):
+            if not key.startswith(("_", "model_")) and key not in PRIVATE.get(thing.__name__, ()):
                 member = inspect.getattr_static(thing, key, None)
                 function = getattr(member, "__func__", member)
                 yield f"{name}.{key}" + (parameters(function) if inspect.isfunction(function) else "")
@@ -82,7 +101,7 @@ def test_an_edit_to_any_code_that_a_plugin_can_run_makes_its_runs_stale():
     code = {name: thing for name, thing in things.items() if inspect.isfunction(thing) or type(thing) is type}
     ours = {name: thing for name, thing in code.items() if thing.__module__.startswith("langbench.")}
     outside = {name for name, thing in ours.items() if CORE / inspect.getfile(thing) not in hashed}
-    assert outside == {"build", "Diverged", "InputError", "OverBudget", "Unfit"}  # none of them computes
+    assert outside == {"build", "Diverged", "InputError", "NoReference", "OverBudget", "Unfit"}  # none of them computes
 
 
 if __name__ == "__main__":

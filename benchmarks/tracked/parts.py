@@ -20,14 +20,17 @@ MODELS = [
     "skew_logistic",
 ]
 SCHEMES = [
+    "adapted",
     "baoab",
     "decreasing_euler",
     "euler",
+    "hmc",
     "leimkuhler_matthews",
     "mala",
     "ml2r",
     "multilevel",
     "myula",
+    "nuts",
     "preconditioned",
     "random_walk",
     "randomized_midpoint",

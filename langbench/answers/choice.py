@@ -18,7 +18,6 @@ from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
 
-_WRAPPER = "preconditioned"
 _MOST_CONDITION = 100.0
 _LIKELY = 6.0
 """A point counts unless the slopes on the way show the potential to have risen by this much."""
@@ -31,14 +30,24 @@ def exact_recipe(registry: Registry, run: Run) -> Recipe:
     control variate magnifies both faults; so a plain average is taken, of short steps or of a random walk.
     """
 
-    def recipe(scheme: str, estimator: str) -> Recipe:
-        return Recipe(registry.one("scheme", f"{_WRAPPER}({scheme})"), registry.one("estimator", estimator))
+    def recipe(scheme: Method, estimator: str) -> Recipe:
+        return Recipe(_preconditioned(registry, scheme), registry.default(estimator))
 
-    step = 2 / _steepest(run)
+    step, langevin = 2 / _steepest(run), registry.default("adjusted Langevin scheme")
     plateau = run.geometry.steepening.max() > 2  # MALA's own step is then already that of the wall
-    if not plateau and registry.one("scheme", "mala").natural_step(run.whitened()) < 2 * step:
-        return recipe("mala", "control_variate")
-    return recipe(f"mala(step={step:.2g})" if step * run.p > 1 else "random_walk", "cesaro")
+    if not plateau and langevin.natural_step(run.whitened()) < 2 * step:
+        return recipe(langevin, "variance reduction")
+    shortened = langevin.model_copy(update={"step": float(f"{step:.2g}")})
+    return recipe(shortened if step * run.p > 1 else registry.default("gradient-free scheme"), "estimator")
+
+
+def general_recipe(registry: Registry) -> Recipe:
+    """The method for a density that is not known to be convex."""
+    return Recipe(registry.default("transition"), registry.default("estimator"))
+
+
+def _preconditioned(registry: Registry, method: Method) -> Method:
+    return registry.default("preconditioner").model_copy(update={"scheme": method})
 
 
 def _steepest(run: Run) -> float:
@@ -62,9 +71,10 @@ def named_parts(registry: Registry, scheme: str | Method | None, estimator: str 
     if scheme is not None:
         parts["method"] = registry.one("scheme", scheme)
     if scheme is not None or estimator is not None:
-        parts["estimator"] = registry.one("estimator", "cesaro" if estimator is None else estimator)
+        parts["estimator"] = registry.one("estimator", estimator or registry.default("estimator"))
         if not parts["estimator"].averages:
-            raise InputError(f"an interval needs a time average, and {parts['estimator']} is not one. Use cesaro.")
+            plain = registry.default("estimator")
+            raise InputError(f"an interval needs a time average, and {parts['estimator']} is not one. Use {plain}.")
     return parts
 
 
@@ -72,18 +82,19 @@ def rescaled(registry: Registry, recipe: Recipe, geometry: Geometry) -> Recipe:
     """Preconditioned if the posterior's scales differ widely, unless a parameter is given in the present units."""
     parts = list(nested(recipe.method))
     given = any(getattr(part, key, None) for part in parts for key in ("step", "friction"))
-    if given or any(part.name == _WRAPPER for part in parts) or geometry.fastest < _MOST_CONDITION * geometry.slowest:
+    whitened = any(isinstance(part, Method) and part.whitens for part in parts)
+    if given or whitened or geometry.fastest < _MOST_CONDITION * geometry.slowest:
         return recipe
-    return replace(recipe, method=registry.one("scheme", _WRAPPER).model_copy(update={"scheme": recipe.method}))
+    return replace(recipe, method=_preconditioned(registry, recipe.method))
 
 
 def choose_online(registry: Registry, model: Model, prior: Prior, method: str | Online | None) -> Online:
     """Raises InputError where the user's method does not fit. The default falls back on restarting, with a warning."""
-    online: Online = registry.one("online", "taylor" if method is None else method)
+    online: Online = registry.one("online", registry.default("on-line method") if method is None else method)
     if not (reason := online.misfit(model.exact, prior)):
         return online
     if method is not None:
         raise InputError(reason)
-    cause = reason.partition(". Use")[0]
-    warnings.warn(f"each answer will be a restart, whose work grows with the rows: {cause}", stacklevel=3)
-    return registry.one("online", "restart")
+    fallback = registry.default("general on-line method")
+    warnings.warn(f"each answer will be a {fallback}, whose work grows with the rows: {reason}", stacklevel=3)
+    return fallback

@@ -10,6 +10,7 @@ from langbench.errors import InputError, OverBudget
 from langbench.parts.base import Array
 from langbench.parts.method import Method
 from langbench.parts.scheme import Scheme
+from langbench.parts.transition import Transition
 
 _MOST_GROWTH = 16.0
 _AIM = 0.7
@@ -109,6 +110,6 @@ class Pursuit:
 
 def _at(method: Method, step: float) -> Method:
     """The method with its discretisation held at this step."""
-    if isinstance(method, Scheme):
+    if isinstance(method, Scheme | Transition):
         return method.model_copy(update={"step": float(f"{step:.2g}")})
     return method.model_copy(update={key: _at(part, step) for key, part in method if isinstance(part, Method)})

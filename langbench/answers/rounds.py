@@ -2,17 +2,19 @@
 
 import copy
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from langbench.answers.allowance import Allowance
 from langbench.engine.run import Run
-from langbench.errors import Diverged, OverBudget
+from langbench.errors import Diverged, OverBudget, Uncoupled, Unfit
 from langbench.parts.base import Array, nested
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Ladder, Method, Outcome
 from langbench.parts.scheme import Scheme
+from langbench.parts.transition import Transition
 
 BATCHES = 32
 QUANTILE = 2.15
@@ -31,13 +33,14 @@ class Recipe:
         return f"{self.method} + {self.estimator}".removesuffix(" + cesaro")
 
     @property
-    def scheme(self) -> Scheme | None:
-        """The discretisation inside the method."""
-        return next((part for part in nested(self.method) if isinstance(part, Scheme)), None)
+    def scheme(self) -> Scheme | Transition | None:
+        """The integrator or the transition inside the method."""
+        return next((part for part in nested(self.method) if isinstance(part, Scheme | Transition)), None)
 
     @property
     def exact(self) -> bool:
-        return self.scheme is not None and not self.scheme.orders
+        inner = self.scheme
+        return inner is not None and (inner.adjusted if isinstance(inner, Transition) else not inner.orders)
 
 
 @dataclass(frozen=True)
@@ -103,36 +106,43 @@ class Rounds:
             return found
         self.allowance.budget = end
         if ladder and not ladder.scheme.uncoupled():
-            bias, span = _coupled_bias(ladder)
-            return replace(found, bias=bias, span=min(found.span, span))
+            with suppress(Uncoupled):
+                bias, span = _coupled_bias(ladder)
+                return replace(found, bias=bias, span=min(found.span, span))
         other = self.round(self.exact, end - self.allowance.spent)
-        bias = Bias(found.mean - other.mean, other.error, np.zeros(self.run.p))
+        bias = Bias(found.mean - other.mean, other.error, np.zeros_like(self.sd))
         return replace(found, bias=bias, span=min(found.span, other.span), paired=False)
 
     def _spend(self, recipe: Recipe, gradients: float) -> Outcome:
         self.allowance.grant(gradients)
         run = copy.copy(self.run)
-        run.estimator = recipe.estimator
+        run.estimator, observed = recipe.estimator, run.frame.observed
         outcome = recipe.method.run(run)
+        if np.shape(outcome.mean) != self.sd.shape or not (observed.identity or observed.used):
+            raise Unfit(f"{recipe} averages the coordinates, and not the named values. Use run.observe in it.")
         if not np.isfinite(outcome.mean).all():
             raise Diverged(f"the estimate of {recipe} is not finite")
         return outcome
 
     def _judge(self, outcome: Outcome) -> Round:
         ladder, mean = outcome.ladder, np.asarray(outcome.mean, dtype=float)
-        if outcome.error is None or ladder is None or outcome.steps is None:
+        if outcome.error is None or outcome.steps is None:
             return Round(mean, np.zeros_like(mean), math.inf, outcome.step)
-        span = _span(ladder, ladder.step, outcome.steps - (outcome.burn_in_steps or 0))
+        steps = outcome.steps - (outcome.burn_in_steps or 0)
+        if ladder:
+            span = _span(ladder, ladder.step, steps)
+        else:  # A transition declares no relaxation time, so its effective sample size stands in.
+            span = min(steps / 2, float((self.sd / (outcome.error + 1e-300)).min()) ** 2) / BATCHES
         # A control variate's error can come wholly from a region that the chain has yet to visit, as beyond a kink.
         unvisited = 2 * self.sd / (span * BATCHES)
         error = np.hypot(outcome.error * _shortfall(span), unvisited) + np.spacing(np.abs(mean))
         stuck = outcome.variance is not None and (outcome.variance < 0.05 * self.sd**2).any()
-        return Round(mean, error, 0.0 if stuck and span >= LEAST_SPAN else span, ladder.step)
+        return Round(mean, error, 0.0 if stuck and span >= LEAST_SPAN else span, outcome.step)
 
 
 def first_round(run: Run) -> float:
     """Its gradients. Much data makes each one dear, and the posterior nearly Gaussian."""
-    return 2000.0 if run.n * run.p < 10**6 else 600.0
+    return 2000.0 if run.posterior.terms < 10**6 else 600.0
 
 
 def _span(ladder: Ladder, step: float, steps: int) -> float:

@@ -9,10 +9,10 @@ import numpy as np
 
 from langbench.answers.follower import Follower
 from langbench.answers.influence import prior_warning
+from langbench.engine.convexity import bends_down
 from langbench.engine.geometry import measure_geometry
 from langbench.errors import Diverged, InputError
 from langbench.tables.streaming import RowSource
-from langbench.truth.convexity import NOT_CONVEX, bends_down
 
 
 def follow_file(follower: Follower, source: RowSource, path: Path, every: int) -> Iterator[None]:
@@ -46,4 +46,4 @@ def _doubts(follower: Follower) -> Iterator[str]:
         posterior = feed.posterior(feed.n)
         mode, hessian = posterior.mode()
         if bends_down(posterior, mode, measure_geometry(posterior, mode, hessian)):
-            yield NOT_CONVEX
+            yield "the potential is not convex, so the posterior may have other modes, and the answer may be far off"

@@ -3,38 +3,30 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance, OutOfTime, WatchedRun
-from langbench.answers.choice import exact_recipe, named_parts, rescaled
+from langbench.answers.allowance import Allowance, OutOfTime
+from langbench.answers.choice import named_parts
 from langbench.answers.influence import prior_warning
-from langbench.answers.pursuit import Pursuit
-from langbench.answers.rounds import BATCHES
-from langbench.answers.survey import survey
-from langbench.api.arguments import assumed, positive, whole_seed
-from langbench.engine.measure import misfit
-from langbench.engine.posterior import Posterior
-from langbench.errors import Diverged, InputError, OverBudget, Unfit
+from langbench.answers.solve import Solver
+from langbench.api.arguments import positive, whole_seed
+from langbench.api.subject import DEFAULT_PRIOR, load_subject
+from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
 from langbench.parts.base import Array
-from langbench.parts.estimator import Estimator, PlainAverage
+from langbench.parts.estimator import Estimator
 from langbench.parts.method import Method
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
-from langbench.tables.columns import coordinates
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
-from langbench.truth.convexity import NOT_CONVEX, bends_down
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Each array has one number for each coordinate, in the order of `names`."""
+    """Each array has one number for each named value, in the order of `names`."""
 
     names: list[str]
     n: int
@@ -52,7 +44,7 @@ class Estimate:
 
 
 class NoAnswer(RuntimeError):
-    """The tolerance was not reached, or the chain diverged. `best` is the last sound Estimate, if there was one."""
+    """No answer can be trusted, or the tolerance was not reached. `best` is the last sound Estimate, if any."""
 
     def __init__(self, message: str, best: Estimate | None = None) -> None:
         super().__init__(message)
@@ -60,9 +52,9 @@ class NoAnswer(RuntimeError):
 
 
 def estimate(
-    data: Any,
-    model: str | Model,
-    prior: str | Prior = "flat",
+    data: Any = None,
+    model: str | Model | None = None,
+    prior: str | Prior = DEFAULT_PRIOR,
     *,
     scheme: str | Method | None = None,
     estimator: str | Estimator | None = None,
@@ -72,12 +64,43 @@ def estimate(
     seed: int = 0,
     plugins: Iterable[str | Path] = (),
     progress: Callable[[str], None] | None = None,
+    density: Any = None,
     **options: Any,
 ) -> Estimate:
-    """The posterior mean, to an RMSE of `tolerance` (0.01) posterior sds in each coordinate or for `budget` gradients.
+    """The posterior mean of each named value, with an interval for the error of computing it.
 
-    `data` is a path, an array or a DataFrame. `options` are the data keys of a study file, such as `columns`.
-    `progress`, such as `print`, is given lines of text. Raises NoAnswer, or InputError for bad input.
+    Parameters
+    ----------
+    data : path, array, DataFrame or dict
+        A table for a model. A density takes a table, the fields of a JSON file, or nothing.
+    model, prior : str or part
+    scheme, estimator : str or part, optional
+        By default, the best exact method for the posterior.
+    tolerance : float, optional
+        The RMSE to reach in every value, in posterior sds. The default is 0.01.
+    budget : float, optional
+        Spend this many gradients instead.
+    max_seconds : float
+        Give up after this long, leaving out compilation.
+    seed : int
+    plugins : paths of plugin files
+    progress : callable, optional
+        It is given lines of text; `print` will do.
+    density : str or Density, optional
+        In place of `model` and `prior`.
+    **options
+        The data keys of a study file, such as `columns`.
+
+    Returns
+    -------
+    Estimate
+
+    Raises
+    ------
+    NoAnswer
+        If the tolerance is not reached, a chain diverges, or chains fail their tests.
+    InputError
+        For bad input.
     """
     if tolerance is not None and budget is not None:
         raise InputError("give a tolerance or a budget, not both")
@@ -86,45 +109,32 @@ def estimate(
     max_seconds = positive("the limit on seconds", max_seconds)
     rng, say = np.random.default_rng(whole_seed(seed)), progress or (lambda _: None)
     registry = Registry.load(plugins)
-    likelihood: Model = registry.one("model", model)
-    belief: Prior = registry.one("prior", prior)
     named = named_parts(registry, scheme, estimator)
-    dataset = read_data(data, DataOptions.of(**options), likelihood)
-    likelihood = dataset.model
-    say(dataset.describe())
-    say(assumed(likelihood, belief))
-    likelihood.check_data(dataset.values, belief)
     with np.errstate(all="ignore"):
-        posterior = Posterior(likelihood, belief, dataset.values)
+        subject = load_subject(registry, data, model, prior, density, options)
+        posterior, names = subject.posterior, subject.names
+        for line in subject.lines:
+            say(line)
         allowance = Allowance(posterior, max_seconds, say)
-        allowance.grant(total)
         try:
-            run = WatchedRun(posterior, rng, PlainAverage(), batches=BATCHES)
-            rounds = survey(run, allowance, partial(exact_recipe, registry), total / 8)
-            recipe = replace(rounds.exact, **named)
-            if reason := misfit(recipe.method, recipe.estimator, likelihood, belief):
-                raise InputError(reason)
-            pursuit = Pursuit(rounds, rescaled(registry, recipe, run.geometry))
-            say(f"method: {pursuit.recipe}" + ", since the posterior's scales differ" * (pursuit.recipe != recipe))
-            shortfall = pursuit.reach(tolerance) if budget is None else pursuit.spend(total)
+            found = Solver(registry, posterior, names, named, rng, allowance, tolerance, total).solve()
         except OutOfTime:
             raise NoAnswer(f"{max_seconds:g} s did not pay for a first look at the posterior") from None
         except Diverged as error:
             raise NoAnswer(f"diverged: {error}") from None
+        except NoReference as error:
+            raise NoAnswer(f"there is no answer, because {error}.") from None
         except Unfit as error:
             small = f"a budget of {total:g} gradients is too small to give an interval. Use a larger one."
             raise InputError(small if budget and isinstance(error, OverBudget) else str(error)) from None
-    if not (best := pursuit.best):
-        raise NoAnswer(f"{shortfall}.")
-    names = coordinates(posterior.p, dataset.names)
+    if not (best := found.best):
+        raise NoAnswer(f"{found.shortfall}.")
     cost = min(allowance.spent, total), allowance.seconds
-    answer = Estimate(
-        names, posterior.n, posterior.p, best.mean, *best.interval(), rounds.sd, str(pursuit.recipe), *cost
-    )
-    if bends_down(posterior, run.mode, run.geometry):
-        warnings.warn(NOT_CONVEX, stacklevel=2)
-    if shortfall:
-        raise NoAnswer(f"{shortfall}. The error came down to {pursuit.worst(best.rmse()):.2g} sd.", answer)
-    if warning := prior_warning(belief, names, answer.mean, answer.sd, run.geometry.covariance):
+    answer = Estimate(names, subject.rows, posterior.p, best.mean, *best.interval(), found.sd, found.method, *cost)
+    if found.shortfall:
+        raise NoAnswer(f"{found.shortfall}. The error came down to {(best.rmse() / found.sd).max():.2g} sd.", answer)
+    if found.covariance is not None and (
+        warning := prior_warning(posterior.prior, names, answer.mean, answer.sd, found.covariance)
+    ):
         warnings.warn(warning, stacklevel=2)
     return answer

@@ -13,7 +13,9 @@ from langbench.registry import Registry
 from langbench.registry.notebook import reserved
 from langbench.wording import nearest, shorten
 
-KINDS = ("scheme", "model", "prior", "estimator", "sampler", "study")
+KINDS = ("scheme", "density", "model", "prior", "estimator", "observable", "sampler", "study")
+_PART_KINDS = {"transition": "scheme"}
+"""Further templates, with the kind of part that each writes."""
 TEMPLATES = Path(__file__).parent / "templates"
 
 
@@ -50,14 +52,14 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
         raise InputError(f"a Python module is already called {module if package else name}. Choose another name.")
     stem = "".join(word.capitalize() for word in name.split("_"))
     values = {
-        "kind": kind,
+        "kind": _PART_KINDS.get(kind, kind),
         "name": name,
         "package": module,
         "project": project,
         "requirement": _requirement(),
         # A class named as one that the file imports would hide it.
         "cls": f"My{stem}" if re.search(rf"import (\([^)]*|.*)\b{stem}\b", _template(f"{kind}.py")) else stem,
-        "target": f"{kind}:{name}" if package else target,
+        "target": f"{_PART_KINDS.get(kind, kind)}:{name}" if package else target,
         "use": "install the package; then, in a study file," if package else f'plugins = ["{target}"]',
     }
     files = {target: f"{kind}.py"}
@@ -84,14 +86,14 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
 
 
 def _validate(kind: str, name: str) -> None:
-    if kind not in KINDS:
-        raise InputError(f"there is no template for {shorten(kind)}. {nearest(kind, KINDS)}")
+    if kind not in (*KINDS, *_PART_KINDS):
+        raise InputError(f"there is no template for {shorten(kind)}. {nearest(kind, [*KINDS, *_PART_KINDS])}")
     if not re.fullmatch(r"[A-Za-z](\w{0,60}[A-Za-z0-9])?", name, re.ASCII) or reserved(name):
         raise InputError(
             f"{shorten(name)!r} cannot name a {kind}: use letters, digits and inner underscores, as in my_{kind}, "
             "and none of Python's keywords"
         )
-    if kind in Registry.load().kinds_of(name):
+    if _PART_KINDS.get(kind, kind) in Registry.load().owners_of(name):
         raise InputError(f"the {kind} {name} already exists. Choose another name, such as my_{name}.")
 
 

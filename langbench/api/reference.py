@@ -1,28 +1,24 @@
-"""The exact posterior of a user's data."""
+"""The exact posterior of a user's data, or of a density."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from langbench.api.arguments import assumed
-from langbench.engine.posterior import Posterior
+from langbench.api.estimate import NoAnswer
+from langbench.api.subject import DEFAULT_PRIOR, load_subject
+from langbench.errors import Diverged, NoReference
 from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
-from langbench.tables.columns import coordinates
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
-from langbench.truth.convexity import NOT_CONVEX
 from langbench.truth.poincare import poincare
 from langbench.truth.reference import exact
 
 
 @dataclass(frozen=True)
 class Reference:
-    """Each array has one number for each coordinate, in the order of `names`."""
+    """Each array has one number for each named value, in the order of `names`."""
 
     names: list[str]
     n: int
@@ -30,44 +26,64 @@ class Reference:
     mean: Array
     variance: Array
     error: Array
-    """Of each coordinate's mean."""
+    """Of each mean."""
     method: str
     poincare: float | None
     """The posterior's Poincaré constant; None where it is only bounded."""
     description: str = field(repr=False)
     """The rows and columns, the model and the prior that were used."""
+    variance_error: Any = None
+    """Of each variance."""
 
 
 def reference(
-    data: Any,
-    model: str | Model,
-    prior: str | Prior = "flat",
+    data: Any = None,
+    model: str | Model | None = None,
+    prior: str | Prior = DEFAULT_PRIOR,
     *,
     plugins: Iterable[str | Path] = (),
+    density: Any = None,
     **options: Any,
 ) -> Reference:
-    """The posterior's mean and variance by a closed form, quadrature or importance sampling, with their error.
+    """The posterior's means and variances, with their errors, from the most accurate source that applies.
 
-    `data` is a path, an array or a DataFrame. `options` are the data keys of a study file, such as `columns`.
+    Parameters
+    ----------
+    data : path, array, DataFrame or dict
+        A table for a model. A density takes a table, the fields of a JSON file, or nothing.
+    model, prior : str or part
+    plugins : paths of plugin files
+    density : str or Density, optional
+        In place of `model` and `prior`.
+    **options
+        The data keys of a study file, such as `columns`.
+
+    Returns
+    -------
+    Reference
+
+    Raises
+    ------
+    NoAnswer
+        If no source passes its own tests. The message names the cause.
+    InputError
+        For bad input.
     """
-    registry = Registry.load(plugins)
-    likelihood: Model = registry.one("model", model)
-    belief: Prior = registry.one("prior", prior)
-    dataset = read_data(data, DataOptions.of(**options), likelihood)
-    likelihood = dataset.model
-    likelihood.check_data(dataset.values, belief)
-    posterior = Posterior(likelihood.exact, belief, dataset.values)
-    truth = exact(posterior)
-    if not truth.convex:
-        warnings.warn(NOT_CONVEX, stacklevel=2)
+    subject = load_subject(Registry.load(plugins), data, model, prior, density, options)
+    posterior = subject.posterior
+    try:
+        truth = exact(posterior)
+    except (NoReference, Diverged) as error:
+        raise NoAnswer(f"there is no reference for {posterior}, because {error}.") from None
     return Reference(
-        names=coordinates(posterior.p, dataset.names),
-        n=posterior.n,
+        names=subject.names,
+        n=subject.rows,
         p=posterior.p,
         mean=truth.mean,
         variance=truth.variance,
         error=truth.error,
         method=truth.method,
         poincare=poincare(posterior),
-        description=f"{dataset.describe()}\n{assumed(likelihood, belief)}",
+        description="\n".join(subject.lines),
+        variance_error=truth.variance_error,
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from langbench.execution.cluster import Cluster
 from langbench.execution.progress import duration
@@ -13,8 +13,6 @@ from langbench.studies.plan import Plan, StudyLike, plan_study
 from langbench.wording import note
 
 if TYPE_CHECKING:
-    from distributed import Client
-
     from langbench.api.results import Results
 
 PathLike = str | os.PathLike[str]
@@ -25,7 +23,7 @@ def run(
     study: StudyLike,
     out: PathLike | None = None,
     workers: int | None = None,
-    client: "Client | None" = None,
+    client: Any = None,
     *,
     scheduler: str | None = None,
     scheduler_file: PathLike | None = None,

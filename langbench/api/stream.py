@@ -9,7 +9,8 @@ import numpy as np
 from langbench.answers.choice import choose_online
 from langbench.answers.follower import Follower
 from langbench.answers.tail import follow_file
-from langbench.api.arguments import assumed, whole_seed
+from langbench.api.arguments import whole_seed
+from langbench.api.subject import assumed
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model

@@ -82,7 +82,7 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, Unfit) as error:
         note(f"error: {error}")
         sys.exit(2)
-    except (CompileError, Diverged, OSError) as error:
+    except (CompileError, Diverged, langbench.NoAnswer, OSError) as error:
         note(f"error: {error}")
         sys.exit(1)
     except KeyboardInterrupt:

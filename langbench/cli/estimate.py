@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 import langbench
 from langbench.cli import options
@@ -14,9 +14,10 @@ from langbench.wording import note
 
 @options.reads_data
 def command(
-    data: options.Data,
-    model: options.ModelName,
+    data: options.AnyData = None,
+    model: options.OptionalModel = None,
     prior: options.PriorName = "flat",
+    density: options.DensityName = None,
     scheme: Annotated[
         str | None,
         Option(
@@ -46,24 +47,21 @@ def command(
     **reading: Any,
 ) -> None:
     """Estimate the posterior mean of your data, with a 95% interval for the error of computing it."""
-    try:
-        answer = langbench.estimate(
-            data,
-            model,
-            prior,
-            scheme=scheme,
-            estimator=estimator,
-            tolerance=tolerance,
-            budget=budget,
-            max_seconds=max_seconds,
-            seed=seed,
-            plugins=plugin or (),
-            progress=note,
-            **reading,
-        )
-    except langbench.NoAnswer as error:
-        note(f"error: {error}")
-        raise Exit(1) from None
+    answer = langbench.estimate(
+        data,
+        model,
+        prior,
+        scheme=scheme,
+        estimator=estimator,
+        tolerance=tolerance,
+        budget=budget,
+        max_seconds=max_seconds,
+        seed=seed,
+        plugins=plugin or (),
+        progress=note,
+        density=density,
+        **reading,
+    )
     if as_json:
         print_json(dataclasses.asdict(answer))
         return

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
@@ -37,6 +37,20 @@ ModelName = Annotated[
         metavar="MODEL",
         help='Such as logistic or "skew_logistic(a=1, b=3)".',
         autocompletion=completing("model"),
+    ),
+]
+AnyData = Annotated[
+    Path | None,
+    Argument(metavar="[DATA]", help="A table with one observation a row, or a density's JSON file.", readable=False),
+]
+OptionalModel = Annotated[str | None, *get_args(ModelName)[1:]]
+DensityName = Annotated[
+    str | None,
+    Option(
+        "--density",
+        metavar="DENSITY",
+        help='In place of a model and a prior, such as eight_schools or "funnel(p=5)".',
+        autocompletion=completing("density"),
     ),
 ]
 PriorName = Annotated[

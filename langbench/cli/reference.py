@@ -12,25 +12,36 @@ from langbench.wording import note
 
 @options.reads_data
 def command(
-    data: options.Data,
-    model: options.ModelName,
+    data: options.AnyData = None,
+    model: options.OptionalModel = None,
     prior: options.PriorName = "flat",
+    density: options.DensityName = None,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
-    """Compute the exact posterior mean and variance of your data."""
-    answer = langbench.reference(data, model, prior, plugins=plugin or (), **reading)
+    """Compute the exact posterior mean and variance of your data, or of a density."""
+    answer = langbench.reference(data, model, prior, plugins=plugin or (), density=density, **reading)
     note(answer.description)
     if as_json:
-        print_json({key: value for key, value in dataclasses.asdict(answer).items() if key != "description"})
+        # The error of the variances is left out where every one of them is good to six digits.
+        hidden = ["description", *["variance_error"] * bool((answer.variance_error <= 1e-6 * answer.variance).all())]
+        print_json({key: value for key, value in dataclasses.asdict(answer).items() if key not in hidden})
         return
-    rows = zip(answer.names, answer.mean, answer.variance, answer.error, strict=True)
+    sds = answer.variance**0.5
+    sd_errors = answer.variance_error / (2 * sds + 1e-300)
+    rows = zip(answer.names, answer.mean, sds, answer.error, sd_errors, strict=True)
     print_table(
-        ["name", "mean", "sd", "error of the mean"],
+        ["name", "mean", "sd", "error of the mean", "error of the sd"],
         [
-            [name, f"{mean:.{_digits(mean, error)}g}", f"{math.sqrt(variance):.6g}", f"{error:.1g}"]
-            for name, mean, variance, error in rows
+            [
+                name,
+                f"{mean:.{_digits(mean, error)}g}",
+                f"{sd:.{min(6, _digits(sd, sd_error))}g}",
+                f"{error:.1g}",
+                f"{sd_error:.1g}",
+            ]
+            for name, mean, sd, error, sd_error in rows
         ],
     )
     print(f"\nMethod: {answer.method}")

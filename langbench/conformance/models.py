@@ -14,7 +14,8 @@ from langbench.engine.posterior import Posterior
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.location import LocationModel
-from langbench.parts.model import Kernels, Model
+from langbench.parts.model import Model
+from langbench.parts.potential import Kernels
 from langbench.parts.prior import Prior
 from langbench.tables.data import read_data
 

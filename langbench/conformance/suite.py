@@ -5,18 +5,24 @@ from functools import partial
 
 from langbench.conformance import estimators, online, scheme_step
 from langbench.conformance.bench import Bench, variant
+from langbench.conformance.densities import DensityChecks
 from langbench.conformance.methods import Runs
 from langbench.conformance.models import model_claims, prior_claims
+from langbench.conformance.observables import observable_claims
 from langbench.conformance.scheme_law import Law
 from langbench.conformance.scheme_noise import merges
+from langbench.conformance.transitions import transition_claims
 from langbench.conformance.verdict import Claim, Result, examine
 from langbench.parts.base import Part
+from langbench.parts.density import Density
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Method
 from langbench.parts.model import Model
+from langbench.parts.observable import Observable
 from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.parts.scheme import Scheme
+from langbench.parts.transition import Transition
 
 
 def check_part(bench: Bench, part: Part) -> Iterator[Result]:
@@ -25,6 +31,12 @@ def check_part(bench: Bench, part: Part) -> Iterator[Result]:
     match part:
         case Scheme():
             claims = _scheme_claims(bench, part)
+        case Transition():
+            claims = transition_claims(bench, part)
+        case Density():
+            claims = DensityChecks(bench, part).claims()
+        case Observable():
+            claims = observable_claims(bench, part)
         case Method():
             claims = _method_claims(bench, part)
         case Estimator():

@@ -19,6 +19,11 @@ def now() -> tuple[float, float, float]:
     return time.perf_counter() - _stopped.wall, time.process_time() - _stopped.cpu, _stopped.compiling
 
 
+def elapsed() -> float:
+    """Wall seconds from an arbitrary origin, with only compilation left out: the clock of a user's deadline."""
+    return time.perf_counter() - _stopped.compiling
+
+
 class Apart:
     """Stops the clock while it is entered."""
 

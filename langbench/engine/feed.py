@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from langbench.engine import clock
-from langbench.engine.posterior import Meter, Posterior
+from langbench.engine.meter import Meter
+from langbench.engine.posterior import Posterior
 from langbench.engine.program import Program
 from langbench.errors import InputError
 from langbench.parts.base import Array
-from langbench.parts.model import Kernel, Model
+from langbench.parts.model import Model
+from langbench.parts.potential import Kernel
 from langbench.parts.prior import Prior
 
 
@@ -41,7 +43,7 @@ class Feed:
     @property
     def terms(self) -> float:
         """The work so far, in gradients of single rows."""
-        return self._count.item() + self._meter.spent * self._meter._n
+        return self._count.item() + self._meter.spent * self._meter.rows
 
     @property
     def seconds(self) -> float:

@@ -33,6 +33,8 @@ class Geometry:
     """The third derivatives W_ikk in units of sd; only W_iii if the posterior is separable."""
     axes: Array | None
     """Orthonormal columns; None for the coordinate axes."""
+    spreads: Array | None = None
+    """The sds of the run's observable, where its bias does not follow from `skewness`. Errors are in their units."""
 
     @cached_property
     def slowest(self) -> float:
@@ -61,6 +63,10 @@ class Geometry:
 
     def euler_bias(self, target: str) -> float:
         """The norm of Euler's bias, over its step."""
+        if self.spreads is not None:
+            # A step h inflates a variance by about h curvature / 2, and a nonlinear function feels part of that.
+            steepness = math.sqrt(np.mean(self.curvatures * self.steepening) * self.fastest)
+            return self.scale(target) * steepness / (2 if target == "variance" else 4)
         if target == "variance":
             return math.hypot(*(self.sds**2 * self.curvatures).tolist()) / 2
         pull = self.skewness * self.curvatures if self.axes is None else self.skewness @ self.curvatures
@@ -68,7 +74,14 @@ class Geometry:
 
     def diffusion_variance(self, target: str) -> float:
         """Time times the total variance of the overdamped diffusion's average over that time."""
+        if self.spreads is not None:
+            return 2 * self.scale(target) ** 2 * float(np.mean(1 / self.curvatures))
         return 2 * float(self.sds ** (4 if target == "variance" else 2) @ (1 / self.curvatures))
+
+    def scale(self, target: str) -> float:
+        """The norm of the sds, or of the variances where those are the target."""
+        sds = self.sds if self.spreads is None else self.spreads
+        return math.hypot(*sds ** (1 + (target == "variance")))
 
     def whitened(self) -> Geometry:
         """As a preconditioned scheme sees it."""

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from langbench.engine import clock
+from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
 from langbench.engine.program import operations_in
 from langbench.engine.run import Run, Start
 from langbench.errors import Diverged, Unfit
 from langbench.parts.base import Array, nested
+from langbench.parts.blinding import blinded
 from langbench.parts.estimator import Estimator, PlainAverage
 from langbench.parts.method import Level, Method, Outcome
-from langbench.parts.model import Model
+from langbench.parts.observable import Observable
+from langbench.parts.potential import Potential
 from langbench.parts.prior import Prior
 from langbench.parts.scheme import Scheme
 
@@ -38,14 +41,18 @@ class Measurement:
     steps: int | None = None
     burn_in_steps: int | None = None
     levels: tuple[Level, ...] = ()
+    plain_variance: Array | None = None
+    acceptance: float | None = None
+    divergences: int | None = None
+    warmup_gradients: float | None = None
 
 
-def misfit(method: Method, estimator: Estimator | None, model: Model, prior: Prior) -> str | None:
+def misfit(method: Method, estimator: Estimator | None, model: Potential, prior: Prior) -> str | None:
     """Why these parts cannot run together, found before any work; None if they can."""
     for part in nested(method):
         if isinstance(part, Scheme) and not model.kernels().add_term and "minibatch" in operations_in(part.update):
             return (
-                f"{part.name} needs the gradient of each observation; the model {model} gives only their sum. "
+                f"{part.name} needs the gradient of each observation; the {model.kind} {model} gives only their sum. "
                 "Use a scheme on full gradients, such as euler."
             )
     return method.misfit(model, prior, estimator or _PLAIN)
@@ -59,35 +66,84 @@ def measure(
     rng: np.random.Generator,
     estimator: Estimator | None = None,
     start: Start = "mode",
-    target: str = "mean",
+    target: str | Observable = "mean",
 ) -> Measurement:
-    """Run a method within a budget of full gradients. Its mode search and tuning are counted and timed too."""
-    posterior = posterior.metered(budget)
-    status, message, outcome = "ok", misfit(method, estimator, posterior.model, posterior.prior), None
-    with np.errstate(all="ignore"):
+    """Run a method once. Its warm-up and tuning are counted and timed too.
+
+    Parameters
+    ----------
+    method : Method
+    posterior : Posterior
+    budget : float
+        The most full gradients that it may spend.
+    rng : numpy.random.Generator
+    estimator : Estimator, optional
+        By default the plain time average.
+    start : "mode", "zero" or a point
+    target : "mean", "variance" or Observable
+
+    Returns
+    -------
+    Measurement
+
+    Raises
+    ------
+    RuntimeError
+        If the method overspends, or returns something other than an Outcome of the right length.
+    """
+    estimator, posterior = estimator or _PLAIN, posterior.metered(budget)
+    status, message, found = "ok", misfit(method, estimator, posterior.model, posterior.prior), {}
+    with np.errstate(all="ignore"), blinded(method):
         began = clock.now()
         try:
             if message:
                 raise Unfit(message)
-            outcome = method.run(Run(posterior, rng, estimator or _PLAIN, start, target))
-            if target == "variance" and outcome.variance is None:
-                raise Unfit(f'{method} estimates no variance. Use target = "mean".')
+            run = Run(posterior, rng, estimator, start, target)
+            if reason := unobservable(estimator, run.frame.observed):
+                raise Unfit(reason)
+            # The result is read on the clock, since a lazy array does its work only then.
+            found = _findings(method, method.run(run), run)
         except (Unfit, Diverged) as error:
             status, message = "skipped" if isinstance(error, Unfit) else "diverged", str(error)
         seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
     spent = posterior.meter.spent
     if spent > budget * (1 + 1e-12):
         raise RuntimeError(f"{method} spent {spent:g} gradients of {budget:g}. Does its `cost` count every call?")
-    found = _findings(method, outcome, target, posterior.p) if outcome and status == "ok" else {}
     if found and not np.isfinite(found["estimate"]).all():
         status, message, found = "diverged", f"the estimate of {method} is not finite", {}
     compiled = posterior.program.compiled and all(getattr(part, "compiled", True) for part in nested(method))
     return Measurement(status, message, min(spent, budget), seconds, cpu_seconds, compile_seconds, compiled, **found)
 
 
-def _findings(method: Method, outcome: Outcome, target: str, p: int) -> dict[str, Any]:
-    estimate = np.array(outcome.variance if target == "variance" else outcome.mean, dtype=float)
-    if estimate.shape != (p,):
-        raise ValueError(f"{method} returned an estimate of shape {estimate.shape} for {p} coordinates")
-    kept = ("total_variance", "step", "steps", "burn_in_steps", "levels")
-    return {"estimate": estimate} | {key: getattr(outcome, key) for key in kept}
+def unobservable(estimator: Estimator, observed: Observed) -> str | None:
+    """Why the estimator cannot average this observable; None if it can."""
+    if observed.identity or estimator.reads_observed or not estimator.needs_gradients:
+        return None
+    return f"{estimator} averages the coordinates, and the target is a function of them. Use a plain average."
+
+
+def _findings(method: Method, outcome: Outcome, run: Run) -> dict[str, Any]:
+    observed, tally = run.frame.observed, run.frame.tally
+    if not isinstance(outcome, Outcome):
+        raise RuntimeError(f"`run` of {method} returned {type(outcome).__name__}, not an Outcome. Is `return` missing?")
+    if not (observed.identity or observed.used):
+        raise Unfit(f"{method} averages the coordinates, and the target is a function of them. Use run.observe in it.")
+    if run.target == "variance" and outcome.variance is None:
+        raise Unfit(f'{method} estimates no variance. Use target = "mean".')
+    estimate = np.array(outcome.variance if run.target == "variance" else outcome.mean, dtype=float)
+    if estimate.shape != (observed.size,):
+        raise ValueError(f"{method} returned an estimate of shape {estimate.shape} for {observed.size} coordinates")
+    plain = outcome.plain_variance
+    if plain is None and outcome.total_variance is not None and outcome.variance is not None:
+        plain = np.array(outcome.variance, dtype=float)
+        plain = plain if np.isclose(plain.sum(), float(outcome.total_variance)) else None
+    numbers = {"total_variance": float, "step": float, "steps": int, "burn_in_steps": int}
+    return {
+        "estimate": estimate,
+        **{key: kind(value) for key, kind in numbers.items() if (value := getattr(outcome, key)) is not None},
+        "levels": outcome.levels,
+        "plain_variance": None if plain is None else np.array(plain, dtype=float),
+        "acceptance": tally.acceptance,
+        "divergences": tally.divergences,
+        "warmup_gradients": tally.warmup_gradients,
+    }

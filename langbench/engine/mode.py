@@ -1,27 +1,77 @@
-"""The search for the mode of a convex potential."""
+"""The search for a mode: Newton's method for a convex potential, and SciPy's L-BFGS for any other."""
 
 from __future__ import annotations
 
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
+from langbench.engine import clock
+from langbench.engine.meter import Meter
 from langbench.engine.program import Program
 from langbench.errors import Diverged, Unfit
 from langbench.parts.base import Array
-
-if TYPE_CHECKING:
-    from langbench.engine.posterior import Posterior
 
 _CLOSE = 1e-6
 """The squared length, in posterior sd, of a last Newton step. It leaves an error of about this many sd."""
 _ROUNDS = 500
 
 
-def find_mode(posterior: Posterior, guess: Array) -> tuple[Array, Array]:
-    """The mode, and the Hessian within 0.001 sd of it."""
+class Surface(Protocol):
+    """What a search needs of a posterior."""
+
+    p: int
+    guess: Array
+    meter: Meter
+    program: Program
+    separable: bool
+    hessian_cost: float
+
+    @property
+    def smooth(self) -> bool: ...
+
+    def gradient(self, theta: Array) -> Array: ...
+
+    def potential_and_gradient(self, theta: Array) -> tuple[float, Array]: ...
+
+    def hessian(self, theta: Array) -> Array: ...
+
+    def smoothed(self, step: float) -> Surface: ...
+
+
+def search_mode(posterior: Surface, most: int = 20_000) -> tuple[Array, Array]:
+    """A local minimum of any potential and the Hessian there, within about so many gradients. Raises Diverged."""
+    with clock.Apart(compiling=True):
+        from scipy.optimize import minimize
+
+    def objective(x: Array) -> tuple[float, Array]:
+        potential, gradient = posterior.potential_and_gradient(x)
+        if math.isfinite(potential) and np.isfinite(gradient).all():
+            return potential, gradient
+        return 1e100, np.zeros(posterior.p)
+
+    options = {"maxfun": most, "maxiter": most, "ftol": 1e-14, "gtol": 1e-9}
+    # A symmetric potential is stationary at a symmetric guess, which may be a saddle.
+    start = posterior.guess + 1e-2 * np.cos(np.arange(posterior.p))
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    hessian = posterior.hessian(found.x)
+    with suppress(np.linalg.LinAlgError):
+        if posterior.separable:
+            step = found.jac / np.where(hessian > 0, hessian, math.nan)
+        else:
+            hessian = (hessian + hessian.T) / 2
+            root = np.linalg.cholesky(hessian)
+            step = np.linalg.solve(root.T, np.linalg.solve(root, found.jac))
+        if found.fun < 1e100 and step @ found.jac < 1e-2:
+            return found.x - step, hessian
+    raise _lost(posterior)
+
+
+def find_mode(posterior: Surface) -> tuple[Array, Array]:
+    """The mode of a convex potential, and the Hessian within 0.001 sd of it. Raises Diverged."""
+    guess = posterior.guess.copy()
     if posterior.separable:
         return _separable(posterior, guess)
     if posterior.smooth:
@@ -32,22 +82,19 @@ def find_mode(posterior: Posterior, guess: Array) -> tuple[Array, Array]:
     return guess, posterior.hessian(guess)
 
 
-def _rounded(posterior: Posterior, width: float) -> Posterior:
+def _rounded(posterior: Surface, width: float) -> Surface:
     with suppress(Unfit):
         return posterior.smoothed(width)
     return posterior
 
 
-def _lost(posterior: Posterior) -> Diverged:
-    return Diverged(
-        f"found no mode for {posterior.model} with the prior {posterior.prior}: "
-        "the potential must be finite and convex, and the posterior proper"
-    )
+def _lost(posterior: Surface) -> Diverged:
+    return Diverged(f"found no mode for {posterior}: the potential has no finite minimum that the search could reach")
 
 
-def _separable(posterior: Posterior, x: Array) -> tuple[Array, Array]:
+def _separable(posterior: Surface, x: Array) -> tuple[Array, Array]:
     meter, hessian = posterior.meter, np.empty(posterior.p)
-    cost = 1 + posterior._hessian_cost
+    cost = 1 + posterior.hessian_cost
     rounds = int(min(_ROUNDS, (meter.budget - meter.spent) / cost))
     data = (posterior.program, np.empty((6, posterior.p)), rounds, int(posterior.smooth))
     if not Program({"execute": _bracketed_newton}, data).execute(x, hessian, x):
@@ -99,7 +146,7 @@ def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: 
     return 0.0
 
 
-def _newton(posterior: Posterior, x: Array) -> tuple[Array, Array]:
+def _newton(posterior: Surface, x: Array) -> tuple[Array, Array]:
     """Newton's method, backtracking until the slope along the step has shrunk.
 
     It reads no potential, whose rounding a far outlier would make larger than the gain from a step.

@@ -20,7 +20,8 @@ from numba.np.arrayobj import populate_array
 
 from langbench.errors import CompileError
 
-OPERATIONS = ("gradient", "potential", "potential_and_gradient", "hessian", "minibatch", "execute")
+POSTERIOR_OPERATIONS = ("gradient", "potential", "potential_and_gradient", "hessian", "minibatch")
+OPERATIONS = (*POSTERIOR_OPERATIONS, "normals", "uniform", "execute")
 ENTRY = "float64(int64, int64, int64, int64, int64, int64, int64)"
 """The table, then the address and length of each of three vectors."""
 
@@ -161,3 +162,5 @@ _define("potential", lambda table, x: call(table, 1, x, x, x))
 _define("potential_and_gradient", lambda table, x, out: call(table, 2, x, out, x))
 _define("hessian", lambda table, x, out: call(table, 3, x, out, x))
 _define("minibatch", lambda table, x, picks, out: call(table, 4, x, out, picks))
+_define("normals", lambda table, out: call(table, 5, out, out, out))
+_define("uniform", lambda table: call(table, 6, vector(0, 0), vector(0, 0), vector(0, 0)))

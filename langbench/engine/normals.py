@@ -32,8 +32,19 @@ def _between_one_and_two(bits: np.uint64) -> float:
     return from_bits(np.int64((bits >> np.uint64(12)) | _ONE))
 
 
-@compiled("void(uint64, float64[::1])")
-def _fill(seed: np.uint64, out: Array) -> None:
+def next_seed(state: Array) -> np.uint64:
+    """The next number of the SplitMix64 stream whose state this array holds."""
+    state[0] += _GOLDEN
+    return _mix(state[0])
+
+
+def open_uniform(bits: np.uint64) -> float:
+    """Strictly between 0 and 1."""
+    return (np.int64(bits >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+def fill_normals(seed: np.uint64, out: Array) -> None:
+    """A kernel. `out` has an even length."""
     half = out.size // 2
     first, second = out[:half], out[half:]
     for i in range(half):
@@ -46,3 +57,6 @@ def _fill(seed: np.uint64, out: Array) -> None:
         x, y = radius * horner(_COSINE, angle * angle), radius * angle * horner(_SINE, angle * angle)
         swap = (bits & np.uint64(2)) != 0
         first[i], second[i] = (y if swap else x), (x if swap else y)
+
+
+_fill = compiled("void(uint64, float64[::1])")(fill_normals)

@@ -1,64 +1,85 @@
-"""A model and a prior, given data."""
+"""A density, or a model with a prior, bound to its data: all that a method sees."""
 
 from __future__ import annotations
 
 import copy
 import math
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from langbench.engine.mode import find_mode
+from langbench.engine import clock
+from langbench.engine.meter import Meter
+from langbench.engine.mode import find_mode, search_mode
 from langbench.engine.potential import add_prior, likelihood
-from langbench.engine.program import Program
-from langbench.errors import OverBudget
+from langbench.engine.program import Program, map_rows
+from langbench.errors import Diverged
 from langbench.parts.base import Array
 from langbench.parts.model import Model
-from langbench.parts.prior import Prior
+from langbench.parts.potential import Potential
+from langbench.parts.prior import NoPrior, Prior
 
-
-class Meter:
-    """Counts a run's work in full gradients."""
-
-    def __init__(self, n: int, budget: float = math.inf) -> None:
-        self.counts = np.zeros(2)
-        self.budget = budget
-        self._n = n
-
-    @property
-    def spent(self) -> float:
-        return self.counts.item(0) + self.counts.item(1) / self._n
-
-    def require(self, cost: float) -> None:
-        """Raise OverBudget unless the budget can still pay for this much."""
-        if self.spent + cost > self.budget:
-            raise OverBudget(f"a budget of {self.budget:g} gradients cannot pay for the set-up. Use a larger budget.")
+T = TypeVar("T")
 
 
 class Posterior:
-    """The density proportional to exp(-W), where the potential W is minus the log of likelihood times prior.
+    """The density proportional to exp(-W), where W is a density's potential, or a model's plus its prior's.
 
     During a run, every evaluation is charged to the run's budget.
+
+    Parameters
+    ----------
+    model : Model or Density
+    prior : Prior, optional
+        Left out for a density.
+    data : optional
+        For a model, one observation a row. For a density, whatever it takes.
     """
 
-    def __init__(self, model: Model, prior: Prior, data: Array) -> None:
-        self.data = np.ascontiguousarray(data, dtype=float)
-        self.n, self.p = len(self.data), model.dimension(self.data)
-        self.prior = prior
+    def __init__(self, model: Potential, prior: Prior | None = None, data: Any = None) -> None:
+        self.data: Any = np.ascontiguousarray(data, dtype=float) if isinstance(model, Model) else data
+        self._rows = self.data if isinstance(model, Model) else np.empty((0, 0))
+        self.n, self.p = max(len(self._rows), 1), model.dimension(self.data)
+        self.prior = prior or NoPrior()
         self.meter = Meter(self.n)
-        self._guess = np.array(model.guess(self.data), dtype=float)
+        self.guess = np.array(model.guess(self.data), dtype=float)
         self._known: dict[str, Any] = {}
         self._bind(model, model.prepare(self.data))
+        self.terms = self.n * self.p if isinstance(model, Model) else max(self.p, sum(_sizes(self.prepared)))
+        """Roughly how many operations a gradient takes."""
 
-    def _bind(self, model: Model, prepared: Any) -> None:
-        self.model, self.prepared = model, prepared
+    def __str__(self) -> str:
+        return f"{self.model} with the prior {self.prior}" if isinstance(self.model, Model) else str(self.model)
+
+    def _bind(self, model: Potential, prepared: Any) -> None:
+        self.model, self.prepared, kernels = model, prepared, model.kernels()
         self.separable = model.separable or self.p == 1
-        self._hessian_cost = (1 if self.separable else self.p) * (1.0 if model.kernels().hessian else 2.0)
-        self._likelihood = likelihood(model, self.data, prepared)
+        self.hessian_cost = (1 if self.separable else self.p) * (1.0 if kernels.hessian else 2.0)
+        self._values = kernels.values
+        self._likelihood = likelihood(model, self._rows, prepared)
         self._attach()
 
     def _attach(self) -> None:
-        self.program = add_prior(self._likelihood, self.prior, self.p, self.meter.counts, self._hessian_cost)
+        self.program = add_prior(self._likelihood, self.prior, self.p, self.meter.counts, self.hessian_cost)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of the values. A model's coordinates are called x1, x2, ... here, whatever a table calls them."""
+        return tuple(self.model.value_names(self.data, [f"x{j}" for j in range(1, self.p + 1)]))
+
+    @property
+    def has_values(self) -> bool:
+        """The named values are not the coordinates themselves."""
+        return self._values is not None
+
+    def values(self, points: Array) -> Array:
+        """The constrained and derived values at each row. They are not charged."""
+        if self._values is None:
+            return points
+        return map_rows(self._values, self.prepared, points, len(self.names), self.model.compiled)
 
     @property
     def smooth(self) -> bool:
@@ -74,9 +95,14 @@ class Posterior:
         self.program.gradient(self._point(theta), out := np.empty(self.p))
         return out
 
+    def potential_and_gradient(self, theta: Array) -> tuple[float, Array]:
+        """Both, for the cost of one."""
+        self.meter.require(1)
+        return self.program.potential_and_gradient(self._point(theta), out := np.empty(self.p)), out
+
     def hessian(self, theta: Array) -> Array:
         """A matrix, or its diagonal if the posterior is separable. Kinks give a typical curvature instead."""
-        self.meter.require(self._hessian_cost)
+        self.meter.require(self.hessian_cost)
         self.program.hessian(self._point(theta), out := np.empty(self.p if self.separable else self.p**2))
         return out if self.separable else out.reshape(self.p, self.p)
 
@@ -89,15 +115,20 @@ class Posterior:
         return self._each(_gradients, points, np.empty((len(points), self.p)))
 
     def mode(self) -> tuple[Array, Array]:
-        """The mode and the Hessian there, searched for afresh."""
-        return find_mode(self, self._guess.copy())
+        """A mode and the Hessian there, searched for afresh. Raises Diverged if none is found."""
+        if self.model.convex and self.prior.convex:
+            return find_mode(self)
+        if self.model.convex is not False:
+            with suppress(Diverged, np.linalg.LinAlgError):
+                return find_mode(self)
+        return search_mode(self)
 
     def kinks(self) -> Array:
         """For a separable posterior, where each coordinate's potential is not analytic: p rows."""
         loc, scale = self.prior.placement(self.p)
         return np.hstack([self.model.kinks(self.data), loc[:, None] + scale * np.array(self.prior.corners())])
 
-    def with_model(self, model: Model, prepared: Any = None) -> Self:
+    def with_model(self, model: Potential, prepared: Any = None) -> Self:
         """The same data, prior and meter under another model, whose kernels read `prepared` if that is given."""
         twin = copy.copy(self)
         twin._known = {}
@@ -125,12 +156,12 @@ class Posterior:
         twin._attach()
         return twin
 
-    def _mode_hessian(self) -> Array:
-        """For the harness's test of stability: found once, and charged to no run."""
-        if "hessian" not in self._known:
-            free = self.metered()
-            self._known["hessian"] = free.hessian(free.mode()[0])
-        return self._known["hessian"]
+    def once(self, key: str, find: Callable[[Self], T]) -> T:
+        """A fact that the harness needs of the problem: found once, off the clock, and charged to no run."""
+        if key not in self._known:
+            with clock.Apart():
+                self._known[key] = find(self.metered())
+        return self._known[key]
 
     def _point(self, theta: Array) -> Array:
         point = np.array(theta, dtype=float)
@@ -143,6 +174,14 @@ class Posterior:
         flat = np.array(points, dtype=float, order="C").reshape(len(points) * self.p)
         Program({"execute": routine}, (self.program, self.p)).execute(flat, out.reshape(-1), flat)
         return out
+
+
+def _sizes(data: Any) -> Iterator[int]:
+    if isinstance(data, np.ndarray):
+        yield data.size
+    elif isinstance(data, tuple):
+        for item in data:
+            yield from _sizes(item)
 
 
 def _potentials(points: Array, data: tuple[Program, int], out: Array, _: Array) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from langbench.engine.program import Program
 from langbench.parts.base import Array
-from langbench.parts.model import Kernel, Kernels, Model
+from langbench.parts.potential import Kernel, Kernels, Potential
 from langbench.parts.prior import Prior
 
 
@@ -20,9 +20,9 @@ class _Terms(NamedTuple):
     hessian_cost: float
 
 
-def likelihood(model: Model, data: Array, prepared: Any) -> Program:
+def likelihood(model: Potential, rows: Array, prepared: Any) -> Program:
     """The model's operations, with those that it leaves out made from the rest."""
-    return Program(_completed(model.kernels(), model.separable), (prepared, data), model.compiled)
+    return Program(_completed(model.kernels(), model.separable), (prepared, rows), model.compiled)
 
 
 def add_prior(inner: Program, prior: Prior, p: int, meter: Array, hessian_cost: float) -> Program:

@@ -5,14 +5,17 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from langbench.engine import clock
 from langbench.engine.compiler import compile_function, compiled
 from langbench.engine.fingerprint import kernel_fingerprint, names_in, reachable
-from langbench.engine.native import ENTRY, OPERATIONS, Table, call, describe, unpacker, vector
+from langbench.engine.native import ENTRY, OPERATIONS, POSTERIOR_OPERATIONS, Table, call, describe, unpacker, vector
 from langbench.errors import Unfit
 from langbench.parts.base import Array
-from langbench.parts.model import Kernel
+from langbench.parts.potential import Kernel
 
+_NOTHING = np.empty(0)
 _linked: dict[Any, tuple[int, frozenset[str]]] = {}
 
 
@@ -43,6 +46,12 @@ class Program(Table):
     def minibatch(self, x: Array, picks: Array, out: Array) -> None:
         self._run("minibatch", x, out, picks)
 
+    def normals(self, out: Array) -> None:
+        self._run("normals", out, out, out)
+
+    def uniform(self) -> float:
+        return self._run("uniform", _NOTHING, _NOTHING, _NOTHING)
+
     def execute(self, x: Array, out: Array, extra: Array) -> float:
         """The operation of a routine, such as a chain's loop: (x, data, out, extra) -> a number."""
         return self._run("execute", x, out, extra)
@@ -57,23 +66,51 @@ class Program(Table):
 
     def _link(self, operation: str) -> None:
         if operation not in self.kernels:
-            raise Unfit(f"a kernel names `.{operation}`, which this posterior does not offer")
+            raise _not_offered(operation)
         kernel = self.kernels[operation]
         key = (operation, kernel_fingerprint(kernel), self.layout)
         if key not in _linked:
-            _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel)
+            _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel, OPERATIONS[:-1])
         address, needs = _linked[key]
-        for inner in self.inner:
-            for need in needs - inner._ready:
-                inner._link(need)
+        for need in needs:
+            offering = [inner for inner in self.inner if need in inner.kernels]
+            if self.inner and not offering and need in POSTERIOR_OPERATIONS:
+                raise _not_offered(need)
+            for inner in offering:
+                if need not in inner._ready:
+                    inner._link(need)
         self.words[OPERATIONS.index(operation)] = address
         self._ready.add(operation)
 
 
-def operations_in(kernel: Kernel) -> frozenset[str]:
-    """The operations of a posterior that a kernel calls."""
+def _not_offered(operation: str) -> Unfit:
+    return Unfit(f"a kernel names `.{operation}`, which this posterior does not offer")
+
+
+def map_rows(kernel: Kernel, data: Any, rows: Array, width: int, compiled: bool = True) -> Array:
+    """The kernel (row, data, out) applied to each row, where `out` has this width."""
+    flat, out = np.array(rows, dtype=float, order="C").reshape(-1), np.empty((len(rows), width))
+    Program({"execute": _each_row(kernel)}, (data, *np.shape(rows), width), compiled).execute(
+        flat, out.reshape(-1), flat
+    )
+    return out
+
+
+@lru_cache(maxsize=256)
+def _each_row(kernel: Kernel) -> Kernel:
+    def loop(flat: Array, bound: Any, out: Array, _: Array) -> float:
+        data, count, length, width = bound
+        for k in range(count):
+            kernel(flat[k * length : (k + 1) * length], data, out[k * width : (k + 1) * width])
+        return 0.0
+
+    return loop
+
+
+def operations_in(kernel: Kernel, among: tuple[str, ...] = POSTERIOR_OPERATIONS) -> frozenset[str]:
+    """The operations that a kernel calls."""
     functions = (thing for thing in reachable(kernel) if isinstance(thing, FunctionType))
-    return frozenset(name for function in functions for name in names_in(function.__code__)[1]) & {*OPERATIONS[:-1]}
+    return frozenset(name for function in functions for name in names_in(function.__code__)[1]) & {*among}
 
 
 @lru_cache(maxsize=256)
@@ -90,6 +127,7 @@ def _uniform(operation: str, kernel: Kernel) -> Callable[[Array, Any, Array, Arr
 
     forms: dict[str, Kernel] = {
         "potential": lambda x, data, _, __: kernel(x, data),
+        "uniform": lambda x, data, _, __: kernel(x, data),
         "potential_and_gradient": lambda x, data, out, _: kernel(x, data, out),
         "minibatch": sample,
         "execute": kernel,

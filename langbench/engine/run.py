@@ -6,34 +6,44 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from langbench.engine import clock, tuning
-from langbench.engine.chains import Chains
+from langbench.engine.adaptation import Schedule, adapt, first_point
+from langbench.engine.chains import Chains, average
 from langbench.engine.compiler import compiling
-from langbench.engine.geometry import Geometry, measure_geometry
+from langbench.engine.convexity import is_convex
+from langbench.engine.frame import Frame
+from langbench.engine.geometry import Geometry
+from langbench.engine.integrators import Integrators
+from langbench.engine.metric import IDENTITY
+from langbench.engine.metric_fit import MetricKind
+from langbench.engine.mode import find_mode, search_mode
+from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
 from langbench.engine.program import Program
-from langbench.engine.whitened import Whitening
+from langbench.engine.sensitivity import gradient_coefficients, spreads
+from langbench.engine.transitions import TransitionChain
+from langbench.engine.warmup import Laplace, Learnt, WarmUp, metric_of, warm_up
 from langbench.errors import Diverged
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Ladder, Outcome
+from langbench.parts.observable import Observable
 from langbench.parts.scheme import Scheme
+from langbench.parts.transition import Transition
 
 Start = Literal["mode", "zero"] | Sequence[float] | Array
 
-_BLOCK_NUMBERS = 2**15
-"""Of noise in a block: enough to hide the Python around it, and few enough to stay in the cache."""
-_BLOCK_TERMS = 2**28
-"""Of likelihood terms in a block, so that Ctrl-C is heard within about a second."""
+_PILOT_SHARE = 0.1
 
 
 class Run:
-    """One run. The mode and the geometry are found on first use, and charged like everything else."""
+    """One run. Its warm-up takes place on first use, and is charged like everything else."""
 
     def __init__(
         self,
@@ -41,22 +51,26 @@ class Run:
         rng: np.random.Generator,
         estimator: Estimator,
         start: Start = "mode",
-        target: str = "mean",
+        target: str | Observable = "mean",
         batches: int = 1,
     ) -> None:
         self._plain, self._meter = posterior, posterior.meter
         self._start = start
-        self._whitening: Whitening | None = None
+        self._adaptation: tuple[MetricKind, int | None] | None = None
+        self._whitened = False
         self.n, self.p, self.smooth = posterior.n, posterior.p, posterior.smooth
-        self.rng, self.estimator, self.target = rng, estimator, target
+        self.rng, self.estimator = rng, estimator
         self.batches = batches
         """Above 1, the method should cut its averages into this many batches and return a standard error."""
         self.posterior = posterior.model.specialise(posterior)
+        self.frame = Frame(self.posterior, Observed(posterior, target))
+        self.target: str = self.frame.observed.observable.statistic
+        """The statistic of the observable that is wanted: "mean" or "variance"."""
 
     @property
     def remaining(self) -> float:
         """Gradients left to spend."""
-        return self._meter.budget - self._meter.spent
+        return self._meter.remaining
 
     def charge(self, gradients: float) -> None:
         """Count work done outside `posterior`, as by another library's sampler."""
@@ -66,61 +80,122 @@ class Run:
         """Time spent inside is recorded as compilation, not as seconds."""
         return compiling()
 
-    @cached_property
-    def _search(self) -> tuple[Array, Array]:
-        return self.posterior.mode()
+    def observe(self, points: Array) -> Array:
+        """The run's observable at a point, or at rows of points: what an `Outcome` holds the moments of."""
+        return self.frame.observed(np.asarray(points, dtype=float))
 
-    @property
+    @cached_property
+    def warm_up(self) -> WarmUp:
+        if self._adaptation is None:
+            return warm_up(self.posterior, self.rng, is_convex(self._plain))
+        kind, warmup = self._adaptation
+        schedule = Schedule.within(self.remaining, warmup)
+        return Learnt.explore(self.posterior, self.rng, self._first_point(), schedule, kind)
+
+    @cached_property
     def mode(self) -> Array:
-        return self._search[0]
+        """A minimum of the potential. Raises Diverged if none is found."""
+        if not is_convex(self._plain):
+            return search_mode(self.posterior)[0]
+        return find_mode(self.posterior)[0] if self._adaptation else self.warm_up.centre
 
     @cached_property
     def geometry(self) -> Geometry:
-        return measure_geometry(self.posterior, *self._search)
+        found, observed = self.warm_up.geometry(self._whitened), self.frame.observed
+        if observed.identity and self.warm_up.draws is None:
+            return found
+        return replace(found, spreads=spreads(self.warm_up, observed))
 
     @cached_property
     def start(self) -> Array:
         """Where chains begin."""
-        if isinstance(self._start, str):
-            return self.mode if self._start == "mode" else np.zeros(self.p)
-        return np.full(self.p, self._start, dtype=float)
+        return self.warm_up.start if self._given_start is None or self._adaptation else self._given_start
 
     @cached_property
     def centre(self) -> Array:
-        """The point that moments are taken about: the mode if it is known by the first average, else the start."""
-        return self.mode if "_search" in vars(self) else self.start
+        """The point that moments are taken about: the observable at the warm-up's centre, or else at the start."""
+        known = vars(self).get("warm_up")
+        unknown = known is None or (isinstance(known, Laplace) and known.found is None)
+        return self.observe(self.start if unknown else self.warm_up.centre)
+
+    def gradient_coefficients(self) -> Array | None:
+        """B such that B g(x) explains most of the observable and of its square about `centre`: shape (2, length, p).
+
+        None where the observable is x and the warm-up is Laplace's, for which `geometry.covariance` serves.
+        """
+        if self.frame.observed.identity and self.warm_up.draws is None:
+            return None
+        return self._coefficients
+
+    @cached_property
+    def _coefficients(self) -> Array:
+        return gradient_coefficients(self.warm_up, self.frame.observed, self.centre)
 
     def to_chain(self, theta: Array) -> Array:
         """A point in the coordinates that chains move in, which differ from the parameter's once whitened."""
-        return self._whitening.to_z(theta) if self._whitening else theta
+        return self._chain_frame.metric.to_z(theta)
 
     def whitened(self) -> Run:
-        """The same run with chains that move on z, where theta = mode + R z and R R' is `geometry.covariance`."""
-        if self._whitening:
+        """The same run with chains that move on z, where theta = centre + R z and R is the warm-up's metric."""
+        if self._whitened:
             return self
-        whitening = Whitening(self.mode, self.geometry)
-        twin = copy.copy(self)
-        twin._whitening, twin.geometry = whitening, self.geometry.whitened()
+        twin, warm = self._twin(), self.warm_up
+        if isinstance(warm, Laplace):
+            twin.geometry = self.geometry.whitened()
+            twin.frame = replace(self.frame, metric=metric_of(warm.centre, self.geometry))
+        twin.warm_up, twin._whitened = warm, True
+        return twin
+
+    def adapted(self, metric: MetricKind = "diagonal", warmup: int | None = None) -> Run:
+        """The same run, whitened by a metric that a warm-up of so many gradients learns from draws, with no mode."""
+        twin = self._twin("warm_up", "start", "centre")
+        twin._adaptation, twin._whitened, twin.frame = (metric, warmup), True, replace(self.frame, metric=IDENTITY)
         return twin
 
     def chains(self, scheme: Scheme, step: float, levels: int = 1, start: Array | None = None) -> Chains:
         """Coupled chains of a tuned scheme. Raises Diverged if the step is past its stability limit."""
+        point = self.to_chain(self.start if start is None else start)
         with clock.Apart():
             self._check_stability(scheme, step)
-        return Chains(self, scheme, step, levels, self.to_chain(self.start if start is None else start))
+        if self.frame.tally.warmup_gradients is None:
+            self.frame.tally.warmup_gradients = self._meter.spent
+        return Chains(self, scheme, step, levels, point)
+
+    def mover(self, scheme: Scheme, step: float, levels: int, start: Array) -> Integrators:
+        frame = self._chain_frame
+        unit = self.geometry.sds.min() ** 2 if self._whitened else 1.0
+
+        def bind(step: float) -> tuple[Program, Any]:
+            target = frame.metric.program(scheme.transform(self.posterior, step * unit).program)
+            return target, scheme.constants(self, target, step)
+
+        steps = [step / 2**level for level in range(levels)]
+        return Integrators(frame, scheme, bind, steps, start, self.rng, self.estimator.needs_gradients)
 
     def best_step(self, scheme: Scheme, weights: Sequence[float] = (1.0,)) -> float:
         """The scheme's own step if it has one; else the best for these weights on step, step / 2, ..."""
-        return scheme.step or tuning.best_step(self, scheme, weights)
+        if scheme.step:
+            return scheme.step
+        natural = scheme.natural_step(self)
+        if not scheme.orders:
+            has_rule = type(scheme).natural_step is not Scheme.natural_step
+            return natural if has_rule and self.warm_up.draws is None else self._accepted_step(scheme, natural)
+        time = max(1.0, self.remaining / tuning.group_cost(scheme, self.n, weights)) * natural
+        variance = self.geometry.diffusion_variance(self.target) * scheme.drag() * self.estimator.variance_factor(self)
+        order = scheme.residual(weights, self.smooth)[0]
+        return tuning.balanced_step(natural, order, self.expected_bias(scheme, natural, weights), variance / time)
 
     def expected_bias(self, scheme: Scheme, step: float, weights: Sequence[float] = (1.0,)) -> float:
         """The norm of the bias that tuning predicts for these weights on step, step / 2, ..."""
         order, size = scheme.residual(weights, self.smooth)
-        return size * tuning.natural_bias(self, scheme) * (step / scheme.natural_step(self)) ** order
+        natural = tuning.natural_bias(scheme, self.geometry, self.target, self.smooth)
+        return size * natural * (step / scheme.natural_step(self)) ** order
 
     def burn_in_steps(self, scheme: Scheme, step: float, steps: int) -> int:
-        """How many of `steps` to discard."""
-        return tuning.burn_in_steps(self, scheme, step, steps)
+        """How many of `steps` to discard: the estimator's fraction, or enough to forget the start and half at most."""
+        if (fraction := getattr(self.estimator, "burn_in", None)) is not None:
+            return min(round(fraction * steps), steps - 1)
+        return math.ceil(min(scheme.relaxation_steps(self, step, self._relaxations), steps // 2))
 
     def extrapolate(self, scheme: Scheme, weights: Sequence[float]) -> Outcome:
         """Spend the rest of the budget on one group of coupled chains, and combine them with these weights."""
@@ -137,57 +212,110 @@ class Run:
         batches = chains.average(steps - burn_in, self.batches).transpose(0, 2, 3, 1) @ np.array(weights)
         return self.outcome([batches], Ladder(self, scheme, step, tuple(weights)), steps, burn_in)
 
+    def sample(self, transition: Transition) -> Outcome:
+        """Warm a transition's chain up, and spend the rest of the budget on its average."""
+        run, chain = self._warmed(transition)
+        burn_in = chain.steps
+        chain.tally, chain.keeps_gradients = self.frame.tally, self.estimator.needs_gradients
+        self.estimator.begin(run)
+        chain.tally.warmup_gradients = self._meter.spent
+        if fraction := getattr(self.estimator, "burn_in", None):
+            chain.skip(int(fraction * self.remaining))
+            burn_in = chain.steps
+        batches = average(run, chain, int(self.remaining), self.batches)[:, 0]
+        return replace(run.outcome([batches], None, chain.steps, burn_in), step=chain.step)
+
     def aim(self, moments: Array) -> Array:
         """The row of moments on which the run's target chiefly depends."""
         return moments[..., int(self.target == "variance"), :]
 
-    def outcome(self, terms: Sequence[Array], ladder: Ladder, steps: int, burn_in_steps: int) -> Outcome:
-        """The sum of independent terms, each given as its batches' moments: shape (batches, 4, p)."""
+    def outcome(self, terms: Sequence[Array], ladder: Ladder | None, steps: int, burn_in_steps: int) -> Outcome:
+        """The sum of independent terms, each given as its batches' moments: shape (batches, 4, length)."""
         first, second, plain_first, plain_second = reduce(np.add, (term.sum(axis=0) / len(term) for term in terms))
         error = None
         if self.batches > 1:
-            slope = np.array([-2 * first, np.ones(self.p)] if self.target == "variance" else [[1.0], [0.0]])
+            slope = np.array([-2 * first, np.ones(first.size)] if self.target == "variance" else [[1.0], [0.0]])
             error = np.sqrt(sum((term[:, :2] * slope).sum(axis=1).var(axis=0, ddof=1) / len(term) for term in terms))
-        total = float(plain_second.sum() - plain_first @ plain_first)
+        plain, step = plain_second - plain_first**2, ladder.step if ladder else None
         mean, variance = self.centre + first, second - first**2
-        return Outcome(mean, variance, total, ladder.step, steps, burn_in_steps, error=error, ladder=ladder)
+        return Outcome(mean, variance, float(plain.sum()), step, steps, burn_in_steps, (), error, ladder, plain)
 
-    def _block_steps(self, scheme: Scheme, width: int) -> int:
-        """The most steps between two looks at the meter.
+    def _twin(self, *forgotten: str) -> Run:
+        twin = copy.copy(self)
+        for key in ("geometry", "_chain_frame", "_relaxations", "_coefficients", *forgotten):
+            vars(twin).pop(key, None)
+        return twin
 
-        Blocks shape the random stream, so in a study their size depends on neither the machine nor compilation.
-        """
-        return min(_BLOCK_NUMBERS // width, _BLOCK_TERMS // (self.n * self.p))
+    @cached_property
+    def _chain_frame(self) -> Frame:
+        """With the metric of a learnt warm-up, which is known only once that has run."""
+        if self._whitened and self.frame.metric is IDENTITY:
+            return replace(self.frame, metric=self.warm_up.metric)
+        return self.frame
+
+    @cached_property
+    def _given_start(self) -> Array | None:
+        if isinstance(self._start, str):
+            return None if self._start == "mode" else np.zeros(self.p)
+        return np.full(self.p, self._start, dtype=float)
+
+    def _first_point(self) -> Array:
+        offset = None if self._given_start is None else self._given_start - self.posterior.guess
+        return first_point(self.posterior, self.rng, offset)
+
+    def _warmed(self, transition: Transition) -> tuple[Run, TransitionChain]:
+        """The run as the transition's own warm-up leaves it, and the tuned chain."""
+        kind, warmup = self._adaptation or ("diagonal", None)
+        warmup = transition.warmup if warmup is None else warmup
+        has_metric = self._whitened and (self._adaptation is None or "warm_up" in vars(self))
+        chain = TransitionChain(self.posterior, transition, self.start if has_metric else self._first_point(), self.rng)
+        if has_metric:
+            chain.change(transition, self._chain_frame.metric)
+        twin = self._twin("start", "centre")
+        if warmup == 0:
+            twin.centre = self.observe(chain.positions()[0])
+            return twin, chain
+        schedule = Schedule.within(self.remaining, warmup)
+        if has_metric and warmup is None:
+            schedule = Schedule(0.4 * schedule.most, 0.4 * schedule.least, 0.4 * schedule.steps)
+        draws = adapt(chain, schedule, None if has_metric else kind)
+        if not has_metric:
+            twin.warm_up, twin._whitened = Learnt(self.posterior, chain.positions()[0], chain.metric, draws), True
+        return self if has_metric else twin, chain
+
+    def _accepted_step(self, scheme: Scheme, first: float) -> float:
+        """By a pilot, which is charged."""
+        point = self.to_chain(self.start)
+
+        def trial(step: float, count: int) -> float:
+            nonlocal point
+            pilot = self.mover(scheme, step, 1, point)
+            rate, point = pilot.acceptance(count), self.to_chain(pilot.positions()[0])
+            return rate
+
+        steps = int(min(_PILOT_SHARE * self.remaining / scheme.cost(self.n), 1e4))
+        return tuning.accepted_step(first, tuning.best_acceptance(scheme, self.n), trial, steps)
 
     def _check_stability(self, scheme: Scheme, step: float) -> None:
         """With bounded gradients an unstable chain stays finite and wrong, so the step itself is tested."""
-        if not self.smooth:
+        if not (self.smooth and is_convex(self._plain)):
             return
-        hessian = self._plain._mode_hessian()
-        hessian = self._whitening.to_z_hessian(hessian) if self._whitening else hessian
-        curvature = float(hessian.max() if hessian.ndim == 1 else np.linalg.eigvalsh(hessian)[-1])
+        curvature = self._chain_frame.metric.top_curvature(self._plain.once("hessian", _mode_hessian))
         if curvature > 0 and step > (limit := scheme.stability(curvature)):
             raise Diverged(f"step {step:.4g} is past {scheme.name}'s stability limit at the mode, {limit:.4g}")
 
     @cached_property
     def _relaxations(self) -> float:
         """How many relaxation times it takes to forget the start."""
-        slowest = self.geometry.slowest
-        if self.start is self.mode:
+        slowest, centre = self.geometry.slowest, self.warm_up.centre
+        if self.start is self.warm_up.start:
             return 3.0
-        distance = math.dist(self.to_chain(self.start), self.to_chain(self.mode))
+        distance = math.dist(self.to_chain(self.start), self.to_chain(centre))
         # Where the gradient is bounded, a chain comes in at a constant speed and not exponentially.
-        descent = float(self.posterior.gradient(self.start) @ (self.start - self.mode))
+        descent = float(self.posterior.gradient(self.start) @ (self.start - centre))
         travel = slowest * distance**2 / descent if descent > 0 else 0.0
         return 3 + math.log1p(distance * math.sqrt(slowest)) + 2 * max(travel - 1, 0.0)
 
-    def _target(self, scheme: Scheme, step: float) -> Program:
-        if not self._whitening:
-            return scheme.transform(self.posterior, step).program
-        return self._whitening.program(scheme.transform(self.posterior, step * self.geometry.sds.min() ** 2))
 
-    def _to_theta(self, rows: Array) -> Array:
-        return self._whitening.to_theta(rows) if self._whitening else rows
-
-    def _to_theta_gradient(self, rows: Array) -> Array:
-        return self._whitening.to_theta_gradient(rows) if self._whitening else rows
+def _mode_hessian(posterior: Posterior) -> Array:
+    return posterior.hessian(find_mode(posterior)[0])

@@ -1,46 +1,59 @@
-"""The default step and burn-in, from the posterior's geometry and what a scheme declares."""
-
-from __future__ import annotations
+"""The default step, from the posterior's geometry and what a scheme declares, or from its rate of acceptance."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
+from langbench.engine.geometry import Geometry
+from langbench.engine.program import operations_in
 from langbench.parts.scheme import Scheme
-
-if TYPE_CHECKING:
-    from langbench.engine.run import Run
 
 _KINK_BIAS = 0.02
 """In sd, at the natural step: a kink biases every scheme at first order, in a way that two probes can miss."""
+_TRIALS = 24
 
 
-def natural_bias(run: Run, scheme: Scheme) -> float:
+def natural_bias(scheme: Scheme, geometry: Geometry, target: str, smooth: bool) -> float:
     """About how large the scheme's bias is at its natural step."""
-    geometry = run.geometry
-    first_order = geometry.euler_bias(run.target) / geometry.fastest
-    if run.smooth:
+    first_order = geometry.euler_bias(target) / geometry.fastest
+    if smooth:
         return first_order * scheme.bias_constant
-    return max(first_order, _KINK_BIAS * math.hypot(*geometry.sds ** (1 + (run.target == "variance"))))
+    return max(first_order, _KINK_BIAS * geometry.scale(target))
 
 
-def best_step(run: Run, scheme: Scheme, weights: Sequence[float]) -> float:
-    """The step, at most the natural one, that minimises predicted bias^2 + variance over the remaining budget."""
-    natural = scheme.natural_step(run)
-    if not scheme.orders:
-        return natural
-    order, size = scheme.residual(weights, run.smooth)
-    bias = size * natural_bias(run, scheme)
-    time = max(1.0, run.remaining / (scheme.cost(run.n) * (2 ** len(weights) - 1))) * natural
-    variance = run.geometry.diffusion_variance(run.target) * scheme.drag() * run.estimator.variance_factor(run) / time
+def balanced_step(natural: float, order: int, bias: float, variance: float) -> float:
+    """The step, at most the natural one, that minimises bias^2 + variance, given both at the natural step."""
     if 2 * order * bias**2 <= variance:
         return natural
     return natural * (variance / (2 * order * bias**2)) ** (1 / (2 * order + 1))
 
 
-def burn_in_steps(run: Run, scheme: Scheme, step: float, steps: int) -> int:
-    """The estimator's fraction of `steps` if it gives one; else enough to forget the start, and half at most."""
-    fraction = getattr(run.estimator, "burn_in", None)
-    if fraction is not None:
-        return min(round(fraction * steps), steps - 1)
-    return math.ceil(min(scheme.relaxation_steps(run, step, run._relaxations), steps // 2))
+def group_cost(scheme: Scheme, n: int, weights: Sequence[float]) -> float:
+    """The gradients in one step of the coupled chains that these weights combine."""
+    return scheme.cost(n) * (2 ** len(weights) - 1)
+
+
+def best_acceptance(scheme: Scheme, n: int) -> float:
+    """The optimal rates in many dimensions: of a random walk, of a Langevin proposal, and of a longer trajectory."""
+    if scheme.best_acceptance:
+        return scheme.best_acceptance
+    if operations_in(scheme.update) <= {"potential"}:
+        return 0.234
+    return 0.574 if scheme.cost(n) <= 2 else 0.75
+
+
+def accepted_step(step: float, target: float, trial: Callable[[float, int], float], steps: int) -> float:
+    """The step whose rate of acceptance is the target, from at most so many steps in all.
+
+    `trial(step, count)` gives the rate over so many steps. The search strides until it has passed the target, and
+    then closes in by Robbins and Monro's rule.
+    """
+    trials = min(_TRIALS, steps // 4)
+    count, crossings, last, logs = min(steps // max(trials, 1), 200), 0, 0.0, [math.log(step)]
+    for _ in range(trials):
+        excess = trial(math.exp(logs[-1]), count) - target
+        crossings += crossings > 0 or excess * last < 0
+        last = excess or last
+        stride = excess / (1 - target if excess > 0 else target)
+        logs.append(logs[-1] + (2 * excess / crossings**0.8 if crossings else 1.2 * stride))
+    settled = logs[-max(1, crossings // 2) :]
+    return math.exp(sum(settled) / len(settled))

@@ -45,11 +45,9 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     study, scratch, threads = pickle.load(requests)
     data: dict[str, Any] = {}
     try:
-        import numpy as np
-
         from langbench.engine.kernel_cache import CacheWarning
         from langbench.execution.measurer import Measurer
-        from langbench.execution.shipping import unpack, unpack_study
+        from langbench.execution.shipping import unpack, unpack_data, unpack_study
 
         _forward_warnings(CacheWarning, lambda text: send(WARNING, text))
         shipment = unpack_study(study, Path(scratch))
@@ -65,7 +63,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
             jobs = unpack(packed, shipment.classes)
             for problem in (job.case.problem for job in jobs.values()):
                 if raw := new_data.get(problem.data_digest):
-                    data[problem.data_digest] = np.frombuffer(raw, "<f8").reshape(problem.n, -1)
+                    data[problem.data_digest] = unpack_data(raw, problem.n)
             send(READY)
             end = time.monotonic() + seconds
             for job, replicate in runs:

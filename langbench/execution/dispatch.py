@@ -17,7 +17,7 @@ from langbench.execution.backlog import BATCH_SECONDS, Backlog
 from langbench.execution.demand import MOST_PLACEHOLDERS, Demand
 from langbench.execution.pool import Changes, WorkerPool
 from langbench.execution.rows import Record, Records, RunId, unmeasured
-from langbench.execution.shipping import pack
+from langbench.execution.shipping import pack, pack_data
 from langbench.studies.plan import Plan
 from langbench.wording import note
 
@@ -215,7 +215,7 @@ class Dispatcher:
         It prefers no worker: Dask never reschedules such a task if that worker was the last to die.
         """
         if digest not in self._shipped:
-            content = self._plan.data[digest].tobytes() if digest else self._study
+            content = pack_data(self._plan.data[digest]) if digest else self._study
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 key = f"{_PREFIX}-input-{self._token}-{next(self._numbers)}"

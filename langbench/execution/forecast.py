@@ -10,7 +10,7 @@ from langbench.errors import Stopped
 from langbench.execution import store
 from langbench.execution.backlog import Backlog, guess_seconds
 from langbench.execution.sandbox import Batch, Sandbox
-from langbench.execution.shipping import pack, pack_study
+from langbench.execution.shipping import pack, pack_data, pack_study
 from langbench.execution.stopping import Mismatch
 from langbench.studies.plan import Plan
 
@@ -34,7 +34,7 @@ def forecast(plan: Plan, folder: Path) -> Forecast:
     with closing(Sandbox(pack_study(plan, in_place=True))) as sandbox:
         for index in _pilots(plan, backlog):
             job, start = plan.jobs[index], time.monotonic()
-            data = {digest: plan.data[digest].tobytes() for digest in filter(None, [job.case.problem.data_digest])}
+            data = {digest: pack_data(plan.data[digest]) for digest in filter(None, [job.case.problem.data_digest])}
             # Twice, because a first run pays for imports and cold caches.
             batch = Batch(pack({index: job}, plan), [(index, 0)] * 2, data, _PILOT_TIMEOUT, float("inf"))
             try:

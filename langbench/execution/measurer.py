@@ -19,6 +19,7 @@ from langbench.execution.provenance import cpu_name
 from langbench.execution.rows import STATUSES, Record, to_json
 from langbench.execution.threads import one_thread
 from langbench.parts.base import Array
+from langbench.parts.model import Model
 from langbench.parts.study import StudyKind
 from langbench.registry.loading import explain
 from langbench.studies.identity import data_stream, run_stream
@@ -129,10 +130,12 @@ class _Trial:
             self.load_cpu_seconds += now[1] - cpu
 
     @cached_property
-    def data(self) -> Array:
+    def data(self) -> Any:
         problem = self.case.problem
         if problem.data_digest is not None:
             return self._measurer.data[problem.data_digest]
+        if not isinstance(problem.model, Model):
+            return None
         dataset = self._measurer.dataset(self._job)
         if dataset.data is None:
             with self._loading():
@@ -149,7 +152,7 @@ class _Trial:
         if dataset.posterior is None:
             with self._loading():
                 try:
-                    if problem.data_digest is None:
+                    if problem.data_digest is None and isinstance(problem.model, Model):
                         problem.model.check_data(data, problem.prior)
                 except InputError as error:
                     raise Unfit(f"simulated data set {self.case.dataset}: {error}") from None

@@ -1,6 +1,7 @@
 """What a worker needs before it can measure a study's runs, packed once by the client and checked on arrival."""
 
 import io
+import json
 import os
 import pickle
 import platform
@@ -8,13 +9,14 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
 import cloudpickle
+import numpy as np
 
-import langbench
 from langbench.errors import InputError
 from langbench.execution.stopping import Mismatch
 from langbench.parts.base import Part
@@ -53,7 +55,7 @@ def installation() -> dict[str, str]:
     source = digest({file.name: file.read_bytes() for file in files} | {"": source_digest([]).encode()})
     return {
         "Python": ".".join(platform.python_version_tuple()[:2]),
-        "langbench": f"{langbench.__version__} (source {source[:8]})",
+        "langbench": f"{version('langbench')} (source {source[:8]})",
     }
 
 
@@ -212,3 +214,13 @@ def _lies_in(name: str, module: ModuleType, folders: set[Path]) -> bool:
         return False
     local = bool(folders) and file.endswith(".py") and not file.startswith(LIBRARIES)
     return local and any(Path(file).resolve().is_relative_to(folder) for folder in folders)
+
+
+def pack_data(data: Any) -> bytes:
+    """A table as its numbers, or a density's fields as JSON."""
+    return data.tobytes() if isinstance(data, np.ndarray) else json.dumps(data).encode()
+
+
+def unpack_data(raw: bytes, rows: int) -> Any:
+    """Data with no rows are a density's fields."""
+    return np.frombuffer(raw, "<f8").reshape(rows, -1) if rows else json.loads(raw)

@@ -4,34 +4,34 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from langbench.parts.base import Array, Part
-
-if TYPE_CHECKING:
-    from langbench.engine.run import Run
+from langbench.parts.handles import Run
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
 @dataclass(frozen=True, slots=True)
 class Path:
-    """k consecutive steps, in the parameter's own coordinates. Its arrays are reused: copy what you keep."""
+    """k consecutive steps of a chain. Its arrays are reused: copy what you keep."""
 
     positions: Array
-    """k + 1 rows, from where the stretch begins to where it ends."""
+    """k + 1 rows of the run's observable, from where the stretch begins to where it ends."""
     steps: Array
-    """The k step sizes."""
+    """The time that each step took."""
     centre: Array
     """Moments are taken about this point, near the posterior, so that a variance does not cancel."""
     integrals: Array
-    """Two rows: the time integrals of position - centre and of its square, by the trapezoid rule."""
+    """Two rows: the time integrals of position - centre and of its square."""
     points: Array
-    """Where each step took its gradient; no rows unless the estimator `needs_gradients`."""
+    """Where each step took its gradient, in the density's coordinates; no rows unless `needs_gradients`."""
     gradients: Array
     """The gradients at `points`."""
+    observed: Array | None = None
+    """The run's observable at `points`; None where it is the points themselves."""
 
 
 class Estimator(Part):
@@ -41,6 +41,8 @@ class Estimator(Part):
     averages: ClassVar[bool] = True
     """It is a time average, so that its results can be combined across coupled chains and cut into batches."""
     needs_gradients: ClassVar[bool] = False
+    reads_observed: ClassVar[bool] = False
+    """It averages `path.observed` where that is given, as one that `needs_gradients` must to serve any observable."""
 
     def begin(self, run: Run) -> Any:
         """The total before any step."""
@@ -51,7 +53,7 @@ class Estimator(Part):
         """The total after one more stretch."""
 
     def finish(self, total: Any, time: float) -> Array:
-        """Two rows: estimates of the posterior means of theta - centre and of its square."""
+        """Two rows: estimates of the posterior means of position - centre and of its square."""
         return total / time
 
     def variance_factor(self, run: Run) -> float:

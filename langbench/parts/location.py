@@ -7,7 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from langbench.parts.base import Array, Positive
-from langbench.parts.model import Kernel, Kernels, Model
+from langbench.parts.model import Model
+from langbench.parts.potential import Kernel, Kernels
 
 _REACH = 2.0**30
 

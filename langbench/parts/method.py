@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from langbench.parts.base import Array, Part
 from langbench.parts.estimator import Estimator
-from langbench.parts.model import Model
+from langbench.parts.handles import Run
+from langbench.parts.potential import Potential
 from langbench.parts.prior import Prior
-
-if TYPE_CHECKING:
-    from langbench.engine.run import Run
-    from langbench.parts.scheme import Scheme
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,8 @@ class Ladder:
     """What an estimate's expectation is made of: the weighted averages of a scheme at step, step / 2, ..."""
 
     run: Run
-    scheme: Scheme
+    scheme: Any
+    """The tuned Scheme."""
     step: float
     weights: tuple[float, ...]
 
@@ -60,15 +58,19 @@ class Outcome:
     error: Array | None = None
     """The standard error of each coordinate's estimate, where the run asks for batches."""
     ladder: Ladder | None = None
+    plain_variance: Array | None = None
+    """The plain variance along the chains, of each coordinate."""
 
 
 class Method(Part):
     """What a study lists under `schemes`. Subclass Scheme for a discretisation, and this for a scheme of schemes."""
 
     kind: ClassVar[str] = "scheme"
+    whitens: ClassVar[bool] = False
+    """It moves under a metric of its own, so there is nothing to gain from preconditioning it."""
 
-    def misfit(self, model: Model, prior: Prior, estimator: Estimator) -> str | None:
-        """Why it cannot run with these parts, naming both and the way out; None if it can."""
+    def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
+        """Why it cannot run with these parts, naming both and the way out; None if it can. `model` may be a density."""
         return None
 
     @abstractmethod

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from langbench.parts.base import Array, Part
+from langbench.parts.handles import Feed
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
-
-if TYPE_CHECKING:
-    from langbench.engine.feed import Feed
 
 
 class Online(Part):

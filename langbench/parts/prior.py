@@ -12,7 +12,7 @@ from langbench.parts.base import Array, Part
 
 
 class Prior(Part):
-    """Minus the log-density is the sum over j of u((theta_j - loc_j) / scale), for a convex scalar kernel u.
+    """Minus the log-density is the sum over j of u((theta_j - loc_j) / scale), for a scalar kernel u.
 
     Give the static methods `u` and `du`, and `d2u` if you can. Each takes (z, shape), where `shape` is the tuple that
     the method of that name returns. Parameters called `loc` and `scale` shift and scale the prior.
@@ -23,6 +23,8 @@ class Prior(Part):
     smooth: ClassVar[bool] = True
     """`du` is continuous."""
     proper: ClassVar[bool] = True
+    convex: ClassVar[bool | None] = None
+    """Whether u is convex. None leaves it to a numerical probe."""
     u: ClassVar[Any]
     du: ClassVar[Any]
     d2u: ClassVar[Any] = None
@@ -51,3 +53,21 @@ class Prior(Part):
         if not self.smooth:
             raise Unfit(f"the prior {self} is not smooth and gives no smoothed form")
         return self
+
+
+class NoPrior(Prior):
+    """What stands in a prior's place beside a density, whose potential is already the whole."""
+
+    name: ClassVar[str] = "none"
+    proper: ClassVar[bool] = False
+    convex: ClassVar[bool | None] = True
+
+    @staticmethod
+    def u(z: float, shape: tuple[()]) -> float:
+        return 0.0
+
+    du: ClassVar[Any] = u
+    d2u: ClassVar[Any] = u
+
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, 0.0

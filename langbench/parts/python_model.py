@@ -10,7 +10,8 @@ import numpy as np
 
 from langbench.errors import InputError, Unfit
 from langbench.parts.base import Array
-from langbench.parts.model import Kernels, Model
+from langbench.parts.model import Model
+from langbench.parts.potential import Kernels
 
 
 @dataclass

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from langbench.parts.base import Array, Positive
 from langbench.parts.estimator import Estimator
+from langbench.parts.handles import Posterior, Run
 from langbench.parts.method import Method, Outcome
-from langbench.parts.model import Model
 from langbench.parts.noise import Noise
+from langbench.parts.potential import Potential
 from langbench.parts.prior import Prior
-
-if TYPE_CHECKING:
-    from langbench.engine.posterior import Posterior
-    from langbench.engine.run import Run
 
 
 class Target(Protocol):
@@ -53,7 +50,8 @@ class State(NamedTuple):
 class Scheme(Method):
     """Give the kernel `update(posterior, state, noise, h, constants)` and `stability`, and declare `orders`.
 
-    `update` moves `state` by one step of size h, and draws no randomness. `posterior` is a Target.
+    `update` moves `state` by one step of size h, and draws no randomness. `posterior` is a Target. A step whose size
+    depends on the state returns the time that it moved, by which averages are then weighted.
     """
 
     step: Positive | None = None
@@ -65,6 +63,8 @@ class Scheme(Method):
     """After a step, `state.g` is the gradient at the old x, the new x or `state.y`. Control variates need it."""
     bias_constant: ClassVar[float] = 1.0
     """About how large its bias is beside Euler's, each at its natural step. Only tuning uses it."""
+    best_acceptance: ClassVar[float | None] = None
+    """The rate that an accept-reject scheme is tuned to. By default it follows from the gradients that a step takes."""
     scratch: ClassVar[int] = 0
     compiled: ClassVar[bool] = True
 
@@ -136,7 +136,7 @@ class Scheme(Method):
         """The steps in which the slowest direction forgets its start `count` times over."""
         return count / (step * run.geometry.slowest)
 
-    def misfit(self, model: Model, prior: Prior, estimator: Estimator) -> str | None:
+    def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
         if estimator.needs_gradients and self.gradient_at is None:
             return (
                 f"{estimator.name} needs gradients whose average along the chain is zero; "

@@ -3,40 +3,44 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
-from langbench.parts.base import Array, Part
-from langbench.parts.model import Model
+from langbench.parts.base import Part
+from langbench.parts.handles import Posterior
+from langbench.parts.observable import Observable
+from langbench.parts.potential import Moments, Potential
 from langbench.parts.prior import Prior
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from langbench.engine.posterior import Posterior
     from langbench.parts.findings import Findings
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A model and a prior, with a user's data or with the recipe for simulating some."""
+    """A density with its data; or a model and a prior, with a user's data or the recipe for simulating some."""
 
     label: str
     """Unique in its study: the `problem` column."""
-    model: Model
+    model: Potential
+    """The Model, or the Density."""
     prior: Prior
+    """Beside a density, a flat stand-in called `none`."""
     n: int
+    """The rows of data; 0 for a density that has no table."""
     p: int
     names: tuple[str, ...]
-    """One for each coordinate."""
+    """One for each value that is reported."""
     theta: tuple[float, ...] | None = None
     """The true parameter, of length p; None for a user's data."""
     datasets: int = 1
     data_digest: str | None = None
-    """A hash of the content of a user's data; None for simulated data."""
+    """A hash of the content of the data; None where there are none, or a model simulates them."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,9 @@ class Study(Protocol):
     def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
         """Each part that an expression names, sweeps expanded, beside its text as written. Raises InputError."""
 
+    def reference(self, problem: Problem, target: Observable) -> tuple[Sequence[str], Moments, str] | None:
+        """The names, moments and source of the reference that the study supplies for a problem; None if it has none."""
+
 
 class Trial(Protocol):
     """One replicate of a case, on a worker."""
@@ -93,8 +100,8 @@ class Trial(Protocol):
         """This run's own stream."""
 
     @property
-    def data(self) -> Array:
-        """One observation a row, read-only. It is loaded or simulated on first use, and shared by all methods."""
+    def data(self) -> Any:
+        """One observation a row, read-only, or a density's data. It is loaded or simulated once for all methods."""
 
     @property
     def posterior(self) -> Posterior:
@@ -105,6 +112,8 @@ class StudyKind(Part):
     """Its parameters are the keys that it adds to a study file, which names it as `kind = "NAME"`."""
 
     kind: ClassVar[str] = "study"
+    needs_models: ClassVar[bool] = False
+    """It reads rows, priors or the true parameter, so a problem that is a density is refused."""
 
     @abstractmethod
     def cases(self, study: Study) -> Iterable[Case]:

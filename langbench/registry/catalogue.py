@@ -13,7 +13,7 @@ from typing import Any
 from langbench.errors import InputError
 from langbench.parts.base import Part
 from langbench.registry.files import import_file, plugin_paths
-from langbench.registry.grammar import expand
+from langbench.registry.grammar import construct, expand
 from langbench.registry.loading import BrokenPlugin, ask
 from langbench.registry.notebook import KINDS, defect, registered
 from langbench.registry.sources import source_digest
@@ -37,6 +37,8 @@ class Registry:
         self.faults: list[str] = []
         """A sentence on each plugin or part that was left out."""
         self._names: dict[str, dict[str, type[Part]]] = {kind: {} for kind in KINDS}
+        self._fallbacks: dict[Any, str] = {}
+        self._defaults: dict[str, type[Part]] = {}
 
     @classmethod
     def load(cls, files: Iterable[str | os.PathLike[str]] = (), *, warn: bool = True) -> Registry:
@@ -55,6 +57,9 @@ class Registry:
             registry._add_plugin(str(path), functools.partial(import_file, path))
         for part in registered():
             registry._add_part("register()", part)
+        for part, origin in registry._fallbacks.items():
+            if defect(part) or part.name.lower() not in registry._names[part.kind]:
+                registry._add_part(origin, part)
         for fault in registry.faults if warn else ():
             warnings.warn(fault, PluginWarning, stacklevel=1)
         return registry
@@ -73,8 +78,17 @@ class Registry:
         raise InputError(f"unknown {kind} {shorten(name)}. {advice}{faults}")
 
     def kinds_of(self, name: str) -> list[str]:
-        """The kinds that have a part of this name."""
-        return [kind for kind in KINDS if name.lower() in self._names[kind]]
+        """The kinds that have a part of this name. A fallback part counts only where no other has the name."""
+        return self.owners_of(name) or [kind for kind in KINDS if name.lower() in self._names[kind]]
+
+    def owners_of(self, name: str) -> list[str]:
+        """The kinds in which this name is taken, so that a new part could not have it."""
+        found = {kind: self._names[kind].get(name.lower()) for kind in KINDS}
+        return [kind for kind, part in found.items() if part and part not in self._fallbacks]
+
+    def default(self, role: str) -> Any:
+        """The part that fills a role when the user names none, whatever has since taken its name."""
+        return construct(self._defaults[role], {})
 
     def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
         """Each part that the expression names, beside its text as written with sweeps expanded."""
@@ -98,12 +112,14 @@ class Registry:
 
     def _add_plugin(self, origin: str, load: Callable[[], object]) -> None:
         try:
-            parts, studies = ask(load)
+            parts, studies, fallbacks, defaults = ask(load)
         except BrokenPlugin as reason:
             self.faults.append(f"the plugin {origin} {reason}")
             return
         for part in parts:
             self._add_part(origin, part)
+        self._fallbacks |= dict.fromkeys(fallbacks, origin)
+        self._defaults = dict(defaults) | self._defaults
         for study in studies:
             if not study.is_file():
                 self.faults.append(f"the plugin {origin} names the study {study}, which does not exist")

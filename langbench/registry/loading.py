@@ -4,14 +4,14 @@ import sysconfig
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pluggy
 
 from langbench.registry.hooks import Hooks
 from langbench.wording import nearest
 
-HOOKS = ("langbench_parts", "langbench_studies")
+HOOKS = ("langbench_parts", "langbench_studies", "langbench_fallback_parts", "langbench_defaults")
 LIBRARIES = tuple({sysconfig.get_path(key) for key in ("stdlib", "platstdlib", "purelib", "platlib")})
 CORE = Path(__file__).parent.parent
 
@@ -34,8 +34,17 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {first_line}{place}"
 
 
-def ask(load: Callable[[], object]) -> tuple[list[Any], list[Path]]:
-    """The classes and study files of the plugin that `load` imports. Raises BrokenPlugin."""
+class Offer(NamedTuple):
+    """What a plugin's hooks returned."""
+
+    parts: list[Any]
+    studies: list[Path]
+    fallback_parts: list[Any]
+    defaults: list[tuple[str, Any]]
+
+
+def ask(load: Callable[[], object]) -> Offer:
+    """What the plugin that `load` imports provides. Raises BrokenPlugin."""
     try:
         plugin = load()
     except (Exception, SystemExit) as error:
@@ -56,7 +65,7 @@ def ask(load: Callable[[], object]) -> tuple[list[Any], list[Path]]:
             raise BrokenPlugin(f"has no @hookimpl above {name}")
     if not implemented:
         raise BrokenPlugin("has no hook. Add `@hookimpl` above `def langbench_parts(): return [YourClass]`")
-    return _call(manager, "langbench_parts", lambda cls: cls), _call(manager, "langbench_studies", Path)
+    return Offer(*(_call(manager, name, Path if name == "langbench_studies" else lambda item: item) for name in HOOKS))
 
 
 def _call(manager: pluggy.PluginManager, name: str, convert: Callable[[Any], Any]) -> list[Any]:
@@ -65,7 +74,11 @@ def _call(manager: pluggy.PluginManager, name: str, convert: Callable[[Any], Any
         answers = hook()
         if len(answers) < len(hook.get_hookimpls()) or any(isinstance(a, type | str | Path) for a in answers):
             raise BrokenPlugin(f"has a hook {name} that does not return a list")
-        return [convert(item) for answer in answers for item in answer]
+        return [
+            convert(item)
+            for answer in answers
+            for item in (answer.items() if type(answer) is dict and name == HOOKS[-1] else answer)
+        ]
     except BrokenPlugin:
         raise
     except (Exception, SystemExit) as error:

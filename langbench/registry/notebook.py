@@ -7,7 +7,7 @@ from typing import Any
 from langbench.errors import InputError
 from langbench.parts.base import Part
 
-KINDS = ("model", "prior", "scheme", "estimator", "sampler", "online", "study")
+KINDS = ("density", "model", "prior", "scheme", "estimator", "observable", "sampler", "online", "study")
 
 _registered: dict[tuple[str, str], type[Part]] = {}
 

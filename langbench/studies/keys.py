@@ -28,8 +28,9 @@ class StudyKeys(_Keys):
 
 
 class PartKeys(_Keys):
-    model: str
+    model: str | None = None
     prior: str = "flat"
+    density: str | None = None
     name: str | None = Field(None, min_length=1, max_length=200)
 
 

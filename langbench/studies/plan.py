@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
@@ -10,17 +10,20 @@ from pathlib import Path
 from typing import Any, cast
 
 from langbench.errors import InputError
-from langbench.parts.base import Array, Part, nested
+from langbench.parts.base import Part, nested
+from langbench.parts.observable import Observable
+from langbench.parts.potential import Moments
 from langbench.parts.study import Case, Problem, StudyKind
 from langbench.registry import Registry
 from langbench.registry.files import plugin_paths
 from langbench.registry.sources import source_digest
 from langbench.studies import limits
-from langbench.studies.identity import case_digest, digest, problem_digest
+from langbench.studies.identity import case_digest, digest, problem_digest, problem_identity
 from langbench.studies.keys import StudyKeys, checked, refuse_unknown
 from langbench.studies.labels import Methods
 from langbench.studies.problems import ProblemReader
-from langbench.studies.source import Source, from_mapping, read_source
+from langbench.studies.source import Place, Source, from_mapping, read_source
+from langbench.studies.supplied import Supplied
 from langbench.wording import nearest
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -49,7 +52,7 @@ class Plan:
     jobs: tuple[Job, ...]
     classes: tuple[type[Part], ...]
     """Of every part in use."""
-    data: Mapping[str, Array]
+    data: Mapping[str, Any]
     notes: Mapping[str, str]
     """For each line that says which rows and columns of a user's data are used, their digest."""
     plugins: tuple[Path, ...]
@@ -67,11 +70,19 @@ class _Study:
     problems: tuple[Problem, ...]
     registry: Registry
     source: Source
+    references: Mapping[str, tuple[Place, Supplied]]
 
     def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
         holders = (key for key, value in self.source.keys.items() if expression in _listed(value))
         with self.source.at(*list(holders)[:1]):
             return self.registry.build(kind, expression)
+
+    def reference(self, problem: Problem, target: Observable) -> tuple[Sequence[str], Moments, str] | None:
+        if (found := self.references.get(repr(problem_identity(problem)))) is None:
+            return None
+        with self.source.at(*found[0], "reference"):
+            names, truth = found[1].truth(target, problem.names)
+        return names, Moments(truth.mean, truth.variance, None, truth.error, truth.variance_error), truth.method
 
 
 def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ()) -> Plan:
@@ -91,10 +102,12 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ())
     reader = ProblemReader(source, registry, known)
     refuse_unknown(source, (), source.keys, known)
     for index, table in enumerate(keys.problems):
+        if kind_class.needs_models and "density" in table:
+            raise source.error(("problems", index, "density"), f"a study of the kind {keys.kind} needs a `model`")
         reader.read(index, table)
     kind = checked(kind_class, source, (), source.keys)
     with source.at():
-        cases = kind.cases(_Study(keys.seed, keys.replicates, reader.problems(), registry, source))
+        cases = kind.cases(_Study(keys.seed, keys.replicates, reader.problems(), registry, source, reader.references))
         jobs, classes = _jobs(kind_class, keys.seed, _within_limits(cases))
     if "labels" in source.keys and "labels" not in kind_class.model_fields:
         with source.at("labels"):
@@ -129,7 +142,7 @@ def _study_path(study: str | os.PathLike[str], plugins: list[Path]) -> Path:
 def _refuse_lookalike_of_problems(source: Source) -> None:
     for key in difflib.get_close_matches("problems", source.keys, n=1, cutoff=0.7):
         raise source.error((key,), "unknown key. Did you mean [[problems]]?")
-    raise source.error((), "a study needs at least one [[problems]] table, with a `model`")
+    raise source.error((), "a study needs at least one [[problems]] table, with a `model` or a `density`")
 
 
 def _within_limits(cases: Iterable[Case]) -> list[Case]:

@@ -12,15 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from langbench.parts.base import Array
+from langbench.engine.validation import bind_density
+from langbench.errors import InputError
+from langbench.parts.density import Density
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.parts.study import Problem
 from langbench.registry import Registry
 from langbench.studies import limits
+from langbench.studies.densities import density_data
 from langbench.studies.identity import problem_identity
 from langbench.studies.keys import PartKeys, SimulationKeys, checked, refuse_unknown
 from langbench.studies.source import Place, Source
+from langbench.studies.supplied import Supplied, read_supplied
 from langbench.tables.columns import coordinates
 from langbench.tables.data import read_data
 from langbench.tables.limits import DATA_VALUES
@@ -34,21 +38,26 @@ class ProblemReader:
         self._source, self._registry, self._study_keys = source, registry, study_keys
         self._found: dict[str, Problem] = {}
         self._made = 0
-        self.data: dict[str, Array] = {}
+        self.data: dict[str, Any] = {}
         """The users' data, by digest."""
         self.notes: dict[str, str] = {}
         """For each line that says which rows and columns were used, their digest."""
+        self.references: dict[str, tuple[Place, Supplied]] = {}
+        """The references that the study supplies, by the identity of their problem."""
 
     def read(self, index: int, table: Mapping[str, Any]) -> None:
         source, place = self._source, ("problems", index)
         self._check_keys(place, table)
         names = checked(PartKeys, source, place, table)
-        with source.at(*place, "model"):
-            models: list[Any] = [part for _, part in self._registry.build("model", names.model)]
-        with source.at(*place, "prior"):
-            priors: list[Any] = [part for _, part in self._registry.build("prior", names.prior)]
-        make = self._observed if "data" in table else self._simulated
-        made = (problem for model in models for problem in make(place, table, model, priors))
+        if names.density is not None:
+            densities = self._parts(place, "density", names.density)
+            made = (self._density(place, table, density) for density in densities)
+        else:
+            models, priors = self._parts(place, "model", names.model or ""), self._parts(place, "prior", names.prior)
+            make = self._observed if "data" in table else self._simulated
+            made = (problem for model in models for problem in make(place, table, model, priors))
+        with source.at(*place, "reference"):
+            supplied = read_supplied(table["reference"], source.folder) if "reference" in table else None
         problems = list(islice(made, limits.PROBLEMS + 1 - self._made))
         self._made += len(problems)
         if self._made > limits.PROBLEMS:
@@ -57,6 +66,9 @@ class ProblemReader:
             with source.at(*place, "prior"):
                 problem.prior.placement(problem.p)
             identity = repr(problem_identity(problem))
+            if supplied:
+                with source.at(*place, "reference"):
+                    self.references.setdefault(identity, (place, supplied.matched(problem.names)))
             kept = self._found.setdefault(identity, problem)
             if kept.label != problem.label:
                 warnings.warn(
@@ -76,19 +88,54 @@ class ProblemReader:
             problems.append(problem if count == 1 else replace(problem, label=f"{problem.label} ({count})"))
         return tuple(problems)
 
+    def _parts(self, place: Place, kind: str, expression: str) -> list[Any]:
+        with self._source.at(*place, kind):
+            return [part for _, part in self._registry.build(kind, expression)]
+
     def _check_keys(self, place: Place, table: Mapping[str, Any]) -> None:
         simulation, reading = list(SimulationKeys.model_fields), ["data", *DataOptions.model_fields]
-        known = [*PartKeys.model_fields, *simulation, *reading]
+        known = [*PartKeys.model_fields, *simulation, *reading, "reference"]
         for key in table:
             if key not in known and key in self._study_keys:
                 raise self._source.error((*place, key), "this key belongs above the first [[problems]]")
         refuse_unknown(self._source, place, table, known)
+        if "density" in table:
+            for key in table:
+                if key in ("model", "prior", *simulation):
+                    advice = ', or as a parameter, as in density = "funnel(p=20)"' * (key == "p")
+                    raise self._source.error((*place, key), f"this key goes with a model, not with `density`{advice}")
+            return
+        if "model" not in table:
+            raise self._source.error((*place, "model"), "this key is required, unless the problem has a `density`")
+        if "reference" in table and "data" not in table:
+            raise self._source.error((*place, "reference"), "a model's reference is for given `data`, not simulated")
         if "data" not in table and "n" not in table:
             raise self._source.error(place, "give `data`, a file of observations, or `n`, how many to simulate")
         for key in table:
             if key in (simulation if "data" in table else reading):
                 only = "simulated data, and this problem has `data`" if "data" in table else "a problem with `data`"
                 raise self._source.error((*place, key), f"this key is only for {only}")
+
+    def _given_data(self, table: Mapping[str, Any]) -> tuple[Any, str]:
+        """The key `data`, with a path taken from the study's folder, and a title for it."""
+        given = table.get("data")
+        if isinstance(given, str | os.PathLike):
+            return self._source.folder / os.path.expanduser(given), Path(given).name
+        return given, "data"
+
+    def _density(self, place: Place, table: Mapping[str, Any], density: Density) -> Problem:
+        source, (given, title) = self._source, self._given_data(table)
+        options = checked(DataOptions, source, place, table)
+        with source.at(*place, "density" if given is None else "data"):
+            data = density_data(density, given, options)
+            posterior = bind_density(density, data.values)
+            if posterior.p > limits.DIMENSION:
+                raise InputError(f"p may be at most {limits.DIMENSION:,}, not {posterior.p:,}")
+        if (digest := data.digest) and data.description:
+            self.data.setdefault(digest, data.values)
+            self.notes[data.description] = digest
+        label = str(density) if given is None else f"{title}: {density}"
+        return Problem(label, density, posterior.prior, data.rows, posterior.p, posterior.names, data_digest=digest)
 
     def _simulated(
         self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]
@@ -108,15 +155,12 @@ class ProblemReader:
             label = f"{_posterior_label(model, prior)}, n={n}, p={p}"
             if len(set(theta)) == 1 and theta[0]:
                 label += f", theta={theta[0]:g}"
-            yield Problem(label, model, prior, n, p, tuple(coordinates(p)), theta, keys.datasets)
+            names = model.value_names(np.zeros((0, p + model.regression)), coordinates(p))
+            yield Problem(label, model, prior, n, p, tuple(names), theta, keys.datasets)
 
     def _observed(self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]) -> Iterator[Problem]:
-        source, given = self._source, table["data"]
+        source, (given, title) = self._source, self._given_data(table)
         options = checked(DataOptions, source, place, table)
-        title = "data"
-        if isinstance(given, str | os.PathLike):
-            given = source.folder / os.path.expanduser(given)
-            title = Path(given).name
         with source.at(*place, "data"):
             dataset = read_data(given, options, model)
             model = dataset.model
@@ -129,7 +173,7 @@ class ProblemReader:
         self.data.setdefault(digest, values)
         self.notes[dataset.describe()] = digest
         p = model.dimension(values)
-        names = tuple(coordinates(p, dataset.names))
+        names = tuple(model.value_names(values, coordinates(p, dataset.names)))
         for prior in priors:
             label = f"{title}: {_posterior_label(model, prior)}"
             yield Problem(label, model, prior, len(values), p, names, data_digest=digest)

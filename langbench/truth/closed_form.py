@@ -36,4 +36,5 @@ def closed_form(posterior: Posterior) -> Truth | None:
         variance, squares, along = covariance.diagonal(), (covariance**2).sum(), mean @ covariance @ mean
     m4 = float((variance.sum() + mean @ mean) ** 2 + 2 * squares + 4 * along)
     rounding = 4 * np.finfo(float).eps * condition
-    return Truth(mean, variance, rounding * (np.abs(mean) + np.sqrt(variance)), rounding * variance, "closed form", m4)
+    errors = rounding * (np.abs(mean) + np.sqrt(variance)), rounding * variance
+    return Truth(mean, variance, *errors, "closed form", m4, var_square=variance * (4 * mean**2 + 2 * variance))

@@ -21,7 +21,7 @@ def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
     best = previous = None
     for spacing in 0.8 ** np.arange(1, 16):
         axes = [spacing * np.arange(np.floor(low / spacing), np.ceil(high / spacing) + 1) for low, high in box]
-        if np.prod([len(axis) for axis in axes]) > min(_MOST_POINTS, _MOST_TERMS / posterior.n):
+        if np.prod([len(axis) for axis in axes]) > min(_MOST_POINTS, _MOST_TERMS * posterior.p / posterior.terms):
             break
         current = _sum(posterior, mode, _mesh(axes) @ root.T)
         if previous:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
+from langbench.engine.convexity import is_convex
 from langbench.engine.geometry import measure_geometry
 from langbench.engine.posterior import Posterior
 from langbench.errors import Unfit
 from langbench.parts.base import Array
+from langbench.parts.blinding import reveals_answer
 from langbench.truth import panels
 from langbench.truth.subject import unapproximated
 
@@ -36,11 +38,14 @@ class Marginal:
         return np.where(np.abs(along) < 1 + 1e-6, values, np.inf)
 
 
+@reveals_answer
 def marginals(posterior: Posterior) -> list[Marginal]:
-    """One for each coordinate. Raises Unfit unless the posterior is separable."""
+    """One for each coordinate. Raises Unfit unless the posterior is separable and convex."""
     posterior = unapproximated(posterior)
     if not posterior.separable:
         raise Unfit(f"the posterior of {posterior.model} is not a product of its coordinates")
+    if not is_convex(posterior):
+        raise Unfit(f"the potential of {posterior.model} is not known to be convex")
     with np.errstate(all="ignore"):
         mode, hessian = posterior.mode()
         sds = measure_geometry(posterior, mode, hessian).sds

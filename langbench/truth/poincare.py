@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from langbench.engine.convexity import is_convex
 from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
+from langbench.parts.blinding import reveals_answer
 from langbench.truth.closed_form import gaussian_form
 from langbench.truth.marginal import Marginal, marginals
 from langbench.truth.subject import unapproximated
@@ -14,8 +16,9 @@ _NARROWEST = 1e-5
 """In sd. The matrix holds the inverse square of a cell's width, whose rounding must stay far below the gap."""
 
 
+@reveals_answer
 def poincare(posterior: Posterior) -> float | None:
-    """Exact for a Gaussian posterior and good to 1e-4 for a separable one. None where it is only bounded."""
+    """Exact for a Gaussian posterior and good to 1e-4 for a separable, convex one. None where it is only bounded."""
     posterior = unapproximated(posterior)
     if (form := gaussian_form(posterior)) is not None:
         precision = form[1]
@@ -24,7 +27,7 @@ def poincare(posterior: Posterior) -> float | None:
         # The top of the inverse, since the bottom of a badly scaled matrix is lost to rounding.
         unit = np.outer(*[precision.diagonal() ** -0.5] * 2)
         return float(np.linalg.eigvalsh(np.linalg.inv(precision * unit) * unit)[-1])
-    if not posterior.separable:
+    if not (posterior.separable and is_convex(posterior)):
         return None
     return max(marginal.width**2 / _gap(marginal) for marginal in marginals(posterior))
 

@@ -31,9 +31,10 @@ def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
     shift, variance, third, fourth = fine = _moments(edges, panels.slopes_at(posterior, mode, edges))
     mean, rounding = mode + shift, np.spacing(np.abs(mode) + sds) + 1e-14 * np.sqrt(variance)
     # The variance of each theta_j^2, in central moments so that a far mean does not cancel.
-    m4 = (mean @ mean + variance.sum()) ** 2 + (4 * mean**2 * variance + 4 * mean * third + fourth - variance**2).sum()
+    var_square = 4 * mean**2 * variance + 4 * mean * third + fourth - variance**2
+    m4 = (mean @ mean + variance.sum()) ** 2 + var_square.sum()
     error, variance_error = np.abs(fine - coarse)[:2] + np.array([rounding, rounding * np.sqrt(variance)])
-    return Truth(mean, variance, error, variance_error, "quadrature", float(m4))
+    return Truth(mean, variance, error, variance_error, "quadrature", float(m4), var_square=var_square)
 
 
 def _extent(posterior: Posterior, mode: Array, sds: Array, side: int) -> Array:
@@ -45,7 +46,7 @@ def _extent(posterior: Posterior, mode: Array, sds: Array, side: int) -> Array:
         # By convexity, the slope at the near end of a stretch understates the rise along it.
         risen += short * side * posterior.gradient(mode + side * distance) * 0.2 * distance
         distance[short] *= 1.2
-    raise Diverged(f"the posterior of {posterior.model} with the prior {posterior.prior} is improper")
+    raise Diverged(f"the posterior of {posterior} is improper")
 
 
 def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: Array) -> list[Array]:

@@ -1,13 +1,20 @@
 """What a reference returns."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from langbench.parts.base import Array
+from langbench.parts.observable import Observable
+from langbench.parts.potential import Moments
 
 
 @dataclass(frozen=True)
 class Truth:
-    """A posterior's moments. The arrays have one entry for each coordinate."""
+    """A posterior's moments. The arrays have one entry for each named value, or for each output of an observable."""
 
     mean: Array
     variance: Array
@@ -16,6 +23,27 @@ class Truth:
     variance_error: Array
     method: str
     m4: float
-    """E |theta|^4"""
+    """E |theta|^4; NaN where the source does not give it."""
     convex: bool = True
-    """False if the potential was seen not to be convex. The moments may then be those around one mode of several."""
+    """Whether the potential is declared convex, or a probe found it so."""
+    var_square: Array | None = None
+    """The variance of each value's square, where the source gives it."""
+
+    @classmethod
+    def of(cls, moments: Moments, method: str) -> Truth:
+        """From known moments, whose error is no less than their rounding."""
+        mean, variance = np.array(moments.mean, dtype=float), np.array(moments.variance, dtype=float)
+        error = np.maximum(moments.error, np.spacing(np.abs(mean) + np.sqrt(variance)))
+        squares = None if moments.var_square is None else np.array(moments.var_square, dtype=float)
+        variance_error = np.maximum(moments.variance_error, np.spacing(variance))
+        return cls(mean, variance, error, variance_error, method, math.nan, var_square=squares)
+
+
+def derived(truth: Truth, observable: Observable) -> Truth | None:
+    """The observable's moments, where they follow from those of the named values."""
+    if observable.evaluate is None:
+        return truth
+    moments = observable.from_moments(
+        Moments(truth.mean, truth.variance, truth.var_square, truth.error, truth.variance_error)
+    )
+    return replace(Truth.of(moments, truth.method), convex=truth.convex) if moments else None

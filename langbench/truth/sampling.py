@@ -1,10 +1,11 @@
-"""References by Monte Carlo, for posteriors that no quadrature reaches. Neither uses the driver or a scheme.
+"""Importance sampling, for convex posteriors that no quadrature reaches.
 
-Both subtract the gradient as a control variate, and take their error from independent repetitions.
+It subtracts the gradient as a control variate, and takes its error from independent repetitions.
 """
 
 import numpy as np
 
+from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
 from langbench.truth.result import Truth
@@ -14,7 +15,6 @@ _AIM = 1.5e-4
 """The standard error, in sd, at which importance sampling stops."""
 _MOST_TERMS = 1e10
 """Points times n times p: a few seconds."""
-_CHAINS = 64
 
 
 class _Sums:
@@ -47,7 +47,9 @@ class _Sums:
         return Truth(mean, variance, errors[row], errors[row + 1], method, float(self._fourth / total))
 
 
-def importance_sampling(posterior: Posterior, centre: Array, root: Array) -> Truth | None:
+def importance_sampling(
+    posterior: Posterior, centre: Array, root: Array, observed: Observed | None = None
+) -> Truth | None:
     """From a Student proposal on scrambled Sobol points. None if its weights are too uneven to trust."""
     from scipy.special import gammaincinv, ndtri
     from scipy.stats.qmc import Sobol
@@ -68,55 +70,23 @@ def importance_sampling(posterior: Posterior, centre: Array, root: Array) -> Tru
         centre = weights @ points / weights.sum()
         if weights.sum() ** 2 > 50 * p * (weights @ weights):  # with fewer points the covariance would collapse
             root = np.linalg.cholesky(np.cov(points.T, aweights=weights))
-    sums, squares, largest, drawn = _Sums(_REPEATS, centre, root), 0.0, 0.0, 0
+    observed = observed or Observed(posterior)
+    # Of another observable than the coordinates, the plain average is taken.
+    sums = _Sums(_REPEATS, observed(centre), root if observed.identity else np.zeros((observed.size, 1)))
+    squares, largest, drawn = 0.0, 0.0, 0
     sobols = [Sobol(p + 1, rng=rng) for _ in range(_REPEATS)]
     while True:
         for repeat, sobol in enumerate(sobols):
             for _ in range(max(1, drawn // (_REPEATS * 2**12))):
                 points, logs = draw(sobol, 2**12)
                 weights = np.exp(logs - top)
-                sums.add(repeat, points, posterior.gradients(points), weights)
+                values = observed(points)
+                sums.add(repeat, values, posterior.gradients(points) if observed.identity else 0 * values, weights)
                 squares, largest = squares + weights @ weights, max(largest, weights.max())
         drawn, mass = max(2 * drawn, _REPEATS * 2**12), sums.mass.sum()
         if not (mass**2 > 0.05 * drawn * squares and largest < 0.01 * mass):
             return None
         truth = sums.truth("importance sampling")
-        spent = drawn >= min(2**20, _MOST_TERMS / (posterior.n * p))
+        spent = drawn >= min(2**20, _MOST_TERMS / posterior.terms)
         if spent or np.all(truth.error**2 < _AIM**2 * truth.variance):
             return truth
-
-
-def long_chains(posterior: Posterior, centre: Array, root: Array) -> Truth:
-    """Independent MALA chains, whose step and preconditioner adapt during a warm-up that is then discarded."""
-    p, rng = posterior.p, np.random.default_rng(2)
-    points = centre + rng.standard_normal((_CHAINS, p)) @ root.T
-    potentials, gradients = posterior.potentials(points), posterior.gradients(points)
-    step = p ** (-1 / 3)
-
-    def advance(count: int, adapt: bool) -> tuple[Array, Array]:
-        nonlocal step
-        visited, slopes = np.empty((2, count, _CHAINS, p))
-        for k in range(count):
-            # A step drawn afresh for each move lets a chain leave a corner that is too steep for the usual one.
-            h = step * np.exp(rng.uniform(-1.5, 0.5, (_CHAINS, 1)))
-            noise = rng.standard_normal((_CHAINS, p))
-            move = np.sqrt(2 * h) * noise - h * (gradients @ root)
-            proposals = points + move @ root.T
-            values, ahead = posterior.potentials(proposals), posterior.gradients(proposals)
-            back = (h * (ahead @ root) - move) ** 2 / (4 * h)
-            taken = -rng.exponential(size=_CHAINS) < potentials - values + (noise**2 / 2 - back).sum(axis=1)
-            points[taken], potentials[taken], gradients[taken] = proposals[taken], values[taken], ahead[taken]
-            visited[k], slopes[k] = points, gradients
-            step *= np.exp(0.2 * (taken.mean() - 0.6) * adapt)
-        return visited, slopes
-
-    for _ in range(6):
-        seen = advance(500, adapt=True)[0][100:].reshape(-1, p)
-        centre, root = seen.mean(axis=0), np.linalg.cholesky(0.9 * np.cov(seen.T) + 0.1 * root @ root.T)
-    advance(500, adapt=True)
-    sums = _Sums(_CHAINS, centre, root)
-    for _ in range(int(np.clip(_MOST_TERMS / (500 * _CHAINS * posterior.n * p), 8, 60))):
-        visited, slopes = advance(500, adapt=False)
-        for chain in range(_CHAINS):
-            sums.add(chain, visited[:, chain], slopes[:, chain], np.ones(len(visited)))
-    return sums.truth("MALA chains")

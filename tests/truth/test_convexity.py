@@ -1,4 +1,4 @@
-"""A potential that is not convex earns a warning wherever a number comes of it, and a convex one never does."""
+"""A potential that is not convex is found out, and a convex one is never suspected."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,9 @@ import pytest
 import langbench
 from cases import CASES, oracle, posterior_of
 from langbench.cli.app import main
+from langbench.engine.convexity import bends_down, is_convex
 from langbench.engine.geometry import measure_geometry
-from langbench.truth.convexity import bends_down
+from langbench.plugin import Posterior, build
 
 STUDENT = """
 import numpy as np
@@ -56,17 +57,14 @@ def test_plateaus_shifts_and_outliers_are_not_suspected(model, rows):
 
 
 @pytest.mark.parametrize("p", [1, 2])
-def test_estimate_warns(plugins, p):
-    with pytest.warns(UserWarning, match="not convex"):
-        langbench.estimate(TWO_MODES[:, :p], "student", tolerance=0.2, plugins=plugins)
+def test_estimate_does_not_stay_in_one_mode(plugins, p):
+    assert not is_convex(Posterior(build("model", "student", plugins), None, TWO_MODES[:, :p]))
+    with pytest.raises(langbench.NoAnswer, match="R-hat"):
+        langbench.estimate(TWO_MODES[:, :p] * 50, "student", budget=3e4, plugins=plugins)
 
 
-def test_reference_a_study_and_a_stream_warn(plugins, tmp_path, capsys):
+def test_a_stream_warns(plugins, tmp_path, capsys):
     rows = TWO_MODES[:, :1]
-    with pytest.warns(UserWarning, match="not convex"):
-        langbench.reference(rows, "student", plugins=plugins)
-    study = {"budgets": [100], "samplers": ["mode"], "problems": [{"model": "student", "data": rows}]}
-    assert "not convex" in langbench.run(study, tmp_path / "out", workers=0, plugins=plugins).verdict
     np.savetxt(tmp_path / "rows.csv", rows)
     with pytest.raises(SystemExit):
         main(["stream", str(tmp_path / "rows.csv"), "--model", "student", "--plugin", str(plugins[0]), "--every", "4"])

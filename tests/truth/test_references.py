@@ -7,8 +7,11 @@ from scipy.special import digamma, polygamma
 import langbench
 from cases import CASES, oracle, part, posterior_of, simulated
 from langbench.engine.geometry import measure_geometry
+from langbench.engine.metric import Dense
+from langbench.engine.observed import Observed
 from langbench.plugin import Posterior, exact
-from langbench.truth.sampling import importance_sampling, long_chains
+from langbench.truth.chains import long_chains
+from langbench.truth.sampling import importance_sampling
 from support import outside
 
 
@@ -69,7 +72,11 @@ class TestAwkwardData:
             assert truth.variance == pytest.approx([half**2 / 3], rel=20 / half)  # pseudo-Huber's is log(half) / half
 
 
-@pytest.mark.parametrize("method", [importance_sampling, long_chains])
+def mala_chains(posterior, mode, root):
+    return long_chains(posterior, Observed(posterior), Dense(mode, root, np.linalg.inv(root)))
+
+
+@pytest.mark.parametrize("method", [importance_sampling, mala_chains])
 def test_monte_carlo_references_cover_the_oracle(method):
     posterior, case = oracle("logistic_regression"), CASES["logistic_regression"]
     mode, hessian = posterior.mode()

@@ -9,6 +9,7 @@ from langbench.plugin import Array, Estimator, Fraction, Path, Run
 
 class _Total(NamedTuple):
     covariance: Array
+    coefficients: Array | None
     wants_variance: bool
     integrals: Array
 
@@ -17,20 +18,28 @@ class ControlVariate(Estimator):
     """Averages x - A g(x), where A is the covariance of the posterior's Gaussian approximation.
 
     The gradient's posterior mean is zero, and on a Gaussian posterior x - A g(x) is constant. It lowers the variance
-    and leaves Euler's bias as it was. For the second moment it uses E[x_j (A g)_j] = A_jj.
+    and leaves Euler's bias as it was. For the second moment it uses E[x_j (A g)_j] = A_jj. For any other observable,
+    or after a warm-up from draws, the warm-up gives the coefficients.
     """
 
     name = "control_variate"
     needs_gradients = True
+    reads_observed = True
     burn_in: Fraction | None = None
 
     def begin(self, run: Run) -> _Total:
-        return _Total(run.geometry.covariance, run.target == "variance", np.zeros((2, run.p)))
+        coefficients = run.gradient_coefficients()
+        covariance = run.geometry.covariance if coefficients is None else np.empty(0)
+        return _Total(covariance, coefficients, run.target == "variance", np.zeros((2, run.centre.size)))
 
     def fold(self, total: _Total, path: Path) -> _Total:
         a, time, integrals = total.covariance, path.steps.sum(), total.integrals
+        offsets = (path.points if path.observed is None else path.observed) - path.centre
+        if total.coefficients is not None:
+            integrals += [path.steps @ offsets, path.steps @ offsets**2]
+            integrals -= total.coefficients @ (path.steps @ path.gradients)
+            return total
         times_a = np.multiply if a.ndim == 1 else np.matmul
-        offsets = path.points - path.centre
         integrals[0] += path.steps @ offsets - times_a(path.steps @ path.gradients, a)
         if total.wants_variance:
             integrals[1] += path.steps @ (offsets * (offsets - times_a(path.gradients, a)))
@@ -43,4 +52,6 @@ class ControlVariate(Estimator):
         return total.integrals / time
 
     def variance_factor(self, run: Run) -> float:
+        if run.geometry.spreads is not None:
+            return max(run.geometry.nonlinearity, 0.3)
         return max(run.geometry.nonlinearity, 1e-4 if run.smooth else 0.1)

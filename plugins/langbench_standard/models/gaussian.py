@@ -23,6 +23,7 @@ class Gaussian(Model):
     """Noise with covariance d_j d_k rho^|j - k|, where the d_j^2 fall from scale^2 by a factor `condition` in all."""
 
     name = "gaussian"
+    convex = True
     scale: Positive = 1.0
     rho: Annotated[float, Field(gt=-1, lt=1)] = 0.0
     condition: Annotated[float, Field(ge=1)] = 1.0

@@ -13,6 +13,7 @@ class Gumbel(LocationModel):
     """u(z) = z + exp(-z). The data enter through one sum for each coordinate, so a gradient costs the same at any n."""
 
     name = "gumbel"
+    convex = True
 
     @staticmethod
     def u(z: float, shape: tuple[()]) -> float:

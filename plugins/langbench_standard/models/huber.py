@@ -17,6 +17,7 @@ class PseudoHuber(LocationModel):
     """u(z) = delta sqrt(delta^2 + z^2)"""
 
     name = "pseudo_huber"
+    convex = True
     linear_tails = True
     delta: Positive = 1.0
 
@@ -52,6 +53,7 @@ class Huber(LocationModel):
     """u(z) = z^2 / 2 within delta of zero, and linear beyond."""
 
     name = "huber"
+    convex = True
     linear_tails = True
     delta: Positive = 1.0
 

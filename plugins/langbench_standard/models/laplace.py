@@ -13,6 +13,7 @@ class Laplace(LocationModel):
     """u(z) = |z|"""
 
     name = "laplace"
+    convex = True
     smooth = False
     linear_tails = True
 

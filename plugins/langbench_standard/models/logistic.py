@@ -16,6 +16,7 @@ Shape = tuple[float, ...]
 class _Family(LocationModel):
     """`shape` is (a, b, m)."""
 
+    convex = True
     linear_tails: ClassVar[bool] = True
 
     @staticmethod

@@ -21,6 +21,7 @@ class Radial(Model):
     """U(z) = sqrt(1 + |z|^2), with z = (x - theta) / scale."""
 
     name = "radial"
+    convex = True
     scale: Positive = 1.0
 
     def kernels(self) -> Kernels:

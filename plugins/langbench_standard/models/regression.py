@@ -11,6 +11,7 @@ from langbench_standard.models.design import balanced, collinear, separated, tri
 class Regression(Model):
     """A model whose rows depend on theta only through their scores: the covariates' products with it."""
 
+    convex = True
     regression: ClassVar[bool] = True
     separation: ClassVar[str] = ""
     """What it means for this model's data to be separated; empty if they cannot be."""

@@ -13,6 +13,7 @@ class Flat(Prior):
     """Constant, and so improper. The posterior may still be proper."""
 
     name = "flat"
+    convex = True
     proper = False
 
     @staticmethod
@@ -26,6 +27,7 @@ class Flat(Prior):
 
 
 class _Placed(Prior):
+    convex = True
     loc: Vector = 0.0
     scale: Positive = 1.0
 

@@ -9,4 +9,8 @@ class Mode(Sampler):
     name = "mode"
 
     def run(self, run: Run) -> Outcome:
-        return Outcome(run.mode, None if run.target == "mean" else run.geometry.variances)
+        value = run.observe(run.mode)
+        if run.target == "mean":
+            return Outcome(value)
+        geometry = run.geometry
+        return Outcome(value, geometry.variances if geometry.spreads is None else geometry.spreads**2)

@@ -4,15 +4,20 @@ from functools import cache
 
 import numpy as np
 
-from langbench.plugin import Estimator, Method, Model, Prior, Scheme
+from langbench.plugin import Estimator, Method, Potential, Prior, Scheme, Transition
 from langbench_standard.schemes import DEFAULT_SCHEME
 
 
 class Coupled(Method):
     scheme: Method = DEFAULT_SCHEME
 
-    def misfit(self, model: Model, prior: Prior, estimator: Estimator) -> str | None:
+    def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
         inner = self.scheme
+        if isinstance(inner, Transition):
+            return (
+                f"{self.name} needs a scheme that can be coupled; {inner.name} draws its own random numbers. "
+                f"Use {self.name}({DEFAULT_SCHEME}), or {inner.name} alone."
+            )
         if not isinstance(inner, Scheme):
             return (
                 f"{self.name} needs a single scheme that can be coupled; {inner.name} is a scheme of schemes. "

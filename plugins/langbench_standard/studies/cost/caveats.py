@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SPREAD_LIMIT = 1.5
+VALUE_SPREAD_LIMIT = 2.0
+"""Wider, since the variance of a single value is noisier than the sum."""
 
 
 def annotated(method: str, notes: Sequence[str]) -> str:
@@ -25,7 +27,8 @@ def caveats(point: Point) -> list[str]:
         "interpreted": point.interpreted,
         "limited by the reference": point.limited and not point.trivial,
         "exact on a Gaussian: not ranked": point.trivial,
-        f"spread {point.spread:.2g}": _misspread(point),
+        f"spread {_worst_spread(point):.2g}": _misspread(point),
+        f"{point.divergences:,.0f} divergences a run": point.divergences >= 1,
         point.status: point.failures == point.runs,
         f"{point.failures} of {point.runs} runs {point.status}": 0 < point.failures < point.runs,
     }
@@ -58,10 +61,16 @@ def warnings(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
         if any(point.status == "ok" and math.isnan(point.rmse) for point in points):
             yield f"{problem}: there is no reference, so errors are unknown."
         last = {curve.method: curve.ranked[-1] for curve in curves if curve.ranked}
-        if off := [f"{method} ({point.spread:.2g})" for method, point in last.items() if _misspread(point)]:
+        if off := [f"{method} ({_worst_spread(point):.2g})" for method, point in last.items() if _misspread(point)]:
             yield (
                 f"{problem}: the spread is far from 1 at the largest budget for {listed(off)}. "
                 "Those chains do not sample the posterior, however good their mean."
+            )
+        divergent = [curve.method for curve in curves if curve.points[-1].divergences >= 1]
+        if divergent:
+            yield (
+                f"{problem}: {listed(divergent)} had divergences at the largest budget. "
+                "Such chains can miss a part of the posterior."
             )
     for flag, message in {
         "interpreted": "Run as ordinary Python, so that their seconds do not compare with compiled methods': {}.",
@@ -72,11 +81,25 @@ def warnings(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
             yield message.format(listed(list(dict.fromkeys(flagged))))
 
 
-def not_convex(rows: pd.DataFrame) -> Iterator[str]:
-    seen = rows.reindex(columns=["problem", "convex"])
+def reference_warnings(rows: pd.DataFrame) -> Iterator[str]:
+    seen = rows.reindex(columns=["problem", "task", "status", "message", "convex"])
+    declined = seen[(seen["task"] == "reference") & seen["status"].isin(["skipped", "diverged"])]
+    for problem, cause in declined.groupby("problem", sort=False)["message"].first().items():
+        yield (
+            f"{problem}: no reference could be computed, so nothing is ranked: {str(cause).rstrip('.')}. "
+            'Supply one with `reference = "FILE"` in the problem, as draws or as moments; the stored runs are kept.'
+        )
+    # Only results of an earlier release have this column. Their references assumed convexity.
     for problem in seen.loc[seen["convex"].eq(False), "problem"].unique():
         yield f"{problem}: the potential is not convex, so the reference, and every error with it, may be far off."
 
 
 def _misspread(point: Point) -> bool:
-    return point.spread < 1 / SPREAD_LIMIT or point.spread > SPREAD_LIMIT
+    return not 1 / SPREAD_LIMIT <= _worst_spread(point) <= SPREAD_LIMIT and not math.isnan(point.spread)
+
+
+def _worst_spread(point: Point) -> float:
+    """The spread of the value that is farthest off, if any is far off; else that of them all together."""
+    if point.spread_min < 1 / VALUE_SPREAD_LIMIT and point.spread_min * point.spread_max < 1:
+        return point.spread_min
+    return point.spread_max if point.spread_max > VALUE_SPREAD_LIMIT else point.spread

@@ -30,11 +30,12 @@ NEAR = 10
 def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
     """The verdict, the figures and the ranking, from the kind's tables."""
     problems = _named_curves(tables)
-    target = "variance" if (tables["runs"]["target"] == "variance").any() else "mean"
+    target = next(iter(tables["runs"]["target"].dropna()), "mean")
+    statistic = "variance" if (tables["runs"]["statistic"] == "variance").any() else "mean"
     unit, meaning = {
         "mean": ("sd", "sd is the posterior's: the root of its total variance"),
         "variance": ("size", "size is the norm of the posterior's variances"),
-    }[target]
+    }[statistic]
     error = Axis(f"RMSE / {unit}", log=True)
     gradients = Axis("gradients", log=True)
 
@@ -87,7 +88,7 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         "The total variance along the chains over the posterior's. A good mean with a spread far from 1 is luck.",
     )
     return Findings(
-        title=f"The cost of the posterior {target}",
+        title=f"The cost of the posterior {statistic}" + f" of {target}" * (target != statistic),
         verdict=[
             f"The method that reaches each accuracy in the least time ({meaning}). Brackets hold 95% intervals, and "
             "methods whose intervals overlap are tied. Costs are interpolated between the budgets tried; ≤ means "

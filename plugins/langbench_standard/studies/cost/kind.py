@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from langbench.plugin import Case, Findings, Study, StudyKind, Trial
-from langbench_standard.studies.cost.caveats import not_convex
+from langbench.plugin import Case, Findings, InputError, Study, StudyKind, Trial
+from langbench_standard.studies.cost.caveats import reference_warnings
 from langbench_standard.studies.cost.findings import findings
 from langbench_standard.studies.cost.runs import measure_reference, measure_run, methods, reference_cases
 from langbench_standard.studies.cost.tables import tables
@@ -32,16 +32,19 @@ class Cost(StudyKind):
     estimators: Annotated[tuple[str, ...], Field(min_length=1)] = ("cesaro",)
     samplers: tuple[str, ...] = ()
     start: Literal["mode", "zero"] | tuple[float, ...] = "mode"
-    target: Literal["mean", "variance"] = "mean"
+    target: str = "mean"
 
     def cases(self, study: Study) -> Iterator[Case]:
         contenders = methods(study, self.schemes, self.estimators, self.samplers)
         budgets = sorted({int(budget) for budget in self.budgets})
+        (_, target), *others = study.build("observable", self.target)
+        if others:
+            raise InputError(f"a study has one target, and {self.target} is a sweep of {len(others) + 1}")
         for problem in study.problems:
-            yield from reference_cases(problem)
+            yield from reference_cases(study, problem, target)
             yield from (
                 method.case(
-                    problem, dataset, budget=budget, start=self.start, target=self.target, replicates=study.replicates
+                    problem, dataset, budget=budget, start=self.start, target=target, replicates=study.replicates
                 )
                 for method in contenders
                 for budget in budgets
@@ -59,4 +62,4 @@ class Cost(StudyKind):
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
         found = findings(tables)
-        return replace(found, warnings=[*not_convex(rows), *found.warnings])
+        return replace(found, warnings=[*reference_warnings(rows), *found.warnings])

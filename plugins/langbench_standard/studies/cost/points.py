@@ -45,6 +45,12 @@ class Point:
     limited: bool
     trivial: bool
     interpreted: bool
+    spread_min: float = math.nan
+    spread_max: float = math.nan
+    """The least and the greatest spread of a single value."""
+    acceptance: float = math.nan
+    divergences: float = math.nan
+    """The mean for a run."""
 
     @property
     def error(self) -> Interval:
@@ -67,6 +73,8 @@ def summarise(runs: Mapping[str, Any]) -> Point:
     floor = max(floor, ROUNDING * scale)
     bias, variance = bias_and_variance([np.array(list(runs["error"][stratum])) for stratum in strata], floor)
     seconds = median_interval(runs["seconds"][ok])
+    spreads = [each for each in runs["spreads"][ok] if each is not None and each.size]
+    by_value = np.mean(spreads, axis=0) if len({each.size for each in spreads}) == 1 else np.array([math.nan])
     return Point(
         budget=int(runs["budget"][0]),
         runs=ok.size,
@@ -89,6 +97,10 @@ def summarise(runs: Mapping[str, Any]) -> Point:
         limited=rmse.value < REFERENCE_MARGIN * floor,
         trivial=bool(runs["trivial"].any()),
         interpreted=bool(runs["interpreted"][ok].any()),
+        spread_min=float(by_value.min()),
+        spread_max=float(by_value.max()),
+        acceptance=_mean(runs["acceptance"][ok]),
+        divergences=_mean(runs["divergences"][ok]),
     )
 
 

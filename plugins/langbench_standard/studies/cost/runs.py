@@ -9,7 +9,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langbench.plugin import Case, InputError, Part, Problem, Study, Trial, exact, measure, misfit
+import numpy as np
+
+from langbench.plugin import (
+    Case,
+    InputError,
+    Moments,
+    Observable,
+    Part,
+    Problem,
+    Study,
+    Trial,
+    Truth,
+    exact,
+    measure,
+    misfit,
+)
 from langbench_standard.studies.cost.pace import queued_seconds, yardstick_seconds
 
 REFERENCE_WORK = 1e5
@@ -23,18 +38,27 @@ class Contender:
     written: str
     part: Any
     estimator: Any = None
+    mark: str = ""
+    """Tells a sampler from a scheme of the same name."""
 
     def __str__(self) -> str:
         plain = self.estimator is None or str(self.estimator) == "cesaro"
-        return str(self.part) if plain else f"{self.part} + {self.estimator}"
+        return f"{self.part}{self.mark}" if plain else f"{self.part} + {self.estimator}"
 
     def case(
-        self, problem: Problem, dataset: int, *, budget: int, start: str | Sequence[float], target: str, replicates: int
+        self,
+        problem: Problem,
+        dataset: int,
+        *,
+        budget: int,
+        start: str | Sequence[float],
+        target: Observable,
+        replicates: int,
     ) -> Case:
         """The runs of this method on one data set, for `measure_run`."""
         if not isinstance(start, str) and len(start) != problem.p:
             raise InputError(f"`start` has {len(start)} values, but the problem {problem.label} has p = {problem.p}")
-        parts: dict[str, Part] = {"method": self.part}
+        parts: dict[str, Part] = {"method": self.part, **_target_parts(target)}
         if self.estimator is not None:
             parts["estimator"] = self.estimator
         return Case(
@@ -42,9 +66,14 @@ class Contender:
             problem,
             dataset,
             parts,
-            settings={"budget": budget, "start": start, "target": target},
+            settings={"budget": budget, "start": start, "target": str(target)},
             replicates=replicates,
-            labels={"method": str(self), "scheme": self.written, "estimator": self.estimator and str(self.estimator)},
+            labels={
+                "method": str(self),
+                "scheme": self.written,
+                "estimator": self.estimator and str(self.estimator),
+                "statistic": target.statistic,
+            },
             work=budget,
             misfit=misfit(self.part, self.estimator, problem.model, problem.prior),
         )
@@ -68,7 +97,11 @@ def methods(
         own = [estimator for _, estimator in study.build("estimator", pair[2])] if pair else folds
         built = study.build("scheme", pair[1] if pair else expression)
         found += [Contender(written, scheme, fold) for written, scheme in built for fold in own]
-    found += [Contender(written, sampler) for written, sampler in build("sampler", samplers)]
+    taken = {method.part.name for method in found}
+    found += [
+        Contender(written, sampler, mark=" [sampler]" * (sampler.name in taken))
+        for written, sampler in build("sampler", samplers)
+    ]
     distinct: dict[str, Contender] = {}
     for method in found:
         distinct.setdefault(str(method), method)
@@ -77,9 +110,21 @@ def methods(
     return list(distinct.values())
 
 
-def reference_cases(problem: Problem) -> Iterator[Case]:
+def _target_parts(target: Observable) -> dict[str, Part]:
+    """A statistic of the values themselves needs no part: its name in the settings says all."""
+    return {} if target.evaluate is None and str(target) == target.statistic else {"observable": target}
+
+
+def reference_cases(study: Study, problem: Problem, target: Observable) -> Iterator[Case]:
     """References are cases of their own, so that no method's run ever holds one."""
-    return (Case("reference", problem, dataset, work=REFERENCE_WORK, first=True) for dataset in range(problem.datasets))
+    settings = {}
+    if supplied := study.reference(problem, target):
+        names, moments, method = supplied
+        position = {name: k for k, name in enumerate(target.names(problem.names))}
+        row = _reference_row(moments, method) | {"judged": [position[name] for name in names]}
+        settings["supplied"] = {key: np.asarray(value).tolist() for key, value in row.items()}
+    for dataset in range(problem.datasets):
+        yield Case("reference", problem, dataset, _target_parts(target), settings, work=REFERENCE_WORK, first=True)
 
 
 def measure_run(trial: Trial) -> dict[str, Any]:
@@ -94,7 +139,7 @@ def measure_run(trial: Trial) -> dict[str, Any]:
         rng=rng,
         estimator=estimator,
         start=settings["start"],
-        target=settings["target"],
+        target=_observable(trial.case) or settings["target"],
     )
     return vars(measurement) | {
         "levels": [vars(level) for level in measurement.levels],
@@ -104,17 +149,30 @@ def measure_run(trial: Trial) -> dict[str, Any]:
 
 
 def measure_reference(trial: Trial) -> dict[str, Any]:
-    truth = exact(trial.posterior)
+    case, observable = trial.case, _observable(trial.case)
+    if (row := case.settings.get("supplied")) is None:
+        truth = exact(trial.posterior, observable or "mean")
+        row = _reference_row(truth, truth.method)
+    content = trial.data.tobytes() if isinstance(trial.data, np.ndarray) else str(case.problem.data_digest).encode()
     return {
-        "reference_mean": truth.mean,
-        "reference_variance": truth.variance,
-        "reference_mean_error": truth.error,
-        "reference_variance_error": truth.variance_error,
-        "reference_method": truth.method,
-        "convex": truth.convex,
-        "statistical_accuracy": statistical_accuracy(trial.case.problem),
-        "data_hash": hashlib.sha256(trial.data.tobytes()).hexdigest()[:16],
+        **row,
+        "statistical_accuracy": None if observable else statistical_accuracy(case.problem),
+        "data_hash": hashlib.sha256(content).hexdigest()[:16],
     }
+
+
+def _reference_row(moments: Moments | Truth, method: str) -> dict[str, Any]:
+    return {
+        "reference_mean": moments.mean,
+        "reference_variance": moments.variance,
+        "reference_mean_error": moments.error,
+        "reference_variance_error": moments.variance_error,
+        "reference_method": method,
+    }
+
+
+def _observable(case: Case) -> Any:
+    return case.parts.get("observable")
 
 
 def statistical_accuracy(problem: Problem) -> float | None:

@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 NAMES = ["problem", "model", "prior", "n", "p", "method", "scheme", "estimator"]
 RUNS = """dataset budget replicate status message estimate squared_error spread step steps burn_in_steps gradients
-    seconds cpu_seconds host compile_seconds queued_seconds yardstick_seconds interpreted target scale reference_error
-    reference_method data_hash""".split()  # noqa: SIM905
-MEASURED = "total_variance step gradients seconds cpu_seconds compile_seconds queued_seconds yardstick_seconds".split()  # noqa: SIM905
+    seconds cpu_seconds host compile_seconds queued_seconds yardstick_seconds interpreted target statistic
+    scale reference_error reference_method data_hash acceptance divergences warmup_gradients""".split()  # noqa: SIM905
+MEASURED = """total_variance step gradients seconds cpu_seconds compile_seconds queued_seconds yardstick_seconds
+    acceptance warmup_gradients""".split()  # noqa: SIM905
 SUMMARISED = """dataset budget status error squared_error spread step gradients seconds scale reference_error
-    statistical_accuracy trivial interpreted""".split()  # noqa: SIM905
+    statistical_accuracy trivial interpreted spreads acceptance divergences""".split()  # noqa: SIM905
 LEVELS = ["step", "steps", "weight", "mean", "variance", "cost", "gradients"]
 
 
@@ -32,36 +33,59 @@ def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     """The methods' runs, each joined to the reference of its data set. Without one, its errors are null."""
-    wanted = dict.fromkeys(["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels"])
+    wanted = dict.fromkeys(["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels", "plain_variance"])
     runs = rows.reindex(columns=list(wanted))
     runs = runs[runs["task"] == "run"].reset_index(drop=True)
-    runs = runs.astype(dict.fromkeys(MEASURED, float) | {"budget": int, "steps": "Int64", "burn_in_steps": "Int64"})
-    target = runs["target"].iloc[0] if len(runs) else "mean"
-    references = _references(rows, target)
+    counts = dict.fromkeys(["steps", "burn_in_steps", "divergences"], "Int64")
+    runs = runs.astype(dict.fromkeys(MEASURED, float) | counts | {"budget": int})
+    statistic = "variance" if runs[["statistic", "target"]].eq("variance").any(axis=None) else "mean"
+    references = _references(rows, statistic)
     runs = runs.drop(columns=references.columns, errors="ignore").join(references, on=["problem", "dataset"])
 
     ok = (runs["status"] == "ok").to_numpy()
-    estimates = [value if fine else None for value, fine in zip(runs["estimate"], ok, strict=True)]
+    estimates, plain = (
+        list(map(_judged_part, runs[key], runs["judged"], ok)) for key in ("estimate", "plain_variance")
+    )
+    variances = runs["variances"].to_numpy()
+    whole = runs["total_variance"].where(runs["judged"].isna())
+    totals = [total if each is None else np.sum(each) for total, each in zip(whole, plain, strict=True)]
     errors = [
         np.subtract(estimate, truth) if estimate is not None and isinstance(truth, np.ndarray) else None
         for estimate, truth in zip(estimates, runs["truth"].to_numpy(), strict=True)
     ]
     # On a Gaussian posterior the gradient is linear, and the control variate is exact from any state at all.
-    gaussian = runs["reference_method"] == "closed form"
+    gaussian = (runs["reference_method"] == "closed form") & runs["target"].isin(["mean", "variance"])
     return runs.assign(
+        statistic=statistic,
         estimate=_objects(estimates),
         error=_objects(errors),
         squared_error=np.array([math.nan if error is None else error @ error for error in errors], float),
-        spread=(runs["total_variance"] / runs["posterior_variance"]).where(ok),
+        spread=(np.array(totals, float) / runs["posterior_variance"]).where(ok),
+        spreads=_objects(list(map(_spreads, plain, variances))),
         interpreted=runs["compiled"].eq(False),
         trivial=gaussian & runs["estimator"].astype("str").str.match(r"control_variate\b"),
     )
+
+
+def _judged_part(values: Any, judged: Any, ok: bool) -> Any:
+    """The entries that the reference has, in its order; None unless the run gave any."""
+    if not (ok and isinstance(values, np.ndarray | list)):
+        return None
+    return [values[int(k)] for k in judged] if isinstance(judged, np.ndarray | list) else values
+
+
+def _spreads(plain: Any, variances: Any) -> Any:
+    """The chains' variance over the posterior's, for each value that varies."""
+    if plain is None or not isinstance(variances, np.ndarray):
+        return None
+    return np.asarray(plain)[variances > 0] / variances[variances > 0]
 
 
 def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
     import pandas as pd
 
     columns = {key: runs[key].to_numpy() for key in SUMMARISED}
+    columns["divergences"] = runs["divergences"].to_numpy(float, na_value=math.nan)
     groups = sorted(_positions(runs).items())
     points = [summarise({key: values[at] for key, values in columns.items()}) for _, at in groups]
     numbers = pd.DataFrame(map(vars, points), columns=[field.name for field in fields(Point)])
@@ -94,13 +118,14 @@ def levels_table(runs: pd.DataFrame) -> pd.DataFrame:
 
 def _references(rows: pd.DataFrame, target: str) -> pd.DataFrame:
     wanted = [f"reference_{target}", f"reference_{target}_error", "reference_variance"]
-    kept = ["reference_method", "statistical_accuracy", "data_hash"]
+    kept = ["reference_method", "statistical_accuracy", "data_hash", "judged"]
     found = rows.reindex(columns=list(dict.fromkeys(["task", "status", "problem", "dataset", *wanted, *kept])))
     found = found[(found["task"] == "reference") & (found["status"] == "ok")].set_index(["problem", "dataset"])
     truths, errors, variances = ([np.asarray(value, float) for value in found[key]] for key in wanted)
     total = np.array([variance.sum() for variance in variances], float)
     return found[kept].assign(
         truth=_objects(truths),
+        variances=_objects(variances),
         reference_error=np.array([np.linalg.norm(error) for error in errors], float),
         posterior_variance=total,
         scale=np.sqrt(total) if target == "mean" else np.array([np.linalg.norm(each) for each in variances], float),

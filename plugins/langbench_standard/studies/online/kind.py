@@ -9,7 +9,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from langbench.plugin import Array, Case, Diverged, Feed, Findings, Posterior, Study, StudyKind, Trial, Unfit, exact
+from langbench.plugin import (
+    Array,
+    Case,
+    Diverged,
+    Feed,
+    Findings,
+    Model,
+    Posterior,
+    Study,
+    StudyKind,
+    Trial,
+    Unfit,
+    exact,
+)
 from langbench_standard.studies.online.findings import findings
 from langbench_standard.studies.online.tables import tables
 
@@ -24,6 +37,7 @@ class OnlineStudy(StudyKind):
     """Tracking error of on-line methods, against the number of observations and against cost."""
 
     name = "online"
+    needs_models = True
 
     methods: Annotated[tuple[str, ...], Field(min_length=1)] = ("taylor", "restart", "warm_euler")
     checkpoints: tuple[Annotated[int, Field(ge=1)], ...] = (30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
@@ -42,6 +56,7 @@ class OnlineStudy(StudyKind):
     @classmethod
     def measure(cls, trial: Trial) -> Mapping[str, Any]:
         problem = trial.case.problem
+        assert isinstance(problem.model, Model)
         feed = Feed(problem.model, problem.prior, trial.data.shape[1], trial.rng)
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=UserWarning):
             points = list((_references if trial.case.task == "reference" else _track)(trial, feed))

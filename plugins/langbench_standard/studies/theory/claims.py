@@ -37,6 +37,7 @@ class Claim:
 class Theory(StudyKind):
     """A kind whose rows come down to claims, problem by problem."""
 
+    needs_models = True
     fitted: ClassVar[tuple[str, ...]] = ()
     """The quantities whose powers of n and p go in the table `rates`."""
     keys: ClassVar[tuple[str, ...]] = ()

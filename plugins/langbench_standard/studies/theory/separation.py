@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from langbench.plugin import Array, Posterior, Problem, Trial, marginals
+from langbench.plugin import Array, Model, Posterior, Problem, Trial, marginals
 from langbench_standard.priors.product import Flat
 from langbench_standard.studies.theory.constants import facts, isotropic
 from langbench_standard.studies.theory.diffusion import support
@@ -14,6 +14,7 @@ from langbench_standard.studies.theory.diffusion import support
 def simulate(trial: Trial) -> Array:
     """The run's data sets, one after another along the first axis."""
     problem, count = trial.case.problem, trial.case.settings["count"]
+    assert isinstance(problem.model, Model)
     rows = problem.model.exact.simulate(trial.rng, np.array(problem.theta), problem.n * count)
     return rows.reshape(count, problem.n, -1)
 

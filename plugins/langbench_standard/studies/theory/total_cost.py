@@ -24,6 +24,7 @@ from langbench.plugin import (
     Trial,
     mean_interval,
 )
+from langbench_standard.observables import Mean
 from langbench_standard.samplers.mode import Mode
 from langbench_standard.studies.cost.runs import methods
 from langbench_standard.studies.theory.claims import Claim, Theory, skipped
@@ -73,7 +74,7 @@ class TotalCost(Theory):
                 continue
             for dataset in range(problem.datasets):
                 for method in contenders:
-                    case = method.case(problem, dataset, budget=1, start="mode", target="mean", replicates=1)
+                    case = method.case(problem, dataset, budget=1, start="mode", target=Mean(), replicates=1)
                     for start in self.starts[: None if method.estimator else 1]:
                         yield replace(case, settings=settings | {"start": start}, work=work)
 

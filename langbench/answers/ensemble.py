@@ -1,0 +1,60 @@
+"""An estimate where convexity is not known. It stands on many chains, which must pass a reference's tests."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from langbench.answers.allowance import Allowance
+from langbench.answers.rounds import BATCHES, Recipe, Round, Rounds
+from langbench.engine.observed import Observed
+from langbench.engine.posterior import Posterior
+from langbench.engine.run import Run
+from langbench.engine.warmup import Learnt
+from langbench.parts.estimator import PlainAverage
+from langbench.parts.transition import Transition
+from langbench.truth.chains import LongChains, usual_gradients
+from langbench.truth.result import Truth
+
+SURVEY_ERROR = 0.025
+"""In sd: the accuracy of chains that serve only to vouch for another method."""
+_MOST_DISAGREEMENT = 5.0
+"""In combined standard errors."""
+
+
+@dataclass
+class ChainEnsemble:
+    """The chains of one exact transition, under an estimate's limits."""
+
+    posterior: Posterior
+    transition: Transition
+    rng: np.random.Generator
+    allowance: Allowance
+    chains: LongChains | None = None
+
+    def run(self, aim: float) -> Truth:
+        """To an error of `aim` sds, or until the budget is spent. Raises NoReference if they fail their tests."""
+        usual, left = usual_gradients(self.posterior), self.allowance.remaining
+        warmup = min(0.4 * left, usual)
+        self.chains = LongChains(self.posterior, self.transition, Observed(self.posterior), self.rng, warmup)
+        patience = 5 * usual if left == math.inf else math.inf
+        return self.chains.run(str(self.transition), aim, math.inf, patience, self.allowance.say)
+
+    def rounds(self, truth: Truth, exact: Recipe) -> Rounds:
+        """For another method, which takes these chains' warm-up as its own."""
+        assert self.chains is not None
+        run, ensemble = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES), self.chains.ensemble
+        first = ensemble.chains[0]
+        run.warm_up = Learnt(self.posterior, first.positions()[0], first.metric, ensemble.draws)
+        return Rounds(run, self.allowance, exact, np.sqrt(truth.variance) + np.spacing(np.abs(truth.mean)))
+
+
+def as_round(truth: Truth) -> Round:
+    return Round(truth.mean, truth.error + np.spacing(np.abs(truth.mean)), math.inf, None)
+
+
+def disagreement(found: Round, truth: Truth) -> int | None:
+    """A value whose interval lies far from what the tested chains gave; None if there is none."""
+    low, high = found.interval()
+    gaps = np.maximum(low - truth.mean, truth.mean - high) - _MOST_DISAGREEMENT * np.hypot(truth.error, found.error / 2)
+    return int(gaps.argmax()) if gaps.max() > 0 else None

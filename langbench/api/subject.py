@@ -1,0 +1,68 @@
+"""What a command works on: a model with a prior and a table, or a density with whatever data it takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langbench.engine.posterior import Posterior
+from langbench.engine.validation import bind_density
+from langbench.errors import InputError
+from langbench.parts.density import Density
+from langbench.parts.model import Model
+from langbench.parts.prior import Prior
+from langbench.registry import Registry
+from langbench.studies.densities import density_data
+from langbench.tables.columns import coordinates
+from langbench.tables.data import read_data
+from langbench.tables.options import DataOptions
+
+DEFAULT_PRIOR = "flat"
+
+
+@dataclass(frozen=True)
+class Subject:
+    posterior: Posterior
+    names: list[str]
+    """Of the values that are reported."""
+    rows: int
+    lines: list[str]
+    """What was read and what was assumed, for the user."""
+
+
+def load_subject(
+    registry: Registry,
+    data: Any,
+    model: str | Model | None,
+    prior: str | Prior,
+    density: Any,
+    options: Mapping[str, Any],
+) -> Subject:
+    """Raises InputError."""
+    reading = DataOptions.of(**options)
+    if (model is None) == (density is None):
+        raise InputError("give a model with its data (--model), or a density (--density), and not both")
+    if model is None:
+        if prior != DEFAULT_PRIOR:
+            raise InputError("a density takes no prior: its potential is already the whole")
+        law: Density = registry.one("density", density)
+        found = density_data(law, data, reading)
+        posterior = bind_density(law, found.values)
+        lines = [*filter(None, [found.description]), f"density: {law}, with p = {posterior.p}"]
+        return Subject(posterior, list(posterior.names), found.rows, lines)
+    likelihood: Model = registry.one("model", model)
+    belief: Prior = registry.one("prior", prior)
+    if data is None:
+        raise InputError(f"the model {likelihood} needs data: give a table with one observation a row")
+    dataset = read_data(data, reading, likelihood)
+    likelihood = dataset.model
+    likelihood.check_data(dataset.values, belief)
+    posterior = Posterior(likelihood, belief, dataset.values)
+    names = likelihood.value_names(dataset.values, coordinates(posterior.p, dataset.names))
+    return Subject(posterior, list(names), posterior.n, [dataset.describe(), assumed(likelihood, belief)])
+
+
+def assumed(model: Model, prior: Prior) -> str:
+    """A line for the user. A scale left at its default is the likeliest cause of sds that are far out."""
+    scale = getattr(model.exact, "scale", None)
+    fixed = f", whose scale is fixed at {scale:g} and not fitted" if isinstance(scale, float) else ""
+    return f"model: {model}{fixed}; prior: {prior}"

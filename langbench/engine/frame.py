@@ -1,0 +1,61 @@
+"""What the chains of a run move on, what they average, and what is recorded of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from langbench.engine.metric import IDENTITY, Metric
+from langbench.engine.observed import Observed
+from langbench.engine.posterior import Posterior
+
+_BLOCK_NUMBERS = 2**15
+"""In a block: enough to hide the Python around it, and few enough to stay in the cache."""
+_BLOCK_TERMS = 2**28
+"""Of likelihood terms in a block, so that Ctrl-C is heard within about a second."""
+_PYTHON_BLOCK = 32
+
+
+@dataclass
+class Tally:
+    """Statistics of the steps that were averaged. None stands for a statistic that has no meaning."""
+
+    steps: int = 0
+    accepted: float | None = None
+    divergences: int | None = None
+    warmup_gradients: float | None = None
+
+    @property
+    def acceptance(self) -> float | None:
+        return None if self.accepted is None or not self.steps else self.accepted / self.steps
+
+    def add(self, steps: int, accepted: float | None, divergences: int | None = None) -> None:
+        self.steps += steps
+        if accepted is not None:
+            self.accepted = (self.accepted or 0.0) + accepted
+        if divergences is not None:
+            self.divergences = (self.divergences or 0) + divergences
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A posterior under a metric, with the function that is averaged."""
+
+    posterior: Posterior
+    observed: Observed
+    metric: Metric = IDENTITY
+    tally: Tally = field(default_factory=Tally)
+
+
+def block_gradients(posterior: Posterior, compiled: bool) -> int:
+    """The most gradients between two looks at the meter.
+
+    Blocks shape the random stream, so in a study their size depends on neither the machine nor compilation.
+    """
+    if posterior.meter.watched and not (compiled and posterior.program.compiled):
+        return _PYTHON_BLOCK
+    return max(1, _BLOCK_TERMS // posterior.terms)
+
+
+def block_rows(width: int) -> int:
+    """The most steps in a block, where each takes so many numbers."""
+    return max(1, _BLOCK_NUMBERS // width)

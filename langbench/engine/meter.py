@@ -1,0 +1,32 @@
+"""The count of a run's work."""
+
+import math
+
+import numpy as np
+
+from langbench.errors import OverBudget
+
+
+class Meter:
+    """Counts a run's work in full gradients, where one is worth `rows` single observations."""
+
+    def __init__(self, rows: int, budget: float = math.inf) -> None:
+        self.counts = np.zeros(2)
+        """Full gradients, and the single observations of minibatches. Kernels add to it."""
+        self.budget = budget
+        self.rows = rows
+        self.watched = False
+        """A deadline is being kept, so interpreted chains come back to `require` after every few steps."""
+
+    @property
+    def spent(self) -> float:
+        return self.counts.item(0) + self.counts.item(1) / self.rows
+
+    @property
+    def remaining(self) -> float:
+        return self.budget - self.spent
+
+    def require(self, cost: float) -> None:
+        """Raise OverBudget unless the budget can still pay for this much."""
+        if self.spent + cost > self.budget:
+            raise OverBudget(f"a budget of {self.budget:g} gradients cannot pay for the set-up. Use a larger budget.")

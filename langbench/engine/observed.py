@@ -1,0 +1,66 @@
+"""The function that a run averages: an observable of a posterior's named values."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from langbench.engine.posterior import Posterior
+from langbench.engine.program import map_rows
+from langbench.errors import InputError
+from langbench.parts.base import Array
+from langbench.parts.observable import Observable, Statistic
+
+
+class _Mean(Observable):
+    name: ClassVar[str] = "mean"
+    elementwise: ClassVar[bool] = True
+
+
+class _Variance(_Mean):
+    name: ClassVar[str] = "variance"
+    statistic: ClassVar[Statistic] = "variance"
+
+
+_PLAIN = {each.name: each for each in (_Mean(), _Variance())}
+
+
+def observable_of(target: str | Observable) -> Observable:
+    """The observable itself, or the one that takes this statistic of the named values."""
+    if isinstance(target, Observable):
+        return target
+    if target not in _PLAIN:
+        raise InputError(f'the target {target!r} is not a statistic. Pass build("observable", {target!r}) instead.')
+    return _PLAIN[target]
+
+
+def evaluate(observable: Observable, names: tuple[str, ...], values: Array) -> Array:
+    """The observable at each row of these named values."""
+    if observable.evaluate is None:
+        return values
+    width = len(observable.names(names))
+    return map_rows(observable.evaluate, observable.constants(names), values, width, observable.compiled)
+
+
+class Observed:
+    """Maps points to the observable, and remembers whether anything has asked it to."""
+
+    def __init__(self, posterior: Posterior, target: str | Observable = "mean") -> None:
+        self._posterior, self.observable = posterior, observable_of(target)
+        self.identity = self.observable.evaluate is None and not posterior.has_values
+        """The observable is the coordinates themselves."""
+        self.used = False
+
+    @cached_property
+    def size(self) -> int:
+        return self._posterior.p if self.identity else len(self.observable.names(self._posterior.names))
+
+    def __call__(self, points: Array) -> Array:
+        """At one point, or at rows of them."""
+        self.used = True
+        if self.identity:
+            return points
+        rows = evaluate(self.observable, self._posterior.names, self._posterior.values(np.atleast_2d(points)))
+        return rows if np.ndim(points) == 2 else rows[0]

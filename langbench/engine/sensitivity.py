@@ -1,0 +1,52 @@
+"""How an observable varies over a posterior, judged from a warm-up. It evaluates no gradient."""
+
+import math
+
+import numpy as np
+
+from langbench.engine.observed import Observed
+from langbench.engine.warmup import WarmUp
+from langbench.parts.base import Array
+
+_NODE = math.sqrt(3)
+
+
+def spreads(warm_up: WarmUp, observed: Observed) -> Array:
+    """About how large the observable's posterior sds are."""
+    if warm_up.draws is not None:
+        points = warm_up.draws.points
+    else:
+        points = warm_up.metric.to_x(np.random.default_rng(0).standard_normal((64, warm_up.centre.size)))
+    found = np.nan_to_num(observed(points).std(axis=0), posinf=0.0)
+    return found if found.any() else np.ones_like(found)
+
+
+def gradient_coefficients(warm_up: WarmUp, observed: Observed, centre: Array) -> Array:
+    """The coefficients of the gradient in the observable less `centre`, and in its square: shape (2, length, p)."""
+    metric, p = warm_up.metric, warm_up.centre.size
+    if warm_up.draws is None:
+        # Under Laplace's approximation the gradient on z is z itself, so each coefficient is a slope along an axis.
+        middle = metric.to_z(warm_up.centre)
+        up, down = (observed(metric.to_x(middle + side * _NODE * np.eye(p))) - centre for side in (1, -1))
+        slopes = np.hstack([up - down, up**2 - down**2]) / (2 * _NODE)
+    else:
+        offsets = observed(warm_up.draws.points) - centre
+        slopes = _regression(metric.gradient_to_z(warm_up.draws.gradients), np.hstack([offsets, offsets**2]))
+    # A slope s on the gradient in z is R s on the gradient in x.
+    coefficients = metric.gradient_to_z(np.eye(p)) @ np.nan_to_num(slopes, posinf=0.0, neginf=0.0)
+    return coefficients.T.reshape(2, centre.size, p)
+
+
+def _regression(gradients: Array, responses: Array) -> Array:
+    """Ridge regression, with each response's slopes shrunk by how well one half of the draws predicts the other."""
+    gradients, responses = gradients - gradients.mean(axis=0), responses - responses.mean(axis=0)
+
+    def fit(rows: slice) -> Array:
+        left, singular, right = np.linalg.svd(gradients[rows], full_matrices=False)
+        gains = singular / (singular**2 + 1e-3 * (singular**2).mean() + 1e-300)
+        return (right.T * gains) @ (left.T @ responses[rows])
+
+    early, late = slice(len(gradients) // 2), slice(len(gradients) // 2, None)
+    predicted = np.vstack([gradients[early] @ fit(late), gradients[late] @ fit(early)])
+    trust = (predicted * responses).sum(axis=0) / ((predicted**2).sum(axis=0) + 1e-300)
+    return fit(slice(None)) * trust.clip(0, 1)

@@ -1,0 +1,151 @@
+"""A transition: a compiled Markov step with its own state, its own random numbers and a cost that may vary."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+from pydantic import Field
+
+from langbench.parts.base import Array, Positive
+from langbench.parts.handles import Run
+from langbench.parts.method import Method, Outcome
+
+Gradients = Annotated[int, Field(ge=0, le=10**15)]
+
+
+class Random(Protocol):
+    """A transition's stream of random numbers. It gives the same numbers to compiled and interpreted kernels."""
+
+    def normals(self, out: Array) -> None:
+        """Overwrite a vector with independent standard normals."""
+
+    def uniform(self) -> float:
+        """One draw from the open interval (0, 1)."""
+
+
+class ChainState(NamedTuple):
+    """Where a transition's chain is. A kernel that moves `x` also updates `g` and `potential`."""
+
+    x: Array
+    g: Array
+    """The gradient at x."""
+    potential: Array
+    """One number: the potential at x."""
+    own: Any
+    """What `workspace` returned. Its arrays keep their contents from one step to the next."""
+    most: int
+    """The most gradients that this step may take."""
+    adapting: bool
+    """True during the warm-up, when the kernel may tune itself."""
+
+
+class Move(NamedTuple):
+    """What a transition reports of one step."""
+
+    acceptance: float
+    """The probability of acceptance. The warm-up tunes the step until its mean is `target_acceptance`."""
+    divergent: bool = False
+    time: float = 1.0
+    """The weight, in averages, of the point that the step left."""
+
+
+def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential: float, error: float) -> Move:
+    """In a kernel: move to a proposal with probability min(1, exp(-error)).
+
+    Parameters
+    ----------
+    state : ChainState
+    random : Random
+    y, g, potential
+        The proposal, and the gradient and the potential there. One that is not finite is rejected.
+    error : float
+        The rise in energy, or minus the logarithm of the acceptance ratio. Above 1000 it is a divergence.
+
+    Returns
+    -------
+    Move
+    """
+    if not -math.inf < error < 1000:
+        return Move(0.0, potential != math.inf, 1.0)
+    acceptance = math.exp(min(0.0, -error))
+    if random.uniform() < acceptance:
+        state.potential[0] = potential
+        for j in range(y.size):
+            state.x[j], state.g[j] = y[j], g[j]
+    return Move(acceptance, False, 1.0)
+
+
+@dataclass(frozen=True)
+class Window:
+    """Recent draws of a warm-up, one to a row, in the coordinates that the chain moves in."""
+
+    draws: Array
+    gradients: Array
+    step: float
+    transition: Any
+    """The tuned transition that made the latest of them."""
+
+    @cached_property
+    def longest_sd(self) -> float:
+        """The standard deviation along the direction in which the draws vary most."""
+        return math.sqrt(largest_variance(self.draws))
+
+
+def largest_variance(rows: Array) -> float:
+    """Of the rows along any direction.
+
+    The direction is found on one half and measured on the other: with few rows the top eigenvalue is far too large.
+    """
+    centred = rows - rows.mean(axis=0)
+    squares = (centred**2).mean(axis=0)
+    if len(rows) < 4 or not 0 < squares.max() < math.inf:
+        return float(squares.max())
+    halves, found = np.array_split(centred / math.sqrt(squares.max()), 2), []
+    for fitted, held_out in (halves, halves[::-1]):
+        direction = fitted[np.argmax((fitted**2).sum(axis=1))]
+        for _ in range(8):
+            direction = (fitted @ direction) @ fitted
+            direction /= np.linalg.norm(direction) or 1.0
+        found.append(((held_out @ direction) ** 2).mean())
+    return float(squares.max() * max(1.0, np.mean(found)))
+
+
+class Transition(Method):
+    """Give the kernel `advance(posterior, state, random, h, constants)`, which returns a `Move`.
+
+    `posterior` is a Target, `state` a ChainState and `random` a Random. The warm-up learns a diagonal metric and the
+    step h from the chain's own draws, so the kernel may take the posterior to have about unit scale.
+    """
+
+    step: Positive | None = None
+    warmup: Gradients | None = None
+
+    advance: ClassVar[Any]
+    whitens: ClassVar[bool] = True
+    adjusted: ClassVar[bool] = True
+    """It leaves the posterior exactly invariant, at any step."""
+    target_acceptance: ClassVar[float] = 0.8
+    compiled: ClassVar[bool] = True
+
+    def least_cost(self) -> int:
+        """The fewest gradients that a step needs. No step is begun with fewer left."""
+        return 1
+
+    def workspace(self, p: int, rng: np.random.Generator) -> Any:
+        """What the kernel gets as `state.own`: arrays, or (named) tuples of them."""
+        return ()
+
+    def constants(self) -> Any:
+        """What the kernel gets as `constants`: numbers, arrays and tuples of them."""
+        return ()
+
+    def tuned(self, window: Window) -> Self:
+        """The transition with its other parameters fitted to recent draws. Called after each window of the warm-up."""
+        return self
+
+    def run(self, run: Run) -> Outcome:
+        return run.sample(self)

@@ -1,0 +1,71 @@
+"""A density's data: none, a table, the fields of a JSON file, or what it simulates."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from langbench.errors import InputError
+from langbench.parts.density import Density
+from langbench.tables.data import read_data
+from langbench.tables.documents import is_document, parse_json, read_bytes
+from langbench.tables.options import DataOptions
+from langbench.wording import counted
+
+
+@dataclass(frozen=True)
+class DensityData:
+    values: Any
+    """None, a read-only array with one observation a row, or a dict of numbers and nested lists."""
+    description: str | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.values) if isinstance(self.values, np.ndarray) else 0
+
+    @property
+    def digest(self) -> str | None:
+        if self.values is None:
+            return None
+        if isinstance(self.values, np.ndarray):
+            return hashlib.sha256(self.values.data).hexdigest() + "-{}x{}".format(*self.values.shape)
+        return hashlib.sha256(json.dumps(self.values, sort_keys=True).encode()).hexdigest() + "-json"
+
+
+def density_data(density: Density, source: Any, options: DataOptions) -> DensityData:
+    """Simulated data are the same in every study, so that results on them can be compared. Raises InputError."""
+    if source is None or isinstance(source, Mapping) or is_document(source):
+        if given := sorted(options.model_fields_set):
+            raise InputError(f"the option {given[0]} is for a table of data, and the density {density} was given none")
+    else:
+        dataset = read_data(source, options, density)  # type: ignore[arg-type]
+        return DensityData(_table(dataset.values), dataset.describe())
+    if source is None:
+        simulated = density.simulate(np.random.default_rng(0))
+        if simulated is None:
+            return DensityData(None)
+        values = _fields(simulated, "the simulated data") if isinstance(simulated, Mapping) else _table(simulated)
+        return DensityData(values, f"{density}: no data were given, so they are simulated")
+    title = "the data" if isinstance(source, Mapping) else str(source)
+    fields = _fields(source if isinstance(source, Mapping) else parse_json(read_bytes(Path(source)), source), title)
+    return DensityData(fields, f"{title}: {counted(len(fields), 'field')}")
+
+
+def _table(values: Any) -> np.ndarray:
+    table = np.ascontiguousarray(values, dtype="<f8")
+    table.flags.writeable = False
+    return table
+
+
+def _fields(fields: Any, title: str) -> dict[str, Any]:
+    """As JSON would hold them, so that a dict of arrays and a file are the same data."""
+    if not isinstance(fields, Mapping):
+        raise InputError(f'{title} should hold named fields, as in {{"y": [1, 2]}}, not a {type(fields).__name__}')
+    try:
+        return json.loads(json.dumps(dict(fields), default=lambda value: value.tolist()))
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"the fields of {title} should be numbers, lists and arrays") from None

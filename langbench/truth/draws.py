@@ -1,0 +1,40 @@
+"""Moments from draws that are already of the right law: a density's exact draws, or a user's."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from langbench.engine.observed import Observed
+from langbench.engine.posterior import Posterior
+from langbench.parts.base import Array
+from langbench.parts.density import Density
+from langbench.truth.result import Truth
+
+_BATCHES = 64
+_MOST_DRAWS, _MOST_NUMBERS = 2**22, 2**27
+
+
+def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
+    """None unless the density can draw from itself."""
+    density, rng = posterior.model, np.random.default_rng(3)
+    if not isinstance(density, Density) or density.draw(rng, 1, posterior.data) is None:
+        return None
+    count = min(_MOST_DRAWS if density.compiled else 2**17, _MOST_NUMBERS // posterior.p) // _BATCHES
+    batches = (observed(np.asarray(density.draw(rng, count, posterior.data))) for _ in range(_BATCHES))
+    return batch_moments(batches, "exact draws")
+
+
+def batch_moments(batches: Iterable[Array], method: str) -> Truth:
+    """From batches of rows, about equal in size, that are independent of one another. Errors come from their spread."""
+    centre, counts, means, fourth = None, [], [], 0.0
+    for rows in batches:
+        centre = rows.mean(axis=0) if centre is None else centre
+        counts.append(len(rows))
+        means.append([(rows - centre).mean(axis=0), ((rows - centre) ** 2).mean(axis=0)])
+        fourth += float(((rows**2).sum(axis=1) ** 2).sum())
+    each, total = np.array(means), sum(counts)
+    first, second = np.average(each, axis=0, weights=counts)
+    each[:, 1] -= 2 * first * each[:, 0]
+    error, variance_error = each.std(axis=0, ddof=1) / np.sqrt(len(each))
+    variance = np.maximum(second - first**2, 0.0) * total / (total - 1)
+    return Truth(centre + first, variance, error, variance_error, method, fourth / total)

@@ -1,0 +1,1 @@
+"""Densities: laws on R^p that need no rows, prior, mode or convexity."""
