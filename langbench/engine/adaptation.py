@@ -22,6 +22,8 @@ _GROWTH = 0.25
 _KEPT = 128
 """The most draws kept from one window."""
 _LEAST_STEPS = 10
+_UNLIMITED = 2e5
+"""A run with no budget warms up as one with this budget does."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Schedule:
     def within(cls, budget: float, warmup: float | None = None) -> Schedule:
         """The warm-up that the user asked for, or else the one that suits a run of this budget."""
         if warmup is None:
-            budget = min(budget, 1e9)
+            budget = budget if budget < math.inf else _UNLIMITED
             return cls(0.25 * budget, 0.02 * budget, 600)
         if warmup >= budget:
             raise OverBudget(f"a warm-up of {warmup:g} gradients leaves nothing of the budget. Lower `warmup`.")
