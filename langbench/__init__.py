@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from langbench.api.benchmarks import Benchmarks
     from langbench.api.check import check
     from langbench.api.compare import compare
-    from langbench.api.estimate import NoAnswer, estimate
+    from langbench.api.estimate import estimate
     from langbench.api.merge import merge
     from langbench.api.new import new
     from langbench.api.reference import reference
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from langbench.api.run import run
     from langbench.api.stream import stream
     from langbench.api.version import __version__
+    from langbench.errors import NoAnswer
     from langbench.registry import register
 
 __all__ = [
@@ -42,7 +43,7 @@ __all__ = [
 
 _HOMES = {
     "Benchmarks": "api.benchmarks",
-    "NoAnswer": "api.estimate",
+    "NoAnswer": "errors",
     "Results": "api.results",
     "load": "api.results",
     "__version__": "api.version",

@@ -1,5 +1,7 @@
 """The ways in which work stops that are not bugs."""
 
+from typing import Any
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the place; the command line prints it and exits with 2."""
@@ -7,6 +9,14 @@ class InputError(ValueError):
 
 class Stopped(OSError):
     """A study could not go on. The message says why, what is stored and how to resume."""
+
+
+class NoAnswer(RuntimeError):
+    """No answer can be trusted, or the tolerance was not reached. `best` is the last sound Estimate, if any."""
+
+    def __init__(self, message: str, best: Any = None) -> None:
+        super().__init__(message)
+        self.best = best
 
 
 class Unfit(Exception):

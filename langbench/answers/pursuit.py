@@ -101,15 +101,15 @@ class Pursuit:
             return None
         if self._tuned and found.step:
             self.recipe = replace(
-                self.recipe, method=_at(self.recipe.method, found.step * max(0.1, tolerance / bias / 2))
+                self.recipe, method=at_step(self.recipe.method, found.step * max(0.1, tolerance / bias / 2))
             )
         elif bias > tolerance:
             return f"the bias of {self.recipe} alone is over {bias:.2g} sd. Use a smaller step, or leave the step out"
         return None
 
 
-def _at(method: Method, step: float) -> Method:
+def at_step(method: Method, step: float) -> Method:
     """The method with its discretisation held at this step."""
     if isinstance(method, Scheme | Transition):
         return method.model_copy(update={"step": float(f"{step:.2g}")})
-    return method.model_copy(update={key: _at(part, step) for key, part in method if isinstance(part, Method)})
+    return method.model_copy(update={key: at_step(part, step) for key, part in method if isinstance(part, Method)})

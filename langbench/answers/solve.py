@@ -11,7 +11,7 @@ import numpy as np
 from langbench.answers.allowance import Allowance, OutOfTime
 from langbench.answers.choice import exact_recipe, general_recipe, rescaled
 from langbench.answers.ensemble import SURVEY_ERROR, ChainEnsemble, as_round, disagreement
-from langbench.answers.pursuit import Pursuit
+from langbench.answers.pursuit import Pursuit, at_step
 from langbench.answers.rounds import BATCHES, Recipe, Round, Rounds
 from langbench.answers.survey import survey
 from langbench.engine.convexity import is_convex
@@ -86,15 +86,25 @@ class Solver:
         truth = chains.run(SURVEY_ERROR)
         self.allowance.budget = self.budget
         rounds = chains.rounds(truth, default)
-        found, tally = self._pursue(rounds, recipe), rounds.run.frame.tally
-        if cause := too_divergent(tally.divergences or 0, tally.steps):
-            raise NoReference(cause)
+        found = self._pursue_without_divergences(rounds, recipe)
         if found.best and (value := disagreement(found.best, truth)) is not None:
             raise NoReference(
                 f"{found.method} and the tested chains of {default} disagree about {shorten(self.names[value])}: "
                 f"{found.best.mean[value]:.4g} against {truth.mean[value]:.4g}"
             )
         return found
+
+    def _pursue_without_divergences(self, rounds: Rounds, recipe: Recipe) -> Solution:
+        """A tuned step is halved, a few times at most, until the steps no longer diverge."""
+        halvings = 4 if recipe.scheme and recipe.scheme.step is None and self.budget == math.inf else 0
+        while True:
+            found, tally = self._pursue(rounds, recipe), rounds.run.frame.tally
+            if not (cause := too_divergent(tally.divergences or 0, tally.steps)):
+                return found
+            if not (halvings and found.best and found.best.step):
+                raise NoReference(cause)
+            recipe, halvings = replace(recipe, method=at_step(recipe.method, found.best.step / 2)), halvings - 1
+            tally.steps = tally.divergences = 0
 
     def _by_the_chains_alone(self, transition: Transition) -> Solution:
         chains, shortfall = ChainEnsemble(self.posterior, transition, self.rng, self.allowance), None

@@ -15,7 +15,7 @@ from langbench.answers.influence import prior_warning
 from langbench.answers.solve import Solver
 from langbench.api.arguments import positive, whole_seed
 from langbench.api.subject import DEFAULT_PRIOR, load_subject
-from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
+from langbench.errors import Diverged, InputError, NoAnswer, NoReference, OverBudget, Unfit
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Method
@@ -41,14 +41,6 @@ class Estimate:
     gradients: float
     seconds: float
     """Leaving out compilation and reading the data."""
-
-
-class NoAnswer(RuntimeError):
-    """No answer can be trusted, or the tolerance was not reached. `best` is the last sound Estimate, if any."""
-
-    def __init__(self, message: str, best: Estimate | None = None) -> None:
-        super().__init__(message)
-        self.best = best
 
 
 def estimate(

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from langbench.api.estimate import NoAnswer
 from langbench.api.subject import DEFAULT_PRIOR, load_subject
-from langbench.errors import Diverged, NoReference
+from langbench.errors import Diverged, NoAnswer, NoReference
 from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import langbench
-from langbench.errors import CompileError, Diverged, InputError, Unfit
+from langbench.errors import CompileError, Diverged, InputError, NoAnswer, Unfit
 from langbench.wording import note
 
 COMMANDS = ("run", "report", "export", "merge", "compare", "reference", "estimate", "stream", "list", "new", "check")
@@ -82,7 +82,7 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, Unfit) as error:
         note(f"error: {error}")
         sys.exit(2)
-    except (CompileError, Diverged, langbench.NoAnswer, OSError) as error:
+    except (CompileError, Diverged, NoAnswer, OSError) as error:
         note(f"error: {error}")
         sys.exit(1)
     except KeyboardInterrupt:

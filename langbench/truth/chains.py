@@ -83,6 +83,7 @@ class LongChains:
             cost = CHAINS * _BATCHES * records[0].length
             last = cost > meter.remaining * 1.02
             spent_out = last or spent + cost > patience
+            long = steps > 5000 * CHAINS
             say(f"the error is {error:.2g} sd")
             if cause := too_divergent(divergences, steps):
                 self.best, self.objection = None, cause
@@ -93,7 +94,7 @@ class LongChains:
                     continue
                 if spent_out or divergences > 30:
                     raise NoReference(cause)
-            elif (done := error <= aim or spent + cost / 2 > enough or last) or spent + cost > patience / 8:
+            elif (done := error <= aim or spent + cost / 2 > enough or last) or spent_out or (long and error > 0.03):
                 draws = _common_draws(records)
                 tests = diagnose(draws, self._posterior.names)
                 self.objection = tests.objection() or _too_heavy(truth)
@@ -101,7 +102,7 @@ class LongChains:
                 if self.best and done:
                     return truth
                 # Chains that are far apart after thousands of steps each are in different modes.
-                if self.objection and (spent_out or (tests.r_hat.max() > 1.3 and steps > 5000 * CHAINS)):
+                if self.objection and (spent_out or (tests.r_hat.max() > 1.3 and long)):
                     raise NoReference(self.objection)
             for record in records:
                 record.double()

@@ -69,7 +69,7 @@ def importance_sampling(
         weights = np.exp(logs - (top := logs.max()))
         centre = weights @ points / weights.sum()
         if weights.sum() ** 2 > 50 * p * (weights @ weights):  # with fewer points the covariance would collapse
-            root = np.linalg.cholesky(np.cov(points.T, aweights=weights))
+            root = np.linalg.cholesky(np.atleast_2d(np.cov(points.T, aweights=weights)))
     observed = observed or Observed(posterior)
     # Of another observable than the coordinates, the plain average is taken.
     sums = _Sums(_REPEATS, observed(centre), root if observed.identity else np.zeros((observed.size, 1)))

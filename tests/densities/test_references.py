@@ -138,7 +138,7 @@ def test_every_form_of_draws_gives_the_same_reference(tmp_path):
     )
     for name in ("plain.csv", "stan.csv", "draws.json.zip"):
         run = supplied(tmp_path, str(tmp_path / name)).runs.iloc[0]
-        assert list(run["estimate"]) == list(whole.runs["estimate"][0][[9, 0]])
+        assert list(run["estimate"]) == [whole.runs["estimate"][0][k] for k in (9, 0)]
         assert run["squared_error"] == pytest.approx(((run["estimate"] - draws.mean(axis=0)) ** 2).sum())
     run = supplied(tmp_path, str(tmp_path / "stan.csv"), "cdf(at=2)").runs.iloc[0]
     assert run["squared_error"] == pytest.approx(((run["estimate"] - (draws <= 2).mean(axis=0)) ** 2).sum())
