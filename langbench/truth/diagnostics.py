@@ -12,7 +12,7 @@ from langbench.wording import shorten
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 MOST_DIVERGENT = 5e-4
-"""Of the steps."""
+"""Of the steps, give or take two standard errors."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def diagnose(draws: Array, names: Sequence[str]) -> Diagnostics:
 
 def too_divergent(divergences: int, steps: int) -> str | None:
     """Why so many divergences rule out an answer; None if they do not."""
-    if divergences <= MOST_DIVERGENT * steps:
+    if divergences <= (expected := MOST_DIVERGENT * steps) + 2 * expected**0.5:
         return None
     return (
         f"{divergences:,} of {steps:,} steps diverged, so the chains miss a part of the density, such as a funnel's "
