@@ -118,6 +118,7 @@ def test_other_refusals():
             langbench.merge(folders, out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other_release", [False, True])
 def test_two_versions_of_a_plugin_are_never_pooled(other_release):
     plugin = langbench.new("sampler", "mine")

@@ -74,6 +74,7 @@ def test_chosen_methods_keep_their_looks_under_new_labels_and_the_store_is_untou
     assert {path: path.read_bytes() for path in results.folder.iterdir()} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("title", "texts"), [(True, 2), (None, 1), (False, 0)])
 def test_a_column_figure_has_its_width_and_text_of_about_eight_points(results, tmp_path, title, texts):
     chosen = results.select(problems="First", labels={"mala": "a very long name " * 6})

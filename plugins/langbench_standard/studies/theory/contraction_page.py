@@ -63,7 +63,7 @@ def findings(summary: pd.DataFrame, rates: pd.DataFrame) -> Findings:
     tests = "Dashed: 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U)). Dotted: the normal limit. Zero counts are left out."
     return Findings(
         "The contraction of the posterior",
-        [*verdict(summary, STATEMENTS, SYMBOLS), *powers(rates)],
+        [*verdict(summary, STATEMENTS, SYMBOLS, "contraction"), *powers(rates)],
         [
             Section(
                 "Tests",

@@ -126,7 +126,7 @@ class Ergodic(FromGaussian):
         )
         return Findings(
             "The diffusion's approach to the posterior",
-            [*verdict(summary, STATEMENTS, SYMBOLS), *powers(tables["rates"])],
+            [*verdict(summary, STATEMENTS, SYMBOLS, cls.name), *powers(tables["rates"])],
             [
                 Section("Decay", [decay]),
                 Section("When more computing stops paying", [time]),

@@ -145,7 +145,7 @@ class Horizon(FromGaussian):
         )
         return Findings(
             "The horizon of the time average",
-            [*verdict(summary, STATEMENTS, SYMBOLS), *powers(tables["rates"])],
+            [*verdict(summary, STATEMENTS, SYMBOLS, cls.name), *powers(tables["rates"])],
             [Section("Error against time", [errors, horizons]), by_problem(summary, STATEMENTS)],
         )
 

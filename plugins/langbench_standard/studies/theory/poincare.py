@@ -138,7 +138,7 @@ class Poincare(Theory):
         lacking = set(only(summary, "fourth_moment")["problem"]) - set(only(summary, "C_W")["problem"])
         return Findings(
             "The posterior's Poincaré constant",
-            [*verdict(summary, STATEMENTS, SYMBOLS), *powers(tables["rates"])],
+            [*verdict(summary, STATEMENTS, SYMBOLS, cls.name), *powers(tables["rates"])],
             [
                 Section("Bounds", bounds),
                 Section("Over data sets", [distribution]),

@@ -88,7 +88,9 @@ class Risk(Theory):
         return Findings(
             "The risk of the posterior mean",
             [
-                *verdict(summary, STATEMENTS, f"μ is the posterior mean and θ* the true parameter. {ACCURACY}"),
+                *verdict(
+                    summary, STATEMENTS, f"μ is the posterior mean and θ* the true parameter. {ACCURACY}", cls.name
+                ),
                 *powers(rates[(rates["quantity"] == "risk") | (rates["against"] == "p")]),
             ],
             [Section("Risk", figures), by_problem(summary, STATEMENTS)],

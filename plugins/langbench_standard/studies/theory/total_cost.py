@@ -131,7 +131,7 @@ def _discretisation(summary: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Table
         evidence = f"the mode alone reaches it on {alone.count()} of {len(alone)} problems"
         answer = [evidence, NO if alone.count() else YES] if len(alone) else ["`mode` was not run", INAPPLICABLE]
         cells.append([f"Discretisation dominates the cost of {at:g} × the accuracy", *answer])
-    yield Table("Claims", ["Claim", "Evidence", "Holds?"], cells, name="claims")
+    yield Table("Claims", ["Claim", "Evidence", "Holds?"], cells, name="claims:total_cost")
 
 
 def _typical(costs: Sequence[Interval]) -> Interval:

@@ -19,7 +19,9 @@ _RANGES = "Ranges run over all points; the last, over those whose 95% interval s
 _NONE = "–"
 
 
-def verdict(summary: pd.DataFrame, statements: Mapping[str, Statement], symbols: str) -> list[str | Table]:
+def verdict(
+    summary: pd.DataFrame, statements: Mapping[str, Statement], symbols: str, kind: str = ""
+) -> list[str | Table]:
     """The answer in a sentence, then a row for each statement over all the problems. `symbols` explains them."""
     rows, failing, tested = [], [], False
     for quantity, statement in statements.items():
@@ -32,7 +34,7 @@ def verdict(summary: pd.DataFrame, statements: Mapping[str, Statement], symbols:
         if problems := [f"“{name}”" for name in judgement.failing]:
             failing.append(f"The claim “{statement.text}” fails on {listed(problems)}.")
     sentence = " ".join(failing) or ("No bound fails, nor any other claim." if tested else "No claim could be decided.")
-    return [sentence, Table("Claims", ["Claim", *_COLUMNS], rows, f"{symbols} {_RANGES}", "claims")]
+    return [sentence, Table("Claims", ["Claim", *_COLUMNS], rows, f"{symbols} {_RANGES}", f"claims:{kind}")]
 
 
 def by_problem(summary: pd.DataFrame, statements: Mapping[str, Statement]) -> Section:
