@@ -21,6 +21,7 @@ AXES = ("task", "dataset", "budget", "step", "method", "scheme", "estimator")
 """The columns along which one folder may extend another. Any other is a setting, on which they must agree."""
 OF_THE_STUDY = ("target",)
 """The settings that must agree even between different problems."""
+_DEFINITION = ("model", "prior", "n", "p", "theta")
 
 
 @dataclass(eq=False)
@@ -76,6 +77,7 @@ def join(folders: Sequence[Folder]) -> Joined:
             _refuse(first, second, f"they hold different kinds of study, {first.kind} and {second.kind}")
         _check_settings(first.cases, second.cases, "", only=OF_THE_STUDY)
         _check_sources(first, second)
+        _check_methods(first, second)
         _share_names(first, second)
         theirs = _by_problem(second.cases)
         for label, own in _by_problem(first.cases).items():
@@ -116,18 +118,21 @@ def _differences(first: Mapping[str, Any], second: Mapping[str, Any], keys: Iter
     )
 
 
-def _definition(case: StoredCase) -> list[Any]:
-    return [case.problem[key] for key in ("model", "prior", "n", "p", "theta")]
+def _marks(cases: Sequence[StoredCase]) -> set[str]:
+    """Digests that only cases of the same problem share: their keys, and their definition with its data."""
+    definition = [cases[0].problem[key] for key in _DEFINITION]
+    return {case.key for case in cases} | {digest([definition, case.data]) for case in cases if case.data}
 
 
 def _share_names(first: Folder, second: Folder) -> None:
     """Give a problem that the two folders name differently the name that it has in the first."""
-    by_key = {case.key: case.label for case in first.cases}
-    by_data = {digest([_definition(case), case.data]): case.label for case in first.cases if case.data}
+    known = {label: _marks(own) for label, own in _by_problem(first.cases).items()}
     problems = _by_problem(second.cases)
     for label, own in problems.items():
-        same = (by_key.get(c.key) or (c.data and by_data.get(digest([_definition(c), c.data]))) for c in own)
-        if (name := next(filter(None, same), label)) != label:
+        marks = _marks(own)
+        same = [name for name in known if known[name] & marks]
+        if same and label not in same:
+            name = same[0]
             if name in problems:
                 _refuse(first, second, f"the problem “{name}” of the first is “{label}” in the second")
             for case in own:
@@ -139,13 +144,15 @@ def _check_problem(own: Sequence[StoredCase], theirs: Sequence[StoredCase]) -> N
     first, second = (max(cases, key=lambda case: case.finished) for cases in (own, theirs))
     pair, where = (first.folder, second.folder), f"the problem “{first.label}”"
     advice = "Give the problems different names, and run each study again to store the name"
-    if cause := _differences(first.problem, second.problem, ("model", "prior", "n", "p", "theta")):
+    if cause := _differences(first.problem, second.problem, _DEFINITION):
         _refuse(*pair, f"{where} is not the same in both: {cause}. {advice}")
     if first.problem["theta"] is not None and _differ(first.seed, second.seed):
         _refuse(*pair, f"the seeds differ ({first.seed} and {second.seed}), and so do the simulated data of {where}")
     hashes = [{case.columns["dataset"]: case.data for case in cases if case.data} for cases in (own, theirs)]
     tables = [set(case.session.provenance.get("data", ())) for case in (first, second)]
-    unrelated = first.problem["theta"] is None and all(tables) and not tables[0] & tables[1]
+    # Where the rows hold no hash, the digests of each study's tables are all there is to go by.
+    given = first.problem["theta"] is None and first.problem["n"] > 0
+    unrelated = given and not all(hashes) and all(tables) and not tables[0] & tables[1]
     if unrelated or any(_differ(value, hashes[1].get(dataset)) for dataset, value in hashes[0].items()):
         _refuse(*pair, f"the data of {where} differ. {advice}")
     _check_settings(own, theirs, f" on {where}")
@@ -190,6 +197,17 @@ def _check_sources(first: Folder, second: Folder) -> None:
                 f"the source code of the {kind} {name} differs. Run both with one version of its plugin, or rename one"
             )
             _refuse(first, second, cause)
+
+
+def _check_methods(first: Folder, second: Folder) -> None:
+    """Refuse a scheme and a sampler under one name. Only a scheme has an estimator."""
+    ours, theirs = (
+        {str(case.columns.get("method")): bool(case.columns.get("estimator")) for case in folder.cases}
+        for folder in (first, second)
+    )
+    for method in ours.keys() & theirs.keys():
+        if ours[method] != theirs[method]:
+            _refuse(first, second, f"{method} is a scheme in one and a sampler in the other")
 
 
 def _parts(folder: Folder) -> dict[str, StoredCase]:

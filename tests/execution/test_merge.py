@@ -107,7 +107,10 @@ def test_other_refusals():
     run("a")
     shutil.copytree("a", "b")
     edit("b", "UPDATE sessions SET kind = 'risk'")
+    shutil.copytree("a", "sampled")
+    edit("sampled", "UPDATE cases SET columns = json_remove(columns, '$.estimator')")
     for folders, out, cause in [
+        (["a", "sampled"], "c", "euler is a scheme in one and a sampler in the other"),
         (["a", "b"], "c", "different kinds of study, cost and risk"),
         (["a"], "c", "two or more"),
         (["a", "nowhere"], "c", "not a results folder"),
@@ -140,6 +143,13 @@ def test_one_problem_under_two_names_or_seeds_is_one():
     merged = langbench.merge(["a", "b"], "c")
     assert merged.summary[["problem", "method"]].to_numpy().tolist() == [["toy", "euler"], ["toy", "mala"]]
     assert len(merged.rows) == 1 + 2 * 4
+
+
+@pytest.mark.slow
+def test_a_density_merges_beside_different_tables():
+    for out, value in (("a", 0.5), ("b", 0.6)):
+        run(out, problems=[{"density": "banana"}, GIVEN | {"name": out, "data": [[0.0], [value]]}])
+    assert langbench.merge(["a", "b"], "c").summary.problem.tolist() == ["banana", "a", "b"]
 
 
 def test_a_folder_of_the_first_release_merges_with_one_of_today():
