@@ -69,7 +69,7 @@ def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool
     # The files cover code that numba reaches unseen (overloads, intrinsics); the CPU keeps hosts that share a
     # cache from racing for one index.
     sources = [thing for thing in reachable(function) if isinstance(thing, FunctionType)]
-    files = sorted({Path(source.__code__.co_filename) for source in sources} | set(_CORE.glob("engine/*.py")))
+    files = sorted({Path(source.__code__.co_filename) for source in sources} | _extensions())
     digest = hashlib.sha256(f"{key}{cpu_target.target_context.codegen().magic_tuple()}".encode())
     for file in filter(Path.is_file, files):
         digest.update(file.read_bytes())
@@ -86,6 +86,14 @@ def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool
             return dispatcher
     except (NumbaError, UnsupportedBytecodeError) as error:
         raise CompileError(_explain(str(error), sources)) from None
+
+
+@cache
+def _extensions() -> frozenset[Path]:
+    """The engine's files that extend or configure numba."""
+    return frozenset(
+        file for file in _CORE.glob("engine/*.py") if re.search(rb"(from|import) numba", file.read_bytes())
+    )
 
 
 class _Copier:

@@ -8,12 +8,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
 from langbench.engine.blocks import Block
 from langbench.engine.compiler import compiled
 from langbench.engine.frame import Frame, block_gradients, block_rows
+from langbench.engine.native import float_or_zero
 from langbench.engine.normals import normals
 from langbench.engine.program import Program
 from langbench.errors import Diverged, Uncoupled
@@ -150,7 +149,7 @@ def _loop(update: Kernel, discretises: bool) -> Kernel:
         width, outcome = noise.size // sizes.size, _FIXED_TIMES
         record(state.x, positions, 0)
         for k in range(sizes.size):
-            moved = _time(update(posterior, state, noise[k * width : (k + 1) * width], sizes[k], constants))
+            moved = float_or_zero(update(posterior, state, noise[k * width : (k + 1) * width], sizes[k], constants))
             times[k] = sizes[k]
             if discretises and moved > 0 and moved != sizes[k]:
                 times[k], outcome = moved, _OWN_TIMES
@@ -162,16 +161,6 @@ def _loop(update: Kernel, discretises: bool) -> Kernel:
         return outcome if is_finite(state.x) else _NOT_FINITE
 
     return loop
-
-
-def _time(returned: Any) -> float:
-    """The time that a step says it moved; zero if it returned no such number."""
-    return returned if isinstance(returned, float) else 0.0
-
-
-overload(_time, jit_options={"forceinline": True})(
-    lambda returned: (lambda returned: returned) if isinstance(returned, types.Float) else lambda returned: 0.0
-)
 
 
 def record(vector: Array, rows: Array, k: int) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload_method, register_model
+from numba.extending import intrinsic, models, overload, overload_method, register_model
 from numba.np.arrayobj import populate_array
 
 from langbench.errors import CompileError
@@ -164,3 +164,13 @@ _define("hessian", lambda table, x, out: call(table, 3, x, out, x))
 _define("minibatch", lambda table, x, picks, out: call(table, 4, x, out, picks))
 _define("normals", lambda table, out: call(table, 5, out, out, out))
 _define("uniform", lambda table: call(table, 6, vector(0, 0), vector(0, 0), vector(0, 0)))
+
+
+def float_or_zero(returned: Any) -> float:
+    """What a kernel returned, if that is a float. It works in compiled code too, where the type may be None's."""
+    return returned if isinstance(returned, float) else 0.0
+
+
+overload(float_or_zero, jit_options={"forceinline": True})(
+    lambda returned: (lambda returned: returned) if isinstance(returned, types.Float) else lambda returned: 0.0
+)
