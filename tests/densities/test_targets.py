@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pytest
 from scipy import special, stats
-from support import ROOT
 
 import langbench
 from langbench.plugin import InputError, build
 from langbench.studies.densities import density_data
 from langbench.tables.options import DataOptions
+from support import ROOT
 
 GYM = ROOT.parent / "shared" / "suite" / "gym"
 normal = stats.norm.logpdf

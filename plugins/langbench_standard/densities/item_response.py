@@ -83,4 +83,4 @@ class ItemResponse(Density):
             of_mean += expected - answers.by_student[i]
             out[i] = x[i] + expected - answers.by_student[i]
         out[students] = of_mean
-        return total
+        return float(total)
