@@ -22,6 +22,8 @@ _GROWTH = 0.25
 _KEPT = 128
 """The most draws kept from one window."""
 _LEAST_STEPS = 10
+_HANDED_OVER = 100
+"""A step that comes from a pilot is trusted as if it had been tuned over so many steps."""
 _UNLIMITED = 2e5
 """A run with no budget warms up as one with this budget does."""
 
@@ -44,7 +46,7 @@ class Schedule:
             raise OverBudget(f"a warm-up of {warmup:g} gradients leaves nothing of the budget. Lower `warmup`.")
         return cls(warmup)
 
-    def progress(self, gradients: float, steps: int) -> float:
+    def progress(self, gradients: float, steps: float) -> float:
         return max(gradients / self.most, min(gradients / self.least, steps / self.steps))
 
 
@@ -83,25 +85,34 @@ def adapt(
 ) -> Draws:
     """Run the warm-up, and leave the chain tuned. With no `kind`, the chain keeps the metric that it has.
 
-    The metric is learnt again after each window, from the later half of the draws so far.
+    The metric is learnt again after each window, from the later half of the draws so far. The transition's pilot, if
+    it has one, makes those draws.
     """
     meter, transition = chain.posterior.meter, chain.untuned
     began, first, history = meter.spent, chain.steps, _History()
-    target, tunes_step = acceptance or transition.target_acceptance, transition.step is None
+    tunes_step, mover = transition.step is None, transition
     scales = getattr(chain.metric, "scales", None)
     if kind and scales is None:
+        if tunes_step:
+            mover = transition.pilot() or transition
+            chain.step = mover.first_step(chain.posterior.p)
         scales = np.clip(np.abs(chain.gradient), 1.0, 1e20) ** -0.5
-        chain.change(transition, Diagonal(chain.positions()[0], scales))
+        chain.change(mover, Diagonal(chain.positions()[0], scales))
     late_steps: list[tuple[float, int]] = []
-    while (progress := schedule.progress(meter.spent - began, steps := chain.steps - first)) < 1 and chain.can_step():
-        stop = _FROZEN if progress < _FROZEN else 1.0
+    drawn, age, window = 0.0, 0, None
+    while (progress := schedule.progress(meter.spent - began, drawn)) < 1 and chain.can_step():
+        if progress >= _FROZEN and mover is not transition:
+            mover, age = transition, _HANDED_OVER
+            chain.change(transition.tuned(window) if window else transition, chain.metric)
+        stop, steps = _FROZEN if progress < _FROZEN else 1.0, chain.steps - first
         count = max(3, math.ceil(_GROWTH * steps))
         if progress > 0.5:
-            count = min(count, math.ceil(steps * (stop / progress - 1)))
-        gain = 2 / (1 + steps / 4) ** 0.6 if tunes_step else 0.0
-        tuning = StepTuning(target, gain, max(8.0, schedule.most / 30))
+            count = min(count, math.ceil(mover.steps_per_draw * drawn * (stop / progress - 1)))
+        gain = 2 / (1 + age / 4) ** 0.6 if tunes_step else 0.0
+        tuning = StepTuning(acceptance or mover.target_acceptance, gain, max(8.0, schedule.most / 30))
         for taken in chain.advance(began + schedule.most * stop + 1e-6, count, tuning):
             history.add(chain.metric, taken.positions[:-1], taken.gradients, taken.potentials, count)
+            drawn, age = drawn + taken.times.size / mover.steps_per_draw, age + taken.times.size
             if progress >= _FROZEN:
                 late_steps.append((float(taken.log_steps.sum()), taken.log_steps.size))
         if progress >= _FROZEN or history.steps < 3:
@@ -113,7 +124,9 @@ def adapt(
             if tunes_step:
                 chain.step *= _step_ratio(draws.gradients, chain.metric, metric)
         window = Window(metric.to_z(draws.points), metric.gradient_to_z(draws.gradients), chain.step, chain.transition)
-        chain.change(transition.tuned(window), metric)
+        chain.change(mover.tuned(window), metric)
+    if mover is not transition:
+        chain.change(transition.tuned(window) if window else transition, chain.metric)
     if chain.steps - first < _LEAST_STEPS:
         raise OverBudget(
             f"a warm-up of {schedule.most:,.0f} gradients is too short to tune a sampler. "

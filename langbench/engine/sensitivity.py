@@ -9,6 +9,7 @@ from langbench.engine.warmup import WarmUp
 from langbench.parts.base import Array
 
 _NODE = math.sqrt(3)
+_LEVER = 2.0**60
 
 
 def spreads(warm_up: WarmUp, observed: Observed) -> Array:
@@ -24,22 +25,33 @@ def spreads(warm_up: WarmUp, observed: Observed) -> Array:
 def gradient_coefficients(warm_up: WarmUp, observed: Observed, centre: Array) -> Array:
     """The coefficients of the gradient in the observable less `centre`, and in its square: shape (2, length, p)."""
     metric, p = warm_up.metric, warm_up.centre.size
-    if warm_up.draws is None:
-        # Under Laplace's approximation the gradient on z is z itself, so each coefficient is a slope along an axis.
-        middle = metric.to_z(warm_up.centre)
-        up, down = (observed(metric.to_x(middle + side * _NODE * np.eye(p))) - centre for side in (1, -1))
-        slopes = np.hstack([up - down, up**2 - down**2]) / (2 * _NODE)
-    else:
-        offsets = observed(warm_up.draws.points) - centre
-        slopes = _regression(metric.gradient_to_z(warm_up.draws.gradients), np.hstack([offsets, offsets**2]))
-    # A slope s on the gradient in z is R s on the gradient in x.
-    coefficients = metric.gradient_to_z(np.eye(p)) @ np.nan_to_num(slopes, posinf=0.0, neginf=0.0)
-    return coefficients.T.reshape(2, centre.size, p)
+    # On a Gaussian that the metric whitens, the gradient on z is z itself, so each coefficient is a slope along an axis.
+    middle = metric.to_z(warm_up.centre)
+    up, down = (observed(metric.to_x(middle + side * _NODE * np.eye(p))) - centre for side in (1, -1))
+    slopes = _finite(np.hstack([up - down, up**2 - down**2]) / (2 * _NODE))
+    if warm_up.draws is not None:
+        offsets, gradients = observed(warm_up.draws.points) - centre, metric.gradient_to_z(warm_up.draws.gradients)
+        responses, gradients = np.hstack([offsets, offsets**2]), gradients - gradients.mean(axis=0)
+        responses -= responses.mean(axis=0)
+        predicted = gradients @ slopes
+        trust = _trust(predicted, responses)
+        slopes = _finite(slopes * trust + _regression(gradients, responses - predicted * trust))
+    # A slope s on the gradient in z is R s on the gradient in x. The long lever keeps the centre from rounding it.
+    coefficients = (metric.to_x(_LEVER * slopes.T) - metric.to_x(np.zeros(p))) / _LEVER
+    return np.ascontiguousarray(coefficients).reshape(2, centre.size, p)
+
+
+def _finite(slopes: Array) -> Array:
+    return np.where(np.isfinite(slopes), slopes, 0.0)
+
+
+def _trust(predicted: Array, responses: Array) -> Array:
+    """For each response, the best multiple of its prediction between 0 and 1."""
+    return ((predicted * responses).sum(axis=0) / ((predicted**2).sum(axis=0) + 1e-300)).clip(0, 1)
 
 
 def _regression(gradients: Array, responses: Array) -> Array:
     """Ridge regression, with each response's slopes shrunk by how well one half of the draws predicts the other."""
-    gradients, responses = gradients - gradients.mean(axis=0), responses - responses.mean(axis=0)
 
     def fit(rows: slice) -> Array:
         left, singular, right = np.linalg.svd(gradients[rows], full_matrices=False)
@@ -48,5 +60,4 @@ def _regression(gradients: Array, responses: Array) -> Array:
 
     early, late = slice(len(gradients) // 2), slice(len(gradients) // 2, None)
     predicted = np.vstack([gradients[early] @ fit(late), gradients[late] @ fit(early)])
-    trust = (predicted * responses).sum(axis=0) / ((predicted**2).sum(axis=0) + 1e-300)
-    return fit(slice(None)) * trust.clip(0, 1)
+    return fit(slice(None)) * _trust(predicted, responses)

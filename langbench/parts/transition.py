@@ -94,6 +94,14 @@ class Window:
         """The standard deviation along the direction in which the draws vary most."""
         return math.sqrt(largest_variance(self.draws))
 
+    @cached_property
+    def slow_sd(self) -> float:
+        """The scale that suits an average over coordinates: the geometric mean of the longest sd and a typical one.
+
+        It is at least 1, since the metric makes that the scale of draws that have had time to spread.
+        """
+        return max(1.0, math.sqrt(self.longest_sd * math.sqrt(self.draws.var(axis=0).mean())))
+
 
 def largest_variance(rows: Array) -> float:
     """Of the rows along any direction.
@@ -129,7 +137,20 @@ class Transition(Method):
     adjusted: ClassVar[bool] = True
     """It leaves the posterior exactly invariant, at any step."""
     target_acceptance: ClassVar[float] = 0.8
+    steps_per_draw: ClassVar[int] = 1
+    """About how many of its steps go as far as one whole trajectory. The warm-up takes that many times more."""
     compiled: ClassVar[bool] = True
+
+    def first_step(self, p: int) -> float:
+        """The step that the warm-up tries first, in p dimensions."""
+        return 1.0
+
+    def pilot(self) -> Transition | None:
+        """A transition with cheaper steps, which may be unadjusted, to make the draws that the metric is learnt from.
+
+        It is handed the same workspace, and the step that it was tuned to is the first that this one tries.
+        """
+        return None
 
     def least_cost(self) -> int:
         """The fewest gradients that a step needs. No step is begun with fewer left."""
