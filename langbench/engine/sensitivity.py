@@ -25,7 +25,7 @@ def spreads(warm_up: WarmUp, observed: Observed) -> Array:
 def gradient_coefficients(warm_up: WarmUp, observed: Observed, centre: Array) -> Array:
     """The coefficients of the gradient in the observable less `centre`, and in its square: shape (2, length, p)."""
     metric, p = warm_up.metric, warm_up.centre.size
-    # On a Gaussian that the metric whitens, the gradient on z is z itself, so each coefficient is a slope along an axis.
+    # Where the metric whitens a Gaussian, the gradient on z is z itself, so each coefficient is a slope along an axis.
     middle = metric.to_z(warm_up.centre)
     up, down = (observed(metric.to_x(middle + side * _NODE * np.eye(p))) - centre for side in (1, -1))
     slopes = _finite(np.hstack([up - down, up**2 - down**2]) / (2 * _NODE))

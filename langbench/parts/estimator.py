@@ -44,6 +44,10 @@ class Estimator(Part):
     reads_observed: ClassVar[bool] = False
     """It averages `path.observed` where that is given, as one that `needs_gradients` must to serve any observable."""
 
+    def is_linear(self) -> bool:
+        """It averages the same function along every chain of a run, as coupled chains need if biases are to cancel."""
+        return True
+
     def begin(self, run: Run) -> Any:
         """The total before any step."""
         return 0.0

@@ -27,7 +27,9 @@ class QuadraticFit:
         """`linear` holds first guesses at the gradient's coefficients, a row for each value and then each square."""
         p, self._metric, self._linear = run.p, run.warm_up.metric, linear
         pairs = p * (p - 1) // 2
-        self._widths = sorted({width for width in (p, 2 * p, 2 * p + pairs, 2 * p + 2 * pairs) if width <= _MOST_COLUMNS})
+        self._widths = sorted(
+            {width for width in (p, 2 * p, 2 * p + pairs, 2 * p + 2 * pairs) if width <= _MOST_COLUMNS}
+        )
         self._crossed = p > 1 and 2 * p + pairs <= _MOST_COLUMNS
         self._edges = np.cumsum([1, len(linear), p])
         # A segment's row holds the integrals of 1, the responses, the gradient, and the products z_i g_j.

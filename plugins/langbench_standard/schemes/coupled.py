@@ -30,6 +30,11 @@ class Coupled(Method):
             )
         if not estimator.averages:
             return f"{self.name} combines time averages; {estimator.name} is not one. Use cesaro."
+        if not estimator.is_linear():
+            return (
+                f"{self.name} needs all its chains to average one function; {estimator} fits one to each. "
+                f"Use control_variate, or {inner.name} alone."
+            )
         return inner.misfit(model, prior, estimator)
 
     def single(self) -> Scheme:

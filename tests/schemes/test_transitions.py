@@ -1,0 +1,73 @@
+"""The microcanonical samplers, MALT and Barker, and the control variate of degree 2."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from cases import CASES, estimates, once, oracle, part
+from langbench.plugin import Posterior, exact
+from langbench_standard.transitions import isokinetic
+
+SQUARE = part("observable", "second_moment")
+QUADRATIC = "control_variate(degree=2)"
+
+
+def density(expression):
+    return Posterior(part("density", expression))
+
+
+@pytest.mark.parametrize("p", [1, 2, 7])
+def test_steering_solves_the_isokinetic_equation(p):
+    rng, d = np.random.default_rng(p), max(p, 2)
+    u, g = rng.standard_normal(d), np.append(3 * rng.standard_normal(p), np.zeros(d - p))
+    u /= np.linalg.norm(u)
+
+    def flow(_, y):
+        return np.append(-(g - (g @ y[:d]) * y[:d]) / (d - 1), -g @ y[:d])
+
+    wanted = solve_ivp(flow, (0, 0.7), np.append(u, 0), rtol=1e-11, atol=1e-12).y[:, -1]
+    kinetic = isokinetic._steer(u, g[:p], 0.7)
+    assert np.append(u, kinetic) == pytest.approx(wanted, abs=1e-8)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scheme", ["mams", "mams(integrator='leapfrog')", "malt", "barker"])
+def test_an_adjusted_transition_is_exact_on_one_skewed_coordinate(scheme):
+    for target in ("mean", "variance"):
+        found = estimates(scheme, oracle("skew"), 1e5, 12, target=target)
+        error = found.std(ddof=1) / math.sqrt(len(found))
+        assert abs(found.mean() - CASES["skew"][target][0]) < 4.5 * error < 0.02
+
+
+@pytest.mark.slow
+def test_mclmc_tunes_to_the_published_step_and_has_the_published_bias():
+    run = once("mclmc", density("normal(p=100, condition=1000)"), 1e5, target=SQUARE)
+    truth = exact(density("normal(p=100, condition=1000)"), SQUARE).mean
+    assert run.step == pytest.approx(12.36, rel=0.06)
+    assert (run.estimate / truth).mean() == pytest.approx(0.978, abs=0.008)
+    assert run.acceptance is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["p=5, condition=100, rotate=True", "p=60, condition=100"])
+def test_degree_two_is_exact_for_a_square_on_a_gaussian(form):
+    posterior = density(f"normal({form})")
+    found = once("mams", posterior, 2e4, estimator=QUADRATIC, target=SQUARE)
+    assert found.estimate == pytest.approx(exact(posterior, SQUARE).mean, rel=1e-5)
+
+
+@pytest.mark.slow
+def test_degree_two_lowers_the_variance_and_adds_no_bias():
+    first, second = (
+        estimates("mala", oracle("skew"), 2e4, 48, estimator=name) for name in ("control_variate", QUADRATIC)
+    )
+    assert second.var() < first.var() / 2
+    assert abs(second.mean() - CASES["skew"]["mean"][0]) < 4.5 * second.std() / math.sqrt(len(second))
+
+
+def test_degree_two_is_refused_for_coupled_chains():
+    run = once("romberg", oracle("skew"), 1e3, estimator=QUADRATIC)
+    assert run.status == "skipped"
+    assert "Use control_variate" in run.message
