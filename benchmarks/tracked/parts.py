@@ -45,4 +45,5 @@ SCHEMES = [
     "skrock",
     "tamed_euler",
     "ubu",
+    "unbiased",
 ]

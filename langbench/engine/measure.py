@@ -1,5 +1,6 @@
 """The harness: runs a method once, and counts and times it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,7 +76,7 @@ def measure(
     method : Method
     posterior : Posterior
     budget : float
-        The most full gradients that it may spend.
+        The most full gradients that it may spend; or their mean, if the method declares `expected_budget`.
     rng : numpy.random.Generator
     estimator : Estimator, optional
         By default the plain time average.
@@ -107,12 +108,13 @@ def measure(
             status, message = "skipped" if isinstance(error, Unfit) else "diverged", str(error)
         seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
     spent = posterior.meter.spent
-    if spent > budget * (1 + 1e-12):
+    cap = math.inf if any(isinstance(part, Method) and part.expected_budget for part in nested(method)) else budget
+    if spent > cap * (1 + 1e-12):
         raise RuntimeError(f"{method} spent {spent:g} gradients of {budget:g}. Does its `cost` count every call?")
     if found and not np.isfinite(found["estimate"]).all():
         status, message, found = "diverged", f"the estimate of {method} is not finite", {}
     compiled = posterior.program.compiled and all(getattr(part, "compiled", True) for part in nested(method))
-    return Measurement(status, message, min(spent, budget), seconds, cpu_seconds, compile_seconds, compiled, **found)
+    return Measurement(status, message, min(spent, cap), seconds, cpu_seconds, compile_seconds, compiled, **found)
 
 
 def unobservable(estimator: Estimator, observed: Observed) -> str | None:

@@ -1,6 +1,8 @@
 """The count of a run's work."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -30,3 +32,12 @@ class Meter:
         """Raise OverBudget unless the budget can still pay for this much."""
         if self.spent + cost > self.budget:
             raise OverBudget(f"a budget of {self.budget:g} gradients cannot pay for the set-up. Use a larger budget.")
+
+    @contextmanager
+    def uncapped(self) -> Iterator[None]:
+        """Go on counting, but refuse nothing."""
+        budget, self.budget = self.budget, math.inf
+        try:
+            yield
+        finally:
+            self.budget = budget

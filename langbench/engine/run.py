@@ -76,6 +76,10 @@ class Run:
         """Count work done outside `posterior`, as by another library's sampler."""
         self._meter.counts[0] += max(gradients, 0.0)
 
+    def uncapped(self) -> AbstractContextManager[None]:
+        """Work done inside is counted but never refused. It is for a method that declares `expected_budget`."""
+        return self._meter.uncapped()
+
     def compiling(self) -> AbstractContextManager[None]:
         """Time spent inside is recorded as compilation, not as seconds."""
         return compiling()

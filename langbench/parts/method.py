@@ -68,6 +68,10 @@ class Method(Part):
     kind: ClassVar[str] = "scheme"
     whitens: ClassVar[bool] = False
     """It moves under a metric of its own, so there is nothing to gain from preconditioning it."""
+    expected_budget: ClassVar[bool] = False
+    """Its cost is random, and the budget is the mean of that cost and not a cap. It works inside `run.uncapped()`."""
+    bias_free: ClassVar[bool] = False
+    """Its estimate's expectation is the truth at any budget, so that independent runs may simply be averaged."""
 
     def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
         """Why it cannot run with these parts, naming both and the way out; None if it can. `model` may be a density."""
@@ -75,7 +79,7 @@ class Method(Part):
 
     @abstractmethod
     def run(self, run: Run) -> Outcome:
-        """Spend at most `run.remaining` gradients."""
+        """Spend at most `run.remaining` gradients; or that many on average, given `expected_budget`."""
 
 
 class Sampler(Method):

@@ -17,14 +17,31 @@ METHODS = [found.name for found in registry().parts if found.kind == "scheme"]
 @pytest.mark.parametrize("scheme", METHODS)
 @pytest.mark.parametrize("case", ["skew", "laplace", "logistic_regression"])
 def test_a_run_spends_its_budget_and_no_more(scheme, case):
-    posterior = oracle(case)
+    posterior, capped = oracle(case), not part("scheme", scheme).expected_budget
     for budget in (1, 3, 9, 17, 40, 101, 333, 5000):
         run = once(scheme, posterior, budget)
-        assert run.gradients <= budget
+        assert run.gradients <= budget or (run.status == "ok" and not capped)
         assert run.status == "ok" or (budget < 1000 and run.status == "skipped" and "budget" in run.message)
-    assert run.gradients > 0.99 * budget
+    assert run.gradients > 0.99 * budget or not capped
     assert np.abs(run.estimate - CASES[case]["mean"]).max() < 0.4 * np.sqrt(max(CASES[case]["variance"]))
     assert np.array_equal(run.estimate, once(scheme, posterior, budget).estimate)
+
+
+def test_only_a_method_that_declares_an_expected_budget_may_overspend():
+    class Spendthrift(Sampler):
+        name = "spendthrift"
+
+        def run(self, run):
+            with run.uncapped():
+                run.posterior.gradients(np.zeros((30, 1)))
+            return Outcome(np.zeros(1))
+
+    class Declared(Spendthrift):
+        expected_budget = True
+
+    assert measure(Declared(), oracle("skew"), budget=10, rng=np.random.default_rng(0)).gradients == 30
+    with pytest.raises(RuntimeError, match="spent 30 gradients of 10"):
+        measure(Spendthrift(), oracle("skew"), budget=10, rng=np.random.default_rng(0))
 
 
 def test_the_mode_search_and_tuning_are_charged_to_every_run():

@@ -18,6 +18,7 @@ SCHEMES = [found for found in METHODS if issubclass(found, Scheme)]
 def test_the_driver_and_the_combinators_name_no_scheme():
     files = [*Path(langbench.engine.__file__).parent.glob("*.py"), Path(coupled.__file__)]
     files += [Path(inspect.getfile(found)) for found in METHODS if found not in SCHEMES]
+    files += Path(coupled.__file__).parent.glob("*/*.py")
     names = {name for scheme in SCHEMES for name in (scheme.name, scheme.__name__)}
     for file in files:
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):

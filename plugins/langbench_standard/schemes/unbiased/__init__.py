@@ -1,0 +1,1 @@
+"""Randomised multilevel over any scheme that can be coupled: its pilot, its allocation and the sum itself."""
