@@ -17,11 +17,11 @@ from langbench.parts.transition import Window
 
 _FROZEN = 0.85
 """The share of the warm-up after which only the step is tuned."""
-_GROWTH = 0.25
+_GROWTH = 1 / 3
 """Each window has this share of the steps before it."""
 _KEPT = 128
 """The most draws kept from one window."""
-_LEAST_STEPS = 10
+_LEAST_STEPS, _EARLY_STEPS = 10, 40
 _HANDED_OVER = 100
 """A step that comes from a pilot is trusted as if it had been tuned over so many steps."""
 _UNLIMITED = 2e5
@@ -118,10 +118,10 @@ def adapt(
         if progress >= _FROZEN or history.steps < 3:
             continue
         draws, metric = history.recent(), chain.metric
-        if kind and scales is not None and np.ptp(draws.points, axis=0).any():
+        if kind and scales is not None and (draws.points != draws.points[-1]).any():
             scales = fit_scales(draws.points, draws.gradients, scales)
             metric = fit_metric(kind, draws.points, draws.gradients, scales)
-            if tunes_step:
+            if tunes_step and (kind != "diagonal" or steps < _EARLY_STEPS):
                 chain.step *= _step_ratio(draws.gradients, chain.metric, metric)
         window = Window(metric.to_z(draws.points), metric.gradient_to_z(draws.gradients), chain.step, chain.transition)
         chain.change(mover.tuned(window), metric)
@@ -140,7 +140,7 @@ def adapt(
 
 def _step_ratio(gradients: Array, old: Metric, new: Metric) -> float:
     """By how much a large change of metric lets the step grow, judged by how much smaller the gradients become."""
-    centred = gradients - gradients.mean(axis=0)
+    centred = gradients - gradients.sum(axis=0) / len(gradients)
     ratio = float(np.linalg.norm(old.gradient_to_z(centred)) / np.linalg.norm(new.gradient_to_z(centred)))
     return ratio if 0 < ratio < math.inf and not 0.5 < ratio < 2 else 1.0
 
@@ -162,4 +162,4 @@ class _History:
 
     def recent(self) -> Draws:
         points, gradients, potentials = (np.concatenate([block[k] for block in self._blocks]) for k in (1, 2, 3))
-        return Draws(points, gradients, float(potentials.mean()))
+        return Draws(points, gradients, float(potentials.sum()) / potentials.size)

@@ -68,7 +68,11 @@ class Diagonal(Metric):
         return float(np.log(self.scales).sum())
 
     def program(self, inner: Program) -> Program:
-        return _mapped(inner, self.centre, self.scales, _scale, _scale)
+        return _mapped(inner, self.centre.copy(), self.scales.copy(), _scale, _scale)
+
+    def overwrite(self, program: Program) -> None:
+        """Put this metric in the place of another diagonal one, which is far quicker than making a new program."""
+        program.data.centre[:], program.data.factors[:] = self.centre, self.scales
 
 
 class Dense(Metric):

@@ -4,10 +4,12 @@ On a Gaussian the draws' covariance is the inverse of the gradients'. The geomet
 minimises a Fisher divergence, and is exact from as few as p + 1 points, however little the chain has moved.
 """
 
+import math
 from typing import Literal
 
 import numpy as np
 
+from langbench.engine.compiler import compiled
 from langbench.engine.metric import Diagonal, LowRank, Metric
 from langbench.parts.base import Array
 
@@ -23,18 +25,40 @@ def fit_scales(draws: Array, gradients: Array, previous: Array) -> Array:
 
     Where the gradient is constant, as on a plateau or in a linear tail, the scale follows the draws alone.
     """
-    spread, slope = draws.std(axis=0), gradients.std(axis=0)
-    scales = np.sqrt(spread / slope)
-    flat = ~(slope > 1e-12 * np.abs(gradients).max(axis=0))
-    scales = np.where(flat, np.maximum(spread, previous), np.minimum(scales, np.maximum(1e3 * previous, spread)))
-    return np.where((scales > 0) & (scales < np.inf), scales, previous)
+    scales = previous.copy()
+    _fit_scales(draws, gradients, scales)
+    return scales
+
+
+@compiled("void(float64[:, ::1], float64[:, ::1], float64[::1])")
+def _fit_scales(draws: Array, gradients: Array, scales: Array) -> None:
+    """Compiled, because a short warm-up would otherwise spend more time here than in its steps."""
+    for j in range(scales.size):
+        spread, (slope, largest) = _spread(draws, j)[0], _spread(gradients, j)
+        if slope > 1e-12 * largest:
+            scale = min(math.sqrt(spread / slope), max(1e3 * scales[j], spread))
+        else:
+            scale = max(spread, scales[j])
+        if 0 < scale < math.inf:
+            scales[j] = scale
+
+
+def _spread(rows: Array, j: int) -> tuple[float, float]:
+    """A column's standard deviation, and its largest size."""
+    total, squares, largest = 0.0, 0.0, 0.0
+    for k in range(len(rows)):
+        offset = rows[k, j] - rows[-1, j]
+        total, squares, largest = total + offset, squares + offset * offset, max(largest, abs(rows[k, j]))
+    return math.sqrt(max(squares / len(rows) - (total / len(rows)) ** 2, 0.0)), largest
 
 
 def fit_metric(kind: MetricKind, draws: Array, gradients: Array, scales: Array) -> Metric:
     """`scales` are the diagonal metric of the same draws."""
-    centre = draws.mean(axis=0)
+    centre = draws.sum(axis=0) / len(draws)
+    if kind == "diagonal":
+        return Diagonal(centre, scales)
     x, g = (draws - centre) / scales, (gradients - gradients.mean(axis=0)) * scales
-    if kind == "diagonal" or not (np.abs(x).max() < 1e50 and np.abs(g).max() < 1e50):
+    if not (np.abs(x).max() < 1e50 and np.abs(g).max() < 1e50):
         return Diagonal(centre, scales)
     basis = np.linalg.qr(np.vstack([x, g]).T)[0] if 2 * len(x) < scales.size else np.eye(scales.size)
     variances, directions = _geometric_mean(x @ basis, g @ basis)

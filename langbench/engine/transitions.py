@@ -11,8 +11,8 @@ import numpy as np
 
 from langbench.engine.blocks import Block
 from langbench.engine.frame import Tally, block_gradients, block_rows
-from langbench.engine.integrators import is_finite, record
-from langbench.engine.metric import IDENTITY, Metric
+from langbench.engine.integrators import record
+from langbench.engine.metric import IDENTITY, Diagonal, Metric
 from langbench.engine.posterior import Posterior
 from langbench.engine.program import Program
 from langbench.engine.random_stream import random_stream
@@ -64,7 +64,7 @@ class TransitionChain:
         posterior.meter.require(1)
         self._x[:] = start
         self._potential[0] = posterior.program.potential_and_gradient(self._x, self._g)
-        self.metric: Metric = IDENTITY
+        self.transition, self.metric, self._target = transition, IDENTITY, posterior.program
         self.change(transition, IDENTITY)
 
     @property
@@ -76,10 +76,16 @@ class TransitionChain:
         """Go on from the same point with other parameters or another metric."""
         self._x[:] = metric.to_z(self.metric.to_x(self._x))
         self._g[:] = metric.gradient_to_z(self.gradient)
-        self.transition, self.metric, meter = transition, metric, self.posterior.meter
-        target, state = metric.program(self.posterior.program), (self._x, self._g, self._potential, self._own)
-        data = (target, self._random, state, transition.constants(), meter.counts, float(meter.rows), self._record)
-        self._program = Program({"execute": _loop(transition.advance)}, data, transition.compiled)
+        same_target = isinstance(metric, Diagonal) and isinstance(self.metric, Diagonal)
+        if isinstance(metric, Diagonal) and same_target:
+            metric.overwrite(self._target)
+        else:
+            self._target = metric.program(self.posterior.program)
+        if not (same_target and transition is self.transition):
+            meter, state = self.posterior.meter, (self._x, self._g, self._potential, self._own)
+            data = (self._random, state, transition.constants(), meter.counts, float(meter.rows), self._record)
+            self._program = Program({"execute": _loop(transition.advance)}, (self._target, *data), transition.compiled)
+        self.transition, self.metric = transition, metric
 
     def can_step(self) -> bool:
         return self.posterior.meter.remaining >= self.transition.least_cost()
@@ -94,7 +100,7 @@ class TransitionChain:
             limits = (min(until, before + block), meter.budget, rows, least)
             control = np.array([self.step, *limits, tuning is not None, *(tuning or StepTuning())], dtype=float)
             count = int(self._program.execute(control, control, control))
-            if not is_finite(self._x):
+            if not np.abs(self._x).max() < 1e153:
                 raise Diverged(f"{name} at step {self.step:.4g} left the finite numbers")
             if meter.spent > meter.budget:
                 raise RuntimeError(f"a step of {name} takes more gradients than `state.most` allows")

@@ -80,7 +80,12 @@ class BinaryRegression(Regression):
         return np.vstack([design, -design])[counts > 0], counts[counts > 0]
 
 
-def binary_kernels(f: Callable[[Any], Any], df: Callable[[Any], Any], d2f: Callable[[Any], Any]) -> Kernels:
+def binary_kernels(
+    f: Callable[[Any], Any],
+    df: Callable[[Any], Any],
+    d2f: Callable[[Any], Any],
+    fused: Callable[..., float] | None = None,
+) -> Kernels:
     """The kernels of a `BinaryRegression`, from the cost of a failure and its derivatives."""
 
     def add_term(theta: Array, data: Blocks, row: Array, weight: float, out: Array) -> None:
@@ -98,4 +103,5 @@ def binary_kernels(f: Callable[[Any], Any], df: Callable[[Any], Any], d2f: Calla
         lambda z, count, _: count * df(z),
         lambda z, count, _: count * d2f(z),
         add_term,
+        fused,
     )

@@ -44,8 +44,24 @@ def in_blocks(rows: Array, a: Array, b: Array | float = 0.0) -> Blocks:
     return Blocks(blocked(rows), blocked(constants), aligned(np.zeros((2, size))), aligned(np.zeros((p, WIDTH))))
 
 
-def glm_kernels(term: Term, slope: Term, curvature: Term, add_term: Callable[..., None]) -> Kernels:
-    """The kernels of the sum of a term over the rows, given the term and its first two derivatives in the score."""
+def glm_kernels(
+    term: Term, slope: Term, curvature: Term, add_term: Callable[..., None], fused: Callable[..., float] | None = None
+) -> Kernels:
+    """The kernels of the sum of a term over the rows, given the term and its first two derivatives in the score.
+
+    `fused(scores, a, b)` returns the sum of one block's terms and overwrites its scores with their slopes, where that
+    is cheaper than each apart.
+    """
+
+    def in_turn(scores: Array, a: Array, b: Array) -> float:
+        value = 0.0
+        for i in range(scores.size):
+            z, first, second = scores[i], a[i], b[i]
+            value += term(z, first, second)
+            scores[i] = slope(z, first, second)
+        return value
+
+    value_and_slopes = fused or in_turn
 
     def potential(theta: Array, data: Blocks) -> float:
         scores, value = data.scores[0], 0.0
@@ -62,11 +78,11 @@ def glm_kernels(term: Term, slope: Term, curvature: Term, add_term: Callable[...
         for k in range(len(data.rows)):
             _score(theta, data.rows[k], scores)
             a, b = data.constants[k, 0], data.constants[k, 1]
-            for i in range(scores.size):
-                z, first, second = scores[i], a[i], b[i]
-                if wants_value:
-                    value += term(z, first, second)
-                scores[i] = slope(z, first, second)
+            if wants_value:
+                value += value_and_slopes(scores, a, b)
+            else:
+                for i in range(scores.size):
+                    scores[i] = slope(scores[i], a[i], b[i])
             _gather(data.rows[k], scores, data.sums)
         for j in range(theta.size):
             out[j] = total(load(data.sums[j], 0))

@@ -5,7 +5,7 @@ LLVM maps them to one AVX-512 register, two of AVX2 or four of SSE or NEON. In o
 
 import operator
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -63,17 +63,34 @@ def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return context.get_dummy_value()
 
 
-def _emit_total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _emit_fold(instruction: str, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     vector = arguments[0]
     while (half := vector.type.count // 2) > 0:
-        vector = builder.fadd(*(_pick(builder, vector, [*range(first, first + half)]) for first in (0, half)))
+        halves = (_pick(builder, vector, [*range(first, first + half)]) for first in (0, half))
+        vector = getattr(builder, instruction)(*halves)
     return builder.extract_element(vector, _INDEX(0))
 
 
+def _emit_split(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    words = ir.VectorType(ir.IntType(64), WIDTH)
+    bits = builder.bitcast(arguments[0], words)
+
+    def joined(low: Any, high: int) -> Any:
+        return builder.bitcast(builder.or_(low, words([high] * WIDTH)), _VECTOR)
+
+    mantissas = joined(builder.and_(bits, words([2**52 - 1] * WIDTH)), 1022 << 52)
+    # The exponent's bits become the low bits of 2^52, since AVX2 cannot convert 64-bit integers.
+    exponents = joined(builder.lshr(bits, words([52] * WIDTH)), 1075 << 52)
+    exponents = builder.fsub(exponents, _VECTOR([2.0**52 + 1022] * WIDTH))
+    return context.make_tuple(builder, signature.return_type, [mantissas, exponents])
+
+
+_split = intrinsic(lambda _, v: (types.UniTuple(Lanes, 2)(Lanes), _emit_split))
+_product = intrinsic(lambda _, v: (types.float64(Lanes), partial(_emit_fold, "fmul")))
 _load = intrinsic(lambda _, a, i: (Lanes(a, types.int64), lambda *c: c[1].load(_pointer(*c), align=8)))
 _store = intrinsic(lambda _, a, i, v: (types.void(a, types.int64, Lanes), _emit_store))
 _spread = intrinsic(lambda _, x: (Lanes(types.float64), lambda c, builder, s, args: _broadcast(builder, args[0])))
-_total = intrinsic(lambda _, v: (types.float64(Lanes), _emit_total))
+_total = intrinsic(lambda _, v: (types.float64(Lanes), partial(_emit_fold, "fadd")))
 
 
 def _compiled_as(body: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -103,6 +120,17 @@ def spread(x: float) -> Any:
 @_compiled_as(lambda lanes: _total(lanes))
 def total(lanes: Any) -> float:
     return lanes.sum()
+
+
+@_compiled_as(lambda lanes: _product(lanes))
+def product(lanes: Any) -> float:
+    return lanes.prod()
+
+
+@_compiled_as(lambda lanes: _split(lanes))
+def split(lanes: Any) -> tuple[Any, Any]:
+    """Of positive, normal numbers: their mantissas, from 1/2 to 1, and their powers of two."""
+    return np.frexp(lanes)
 
 
 def _define(operation: Any, instruction: str) -> None:

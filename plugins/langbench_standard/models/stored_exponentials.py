@@ -5,14 +5,16 @@ of their E + c, and then the sum of their 1 / (E + c) is P'(c) / P(c): one divis
 are all positive, so nothing cancels.
 """
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from langbench.plugin import Array, Kernels, LocationData, exp, log
-from langbench_standard.models.lanes import WIDTH, aligned, load, spread, total
+from langbench_standard.models.lanes import WIDTH, aligned, load, product, split, spread, total
 
+_LOG_2 = math.log(2)
 _RANGE = 40.0
 """In scales from the centre. With theta beyond it the plain formula takes over."""
 _CLIP = 2 * _RANGE
@@ -85,17 +87,25 @@ def _curvature(theta: Array, data: LocationData, out: Array) -> None:
         out[j] = ((a + b) * max(total(sums), 0.0) + n * m) * data.inverse_scale**2
 
 
-def _value(theta: Array, data: LocationData) -> float:
+def _value_and_slope(theta: Array, data: LocationData, out: Array, wants_slope: bool) -> float:
+    """The quartics' logarithms are summed as the logarithm of their product, whose powers of two are kept apart."""
     (a, b, m), n, quartics = data.shape, data.columns.shape[1], data.extra.quartics
-    value = data.extra.offset
+    value, mantissas, exponents = data.extra.offset, spread(1.0), spread(0.0)
+    for j in range(theta.size if wants_slope else 0):
+        out[j] = exp(_standardised(theta, data, j))
     for j in range(theta.size):
         t = _standardised(theta, data, j)
-        c, logs = exp(t), 0.0
-        for i in range(quartics.shape[2]):
-            e1, e2, e3, e4 = quartics[j, 0, i], quartics[j, 1, i], quartics[j, 2, i], quartics[j, 3, i]
-            logs += log((((e1 + c) * c + e2) * c + e3) * c + e4)
-        value += (a + b) * logs + t * (m * (n * t / 2 - data.extra.sums[j]) - n * b)
-    return value
+        c, ratios = out[j] if wants_slope else exp(t), spread(0.0)
+        for i in range(0, quartics.shape[2], WIDTH):
+            quartic, first, _ = _quartic(quartics, j, i, c)
+            mantissas, powers = split(mantissas * quartic)
+            exponents = exponents + powers
+            if wants_slope:
+                ratios = ratios + first / quartic
+        value += t * (m * (n * t / 2 - data.extra.sums[j]) - n * b)
+        if wants_slope:
+            out[j] = ((a + b) * c * total(ratios) - n * b + m * (n * t - data.extra.sums[j])) * data.inverse_scale
+    return value + (a + b) * (log(product(mantissas)) + _LOG_2 * total(exponents))
 
 
 def accelerate(plain: Kernels) -> Kernels:
@@ -104,7 +114,13 @@ def accelerate(plain: Kernels) -> Kernels:
     plain_curvature: Any = plain.hessian
 
     def value(theta: Array, data: LocationData) -> float:
-        return _value(theta, data) if _in_range(theta, data) else plain_value(theta, data)
+        return _value_and_slope(theta, data, theta, False) if _in_range(theta, data) else plain_value(theta, data)
+
+    def both(theta: Array, data: LocationData, out: Array) -> float:
+        if _in_range(theta, data):
+            return _value_and_slope(theta, data, out, True)
+        plain_slope(theta, data, out)
+        return plain_value(theta, data)
 
     def slope(theta: Array, data: LocationData, out: Array) -> None:
         if _in_range(theta, data):
@@ -118,4 +134,4 @@ def accelerate(plain: Kernels) -> Kernels:
         else:
             plain_curvature(theta, data, out)
 
-    return replace(plain, potential=value, gradient=slope, hessian=curvature)
+    return replace(plain, potential=value, gradient=slope, potential_and_gradient=both, hessian=curvature)

@@ -44,7 +44,7 @@ class Mala(Scheme):
         log_ratio = state.memory[0] - potential
         for j in range(x.size):
             log_ratio += noise[j] ** 2 / 2 - (x[j] - y[j] + h * gy[j]) ** 2 / (4 * h)
-        if math.log(1 - noise[-1]) < log_ratio:
+        if log_ratio > 0 or math.log(1 - noise[-1]) < log_ratio:
             state.memory[0] = potential
             for j in range(x.size):
                 x[j], g[j] = y[j], gy[j]
