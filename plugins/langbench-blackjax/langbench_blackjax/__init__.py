@@ -4,15 +4,33 @@ from typing import Annotated
 
 from pydantic import Field
 
-from langbench.plugin import Estimator, JaxModel, Model, Outcome, Part, Prior, Run, Sampler, Unfit, hookimpl
+from langbench.plugin import (
+    Density,
+    Estimator,
+    JaxModel,
+    Outcome,
+    Part,
+    Potential,
+    Prior,
+    Run,
+    Sampler,
+    Unfit,
+    hookimpl,
+)
 from langbench_blackjax.densities import LIKELIHOODS, PRIORS
 
 
 class _JaxSampler(Sampler):
     warmup: Annotated[int, Field(ge=10, le=10**6)] | None = None
 
-    def misfit(self, model: Model, prior: Prior, estimator: Estimator) -> str | None:
-        if model.name not in LIKELIHOODS and not isinstance(model, JaxModel):
+    def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
+        if isinstance(model, Density):
+            return (
+                f"BlackJAX's {self.name} cannot run on the density {model}: JAX cannot trace a compiled kernel, and a "
+                f"call back through Python would be charged to BlackJAX. Use the scheme {self.name}."
+            )
+        other_form = getattr(model, "trials", False) or getattr(model, "scale", None) == "fit"
+        if not isinstance(model, JaxModel) and (model.name not in LIKELIHOODS or other_form):
             return f"{self.name} needs a smooth model written in JAX; {model} is not. Use mala, or write a JaxModel."
         if prior.name not in PRIORS:
             return f"{self.name} needs a smooth built-in prior; {prior} is not one. Use mala."
@@ -20,7 +38,7 @@ class _JaxSampler(Sampler):
 
 
 class Nuts(_JaxSampler):
-    """The No-U-Turn sampler (Hoffman and Gelman, 2014), after Stan's windowed warm-up."""
+    """The No-U-Turn sampler (Hoffman and Gelman, 2014), after Stan's windowed `warmup`, which counts iterations."""
 
     name = "nuts"
     dense: bool = False
@@ -33,7 +51,7 @@ class Nuts(_JaxSampler):
 
 
 class Mclmc(_JaxSampler):
-    """Microcanonical Langevin Monte Carlo (Robnik, De Luca, Silverstein and Seljak, 2023), without adjustment."""
+    """Microcanonical Langevin Monte Carlo (Robnik, De Luca, Silverstein and Seljak, 2023). `warmup` counts steps."""
 
     name = "mclmc"
 
