@@ -1,6 +1,6 @@
 """What the runner costs: python -m benchmarks.runner_scale [PART ...]
 
-The parts are scale, speedup, saturation, small_saturation and memory.
+The parts are scale, one_worker, speedup, saturation, small_saturation and memory.
 Run it on an idle machine with two cores or more. It exits with 1 if a target is missed.
 """
 
@@ -34,6 +34,21 @@ schemes = ["euler(step={{0.002, 0.004, 0.008, 0.016}})"]
 model = "logistic"
 n = 100
 p = 10
+"""
+GUESS = """
+from langbench.plugin import Outcome, Sampler, hookimpl
+
+class Guess(Sampler):
+    name = "guess"
+    sd: float = 1.0
+
+    def run(self, run):
+        mean, variance = self.sd * run.rng.random((2, run.p))
+        return Outcome(mean, variance, variance.sum(), self.sd, 1000, 300, plain_variance=variance)
+
+@hookimpl
+def langbench_parts():
+    return [Guess]
 """
 missed = []
 
@@ -92,6 +107,15 @@ def scale(folder: Path) -> None:
     show("  seconds to resume, with the report", command_seconds("run", study, "--out", study.parent), high=20)
 
 
+def one_worker(folder: Path) -> None:
+    """As on a cluster, the client and the scheduler here take nothing from the worker's core."""
+    study, wall = timed_study(folder, 50_000, budget_for(folder, 1e-3), 1)
+    runs = langbench.load(study.parent).runs
+    show("50,000 runs on one worker: milliseconds a run, on the method's clock", 1e3 * runs.seconds.mean())
+    show("  share of the worker's time on the methods' clocks", runs.seconds.sum() / wall, low=0.8)
+    show("  the same, with waits for a busy core left out", runs.cpu_seconds.sum() / (wall - runs.queued_seconds.sum()))
+
+
 def speedup(folder: Path) -> None:
     budget = budget_for(folder, 0.1)
     walls = []
@@ -106,9 +130,11 @@ def speedup(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
-    """The whole command, with its report, in a process of its own."""
+    """The whole command, with its report. The runs do next to nothing, but their rows are as large as Euler's."""
     study = folder / "million.toml"
-    study.write_text(STUDY.format(replicates=250_000, budget=100))
+    (folder / "guess.py").write_text(GUESS)
+    text = STUDY.format(replicates=250_000, budget=100).replace("schemes", "samplers").replace("euler(step", "guess(sd")
+    study.write_text(f'plugins = ["guess.py"]{text}')
     start = time.perf_counter()
     command = [sys.executable, "-m", "langbench", "run", study, "--out", folder / "million", "--workers", str(WORKERS)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -154,7 +180,7 @@ def small_saturation(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, speedup, saturation, small_saturation, memory)}
+    parts = {part.__name__: part for part in (scale, one_worker, speedup, saturation, small_saturation, memory)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))
