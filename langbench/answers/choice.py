@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from langbench.answers.recompute import Recompute
 from langbench.answers.rounds import Recipe
 from langbench.engine.geometry import Geometry
 from langbench.engine.run import Run
@@ -90,6 +91,10 @@ def rescaled(registry: Registry, recipe: Recipe, geometry: Geometry) -> Recipe:
 
 def choose_online(registry: Registry, model: Model, prior: Prior, method: str | Online | None) -> Online:
     """Raises InputError where the user's method does not fit. The default falls back on restarting, with a warning."""
+    if model.kernels().values:
+        if method is not None:
+            raise InputError(f"an on-line method follows coordinates, and {model} has other values. Name no method.")
+        return Recompute()
     online: Online = registry.one("online", registry.default("on-line method") if method is None else method)
     if not (reason := online.misfit(model.exact, prior)):
         return online

@@ -38,12 +38,14 @@ class Follower:
         try:
             self.model.check_data(rows, self._lenient)
         except InputError:
-            self.model.check_data(np.vstack([feed.data, rows]), self._lenient)  # so that it counts from the first row
+            # A model with a prior of its own may be improper under any other. It then waits for more rows.
+            if not self.model.own_prior:
+                self.model.check_data(np.vstack([feed.data, rows]), self._lenient)  # to count from the first row
         feed.append(rows)
         if not self.feed:
-            self.prior.placement(feed.p)
+            self.model.prior_placement(self.prior, feed.p)
+            self.names = list(self.model.value_names(feed.data, coordinates(feed.p, names, self.model.own_prior)))
             self.feed = feed
-            self.names = coordinates(feed.p, names)
 
     def answer(self, thorough: bool = False) -> None:
         """Bring `mean` and `sd` up to date."""
@@ -57,8 +59,8 @@ class Follower:
             answers, self._answers = self._answers or self.online.follow(feed), None
             with np.errstate(all="ignore"):
                 mean, sd = (np.array(values, dtype=float) for values in next(answers))
-            if mean.shape != (feed.p,) or sd.shape != (feed.p,):
-                raise ValueError(f"{self.online} gave the shapes {mean.shape} and {sd.shape} for {feed.p} coordinates")
+            if not mean.shape == sd.shape == (size := len(self.names),):
+                raise ValueError(f"{self.online} gave the shapes {mean.shape} and {sd.shape} for {size} coordinates")
             if not np.isfinite(mean + sd).all():
                 raise Diverged(f"the answer of {self.online} at row {feed.n} is not finite")
             self.mean, self.sd, self._answers = mean, sd, answers

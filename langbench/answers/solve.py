@@ -56,7 +56,7 @@ class Solver:
         """Raises NoReference where chains fail their tests, and OutOfTime before there is any answer."""
         self.allowance.grant(self.budget)
         if self.posterior.has_values or not is_convex(self.posterior):
-            return self._from_many_chains()
+            return replace(self, posterior=self.posterior.standardized())._from_many_chains()
         run = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES)
         rounds = survey(run, self.allowance, partial(exact_recipe, self.registry), self.budget / 8)
         return replace(self._pursue(rounds, self._recipe(rounds.exact)), covariance=run.geometry.covariance)

@@ -8,12 +8,14 @@ import numpy as np
 
 from langbench.answers.allowance import Allowance
 from langbench.answers.rounds import Recipe, Rounds, first_round
+from langbench.engine.factors import principal_axes
 from langbench.engine.geometry import Geometry
 from langbench.engine.run import Run
 from langbench.parts.base import Array
 
 _SD_ERROR = 0.015
 _MOST_MISMATCH = 1.5
+_RIDGE = 100.0
 
 
 def survey(run: Run, allowance: Allowance, choose: Callable[[Run], Recipe], most: float) -> Rounds:
@@ -51,5 +53,16 @@ def _stretched(geometry: Geometry, ratios: Array) -> Geometry:
     if geometry.axes is None:
         axes, sds = None, geometry.sds * ratios
     else:
-        axes, sds, _ = np.linalg.svd(ratios[:, None] * geometry.axes * geometry.sds)
+        axes, sds = principal_axes(_stretched_root(geometry.axes * geometry.sds, ratios))
     return replace(geometry, axes=axes, sds=sds, curvatures=sds**-2)
+
+
+def _stretched_root(root: Array, ratios: Array) -> Array:
+    """Scaling each row would tilt a narrow ridge off itself. There, the root is stretched along each row in turn."""
+    sds = np.linalg.norm(root, axis=1)
+    if np.linalg.cond(root / sds[:, None]) < _RIDGE:
+        return ratios[:, None] * root
+    for j in np.argsort(ratios):
+        along = root[j] / (size := np.linalg.norm(root[j]))
+        root = root + (ratios[j] * sds[j] / size - 1) * np.outer(root @ along, along)
+    return root

@@ -40,6 +40,8 @@ def _doubts(follower: Follower) -> Iterator[str]:
     if feed is None or mean is None or sd is None:
         yield f"there is no answer: {feed and feed.improper}"
         return
+    if follower.model.kernels().values:
+        return  # the doubts below are about coordinates, and a reference has made its own tests
     if warning := prior_warning(follower.prior, follower.names, mean, sd, sd**2):
         yield warning
     with np.errstate(all="ignore"), suppress(Diverged):

@@ -57,7 +57,7 @@ def load_subject(
     likelihood = dataset.model
     likelihood.check_data(dataset.values, belief)
     posterior = Posterior(likelihood, belief, dataset.values)
-    names = likelihood.value_names(dataset.values, coordinates(posterior.p, dataset.names))
+    names = likelihood.value_names(dataset.values, coordinates(posterior.p, dataset.names, likelihood.own_prior))
     return Subject(posterior, list(names), posterior.n, [dataset.describe(), assumed(likelihood, belief)])
 
 

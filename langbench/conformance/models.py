@@ -43,13 +43,14 @@ class _Nothing(Model):
 
 
 def prior_claims(bench: Bench, prior: Prior) -> Iterator[Claim]:
-    loc, scale = prior.placement(np.size(getattr(prior, "loc", 0.0)))
+    loc, scale = prior.placement(max(np.size(getattr(prior, key, 0.0)) for key in ("loc", "scale")))
+    narrowest, widest = float(np.min(scale)), float(np.max(scale))
     data = np.zeros((1, len(loc)))
 
     @cache
     def surface() -> Surface:
         plain = Posterior(_Nothing(), interpreted(prior), data)
-        return Surface(Posterior(_Nothing(), prior, data), plain, loc, scale, bench.rng())
+        return Surface(Posterior(_Nothing(), prior, data), plain, loc, narrowest, bench.rng())
 
     def proper() -> str:
         rises = surface().posterior.potentials(loc + scale * np.array([[-1e6], [0.0], [1e6]]))
@@ -60,7 +61,10 @@ def prior_claims(bench: Bench, prior: Prior) -> Iterator[Claim]:
         return "u rises on both sides" if prior.proper else "it is improper, as declared"
 
     yield from _surface_claims(surface)
-    yield Claim("convexity and Lipschitz constants", lambda: surface().bounded(*np.divide(prior.bounds(), scale**2)))
+    yield Claim(
+        "convexity and Lipschitz constants",
+        lambda: surface().bounded(*np.divide(prior.bounds(), [widest**2, narrowest**2])),
+    )
     yield Claim("proper", proper)
 
 
@@ -114,7 +118,7 @@ class _Trial:
     def _surface(self, data: Array) -> Surface:
         model, flat = self.model, self.bench.registry.one("prior", "flat")
         plain = Posterior(interpreted(model), flat, data)
-        scale = float(getattr(model.exact, "scale", 1.0))
+        scale = simulator.unit(model.exact)
         return Surface(Posterior(model, flat, data), plain, model.guess(data), scale, self.bench.rng(2))
 
     @cached_property

@@ -17,6 +17,12 @@ GROUPS, GROUP_ROWS = 2500, 8
 DECLARED = "`simulate` draws from the density that the potential defines"
 
 
+def unit(model: Model) -> float:
+    """The model's `scale`, where that is a number."""
+    scale = getattr(model, "scale", 1.0)
+    return float(scale) if isinstance(scale, int | float) else 1.0
+
+
 def _draw(bench: Bench, model: Model, theta: Array, n: int) -> Array:
     try:
         return np.asarray(model.simulate(bench.rng(3), theta, n), dtype=float)
@@ -37,7 +43,7 @@ def _distribution(bench: Bench, model: Model) -> str:
     """Kolmogorov and Smirnov's test, against the density integrated on a grid."""
     draws = np.sort(_draw(bench, model, np.zeros(2), DRAWS // 2).ravel())
     single = Posterior(model, bench.registry.one("prior", "flat"), np.zeros((1, 1)))
-    grid = getattr(model, "scale", 1.0) * 1e-2 * np.sinh(np.linspace(-14, 14, 40_001))
+    grid = unit(model) * 1e-2 * np.sinh(np.linspace(-14, 14, 40_001))
     potential = np.nan_to_num(single.potentials(-grid[:, None]), nan=math.inf, posinf=math.inf)
     density = np.exp(potential.min() - potential)
     cumulative = np.append(0.0, np.cumsum(np.diff(grid) * (density[1:] + density[:-1])))
@@ -67,7 +73,7 @@ def _likelihood_ratios(bench: Bench, model: Model, theta: Array) -> str:
 
     for direction in bench.rng(4).standard_normal((2, len(theta))):
         # A shift of a third of an sd keeps the ratios' tails light.
-        shift = 1e-2 * getattr(model, "scale", 1.0) * direction
+        shift = 1e-2 * unit(model) * direction
         found = rises(shift * 0.3 / rises(shift, 100).std(), GROUPS)
         ratios = np.exp(-found)
         (odd, even), errors = mean_and_error(np.column_stack([ratios @ [0.5, -0.5], ratios.mean(axis=1) - 1]))

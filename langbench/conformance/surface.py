@@ -115,9 +115,9 @@ class Surface:
         slack = 1e-5 * np.maximum(np.median(np.abs(found)), own) + 1e-7 / self.scale**2
         measured = f"curvatures from {found.min():.4g} to {found.max():.4g}"
         declared = f"curvatures from {low:.4g} to {high:.4g}"
-        if not (found >= -slack).all():
+        if low >= 0 and not (found >= -slack).all():
             raise Fault(declared, measured, "the potential is not convex, as the mode search and references assume")
-        if (found < low * (1 - 1e-5) - slack).any():
+        if (found < low - 1e-5 * abs(low) - slack).any():
             raise Fault(declared, measured, "the convexity constant is too large")
         if (found > high * (1 + 1e-5) + slack).any():
             raise Fault(declared, measured, "the Lipschitz constant is too small")

@@ -87,7 +87,7 @@ class Feed:
 
     @cached_property
     def _terms(self) -> Program:
-        loc, scale = self.prior.placement(self.p)
+        loc, scale = self.model.prior_placement(self.prior, self.p)
         data = (self.model.prepare(self._rows[: self.first]), self._count, loc, 1 / scale, self.prior.shape())
         kernels = _term_kernels(self.model.kernels().add_term, self.prior.du)
         return Program(kernels, data, self.model.compiled and self.prior.compiled)
@@ -132,6 +132,6 @@ def _term_kernels(add_term: Kernel, du: Kernel) -> dict[str, Kernel]:
     def of_prior(theta: Array, data: Any, out: Array) -> None:
         _, _, loc, inverse_scale, shape = data
         for j in range(out.size):
-            out[j] = du((theta[j] - loc[j]) * inverse_scale, shape) * inverse_scale
+            out[j] = du((theta[j] - loc[j]) * inverse_scale[j], shape) * inverse_scale[j]
 
     return {"minibatch": of_row, "gradient": of_prior}

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from langbench.engine.factors import principal_axes, require_resolved, sound_cholesky
 from langbench.engine.posterior import Posterior
 from langbench.engine.program import Program
 from langbench.errors import Diverged
@@ -15,6 +16,8 @@ from langbench.parts.base import Array
 
 _NODE = math.sqrt(3)
 """Probes sit this many sd from the mode: the Gauss-Hermite nodes, where differences are posterior averages."""
+_LEAST_RATIO = 1e-10
+"""Of a Hessian's least eigenvalue to its greatest, for the least to keep six digits."""
 _LOPSIDED = 1.83
 """A steepening at which the flatter side's gradient is a tenth of the steeper's."""
 
@@ -100,8 +103,7 @@ def measure_geometry(posterior: Posterior, mode: Array, hessian: Array) -> Geome
         if max(steepening.tolist()) > _LOPSIDED:
             _widen(posterior, mode, curvatures, steepening, np.sign(skewness))
     else:
-        curvatures, axes = np.linalg.eigh(hessian)
-        sds = 1 / np.sqrt(np.maximum(curvatures, 1e-16 * curvatures[-1]))
+        axes, sds = _principal(posterior, mode, hessian)
         shifts = (axes * (_NODE * sds)).T
         slopes = posterior.gradients(np.vstack([mode + shifts, mode - shifts])) @ (axes * sds)
         up, down = slopes[: posterior.p], slopes[posterior.p :]
@@ -112,6 +114,18 @@ def measure_geometry(posterior: Posterior, mode: Array, hessian: Array) -> Geome
     if not all(0 < curvature < math.inf for curvature in curvatures.tolist()):
         raise Diverged(f"{posterior.model} has no finite, positive curvature around its mode")
     return Geometry(curvatures, 1 / np.sqrt(curvatures), steepening, skewness, axes)
+
+
+def _principal(posterior: Posterior, mode: Array, hessian: Array) -> tuple[Array, Array]:
+    """The Hessian's axes, and the sd along each. Its own eigenvectors serve only while its eigenvalues are close."""
+    curvatures, axes = np.linalg.eigh(hessian)
+    if not curvatures[0] > _LEAST_RATIO * curvatures[-1]:
+        factor = posterior.precise_factor(mode, hessian)
+        if (factor := sound_cholesky(hessian) if factor is None else factor) is not None:
+            root = np.linalg.inv(factor)
+            require_resolved(factor, np.abs(mode) + np.linalg.norm(root, axis=1))
+            return principal_axes(root)
+    return axes, 1 / np.sqrt(np.maximum(curvatures, 1e-16 * curvatures[-1]))
 
 
 def _widen(posterior: Posterior, mode: Array, curvatures: Array, steepening: Array, steep_side: Array) -> None:

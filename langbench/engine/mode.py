@@ -38,6 +38,8 @@ class Surface(Protocol):
 
     def hessian(self, theta: Array) -> Array: ...
 
+    def precise_factor(self, theta: Array, hessian: Array) -> Array | None: ...
+
     def smoothed(self, step: float) -> Surface: ...
 
 
@@ -154,10 +156,13 @@ def _newton(posterior: Surface, x: Array) -> tuple[Array, Array]:
     g = posterior.gradient(x)
     for _ in range(_ROUNDS):
         hessian = posterior.hessian(x)
-        # The ridge serves where the potential is flat to rounding, as far out in a linear tail.
-        ridge = np.diag(1e-13 * hessian.diagonal() + 1e-100)
-        step = -np.linalg.solve(hessian + ridge, g)
-        gain = -float(g @ step)
+        if (factor := posterior.precise_factor(x, hessian)) is None:
+            # The ridge serves where the potential is flat to rounding, as far out in a linear tail.
+            step = -np.linalg.solve(hessian + np.diag(1e-13 * hessian.diagonal() + 1e-100), g)
+            gain = -float(g @ step)
+        else:
+            slope = g @ (root := np.linalg.inv(factor))
+            step, gain = -root @ slope, float(slope @ slope)
         if not gain >= 0:
             break
         if gain < _CLOSE:

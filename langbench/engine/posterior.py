@@ -12,9 +12,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from langbench.engine import clock
+from langbench.engine.factors import inverse_root, require_resolved, sound_cholesky, with_diagonal
 from langbench.engine.meter import Meter
+from langbench.engine.metric import IDENTITY, Dense
 from langbench.engine.mode import find_mode, search_mode
-from langbench.engine.potential import add_prior, likelihood
+from langbench.engine.potential import add_prior, likelihood, prior_curvature
 from langbench.engine.program import Program, map_rows
 from langbench.errors import Diverged
 from langbench.parts.base import Array
@@ -47,6 +49,7 @@ class Posterior:
         self.meter = Meter(self.n)
         self.guess = np.array(model.guess(self.data), dtype=float)
         self._known: dict[str, Any] = {}
+        self._coordinates = IDENTITY
         self._bind(model, model.prepare(self.data))
         self.terms = self.n * self.p if isinstance(model, Model) else max(self.p, sum(_sizes(self.prepared)))
         """Roughly how many operations a gradient takes."""
@@ -63,7 +66,9 @@ class Posterior:
         self._attach()
 
     def _attach(self) -> None:
-        self.program = add_prior(self._likelihood, self.prior, self.p, self.meter.counts, self.hessian_cost)
+        self._placement = self.model.prior_placement(self.prior, self.p)
+        self._plain = add_prior(self._likelihood, self.prior, *self._placement, self.meter.counts, self.hessian_cost)
+        self.program = self._coordinates.program(self._plain)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -73,10 +78,11 @@ class Posterior:
     @property
     def has_values(self) -> bool:
         """The named values are not the coordinates themselves."""
-        return self._values is not None
+        return self._values is not None or self._coordinates is not IDENTITY
 
     def values(self, points: Array) -> Array:
         """The constrained and derived values at each row. They are not charged."""
+        points = self._coordinates.to_x(points)
         if self._values is None:
             return points
         return map_rows(self._values, self.prepared, points, len(self.names), self.model.compiled)
@@ -103,8 +109,44 @@ class Posterior:
     def hessian(self, theta: Array) -> Array:
         """A matrix, or its diagonal if the posterior is separable. Kinks give a typical curvature instead."""
         self.meter.require(self.hessian_cost)
-        self.program.hessian(self._point(theta), out := np.empty(self.p if self.separable else self.p**2))
-        return out if self.separable else out.reshape(self.p, self.p)
+        point, to_z = self._coordinates.to_x(self._point(theta)), self._coordinates.gradient_to_z
+        self._plain.hessian(point, out := np.empty(self.p if self.separable else self.p**2))
+        return out if self.separable else to_z(to_z(out.reshape(self.p, self.p).T).T)
+
+    def precise_factor(self, theta: Array, hessian: Array) -> Array | None:
+        """An upper triangle R with R'R the Hessian at theta, found without the given Hessian if that is unsound.
+
+        None if it is sound, or if there is no other way. Only then is nothing charged.
+        """
+        if self.separable or self._coordinates is not IDENTITY or sound_cholesky(hessian) is not None:
+            return None
+        if (root := self.model.hessian_root(self.data, theta)) is None:
+            return self._factor_by_differences(theta, hessian)
+        self.meter.require(self.hessian_cost)
+        self.meter.counts[0] += self.hessian_cost
+        return with_diagonal(root, self.prior_curvatures(theta))
+
+    def _factor_by_differences(self, theta: Array, hessian: Array) -> Array | None:
+        """For any other regression: from gradients, in the coordinates that make its design's columns orthogonal."""
+        if not self.model.regression or self._rows.shape[1] != self.p + 1:
+            return None
+        design, curvatures = self._rows[:, :-1], self.prior_curvatures(theta)
+        weight = np.median(np.abs(hessian.diagonal() - curvatures) / ((design**2).sum(axis=0) + 1e-300))
+        factor = with_diagonal(math.sqrt(weight) * design, curvatures)
+        root = np.linalg.inv(factor)
+        slopes = self.gradients(theta + 0.1 * np.vstack([root.T, -root.T])) @ root
+        change = (slopes[: self.p] - slopes[self.p :]) / 0.2
+        correction = sound_cholesky((change + change.T) / 2)
+        return factor if correction is None else correction @ factor
+
+    def prior_curvatures(self, theta: Array) -> Array:
+        """The diagonal of the Hessian that the prior adds."""
+        (loc, scale), second, shape = (
+            self._placement,
+            prior_curvature(self.prior.du, self.prior.d2u),
+            self.prior.shape(),
+        )
+        return np.array([second(z, shape) for z in ((theta - loc) / scale).tolist()]) / scale**2
 
     def potentials(self, points: Array) -> Array:
         """The potential at each row."""
@@ -125,8 +167,9 @@ class Posterior:
 
     def kinks(self) -> Array:
         """For a separable posterior, where each coordinate's potential is not analytic: p rows."""
-        loc, scale = self.prior.placement(self.p)
-        return np.hstack([self.model.kinks(self.data), loc[:, None] + scale * np.array(self.prior.corners())])
+        loc, scale = self._placement
+        corners = loc[:, None] + np.outer(np.nan_to_num(scale, posinf=0.0), self.prior.corners())
+        return np.hstack([self.model.kinks(self.data), corners])
 
     def with_model(self, model: Potential, prepared: Any = None) -> Self:
         """The same data, prior and meter under another model, whose kernels read `prepared` if that is given."""
@@ -139,6 +182,17 @@ class Posterior:
         """The same data, model and meter under another prior."""
         twin = copy.copy(self)
         twin.prior, twin._known = prior, {}
+        twin._attach()
+        return twin
+
+    def standardized(self) -> Self:
+        """The same named values, on the coordinates of the model's `normal_approximation` if it gives one."""
+        if self.separable or (found := self.model.normal_approximation(self.data, self.prior)) is None:
+            return self
+        twin, (centre, root) = copy.copy(self), found
+        twin._known, twin.guess, inverse = {}, np.zeros(self.p), inverse_root(root)
+        require_resolved(inverse, np.abs(centre) + np.linalg.norm(root, axis=1))
+        twin._coordinates = Dense(centre, np.ascontiguousarray(root), inverse)
         twin._attach()
         return twin
 

@@ -14,7 +14,7 @@ from langbench.parts.prior import Prior
 class _Terms(NamedTuple):
     likelihood: Program
     loc: Array
-    inverse_scale: float
+    inverse_scale: Array
     shape: tuple[float, ...]
     meter: Array
     hessian_cost: float
@@ -25,9 +25,8 @@ def likelihood(model: Potential, rows: Array, prepared: Any) -> Program:
     return Program(_completed(model.kernels(), model.separable), (prepared, rows), model.compiled)
 
 
-def add_prior(inner: Program, prior: Prior, p: int, meter: Array, hessian_cost: float) -> Program:
+def add_prior(inner: Program, prior: Prior, loc: Array, scale: Array, meter: Array, hessian_cost: float) -> Program:
     """The posterior's operations. `meter` counts full gradients, and the single observations of minibatches."""
-    loc, scale = prior.placement(p)
     kernels = _prior_kernels(prior.u, prior.du, prior.d2u)
     terms = _Terms(inner, loc, 1 / scale, prior.shape(), meter, hessian_cost)
     return Program({name: kernels[name] for name in inner.kernels}, terms, prior.compiled)
@@ -79,22 +78,28 @@ def _completed(kernels: Kernels, separable: bool) -> dict[str, Kernel]:
     return (operations | {"minibatch": sampled}) if add_term else operations
 
 
-@lru_cache(maxsize=256)
-def _prior_kernels(u: Kernel, du: Kernel, d2u: Kernel | None) -> dict[str, Kernel]:
+def prior_curvature(du: Kernel, d2u: Kernel | None) -> Kernel:
+    """The prior's u'', by differences if it does not give that."""
+
     def difference(z: float, shape: Any) -> float:
         return (du(z + _spacing(z), shape) - du(z - _spacing(z), shape)) / (2 * _spacing(z))
 
-    second = d2u or difference
+    return d2u or difference
+
+
+@lru_cache(maxsize=256)
+def _prior_kernels(u: Kernel, du: Kernel, d2u: Kernel | None) -> dict[str, Kernel]:
+    second = prior_curvature(du, d2u)
 
     def prior_value(theta: Array, terms: _Terms) -> float:
         total = 0.0
         for j in range(theta.size):
-            total += u((theta[j] - terms.loc[j]) * terms.inverse_scale, terms.shape)
+            total += u((theta[j] - terms.loc[j]) * terms.inverse_scale[j], terms.shape)
         return total
 
     def add_prior_slope(theta: Array, terms: _Terms, out: Array) -> None:
         for j in range(theta.size):
-            out[j] += du((theta[j] - terms.loc[j]) * terms.inverse_scale, terms.shape) * terms.inverse_scale
+            out[j] += du((theta[j] - terms.loc[j]) * terms.inverse_scale[j], terms.shape) * terms.inverse_scale[j]
 
     def value(theta: Array, terms: _Terms) -> float:
         terms.meter[0] += 1
@@ -116,8 +121,8 @@ def _prior_kernels(u: Kernel, du: Kernel, d2u: Kernel | None) -> dict[str, Kerne
         terms.likelihood.hessian(theta, out)
         stride = 1 if out.size == theta.size else theta.size + 1
         for j in range(theta.size):
-            z = (theta[j] - terms.loc[j]) * terms.inverse_scale
-            out[j * stride] += second(z, terms.shape) * terms.inverse_scale**2
+            z = (theta[j] - terms.loc[j]) * terms.inverse_scale[j]
+            out[j * stride] += second(z, terms.shape) * terms.inverse_scale[j] ** 2
 
     def sampled(theta: Array, terms: _Terms, picks: Array, out: Array) -> None:
         terms.meter[1] += picks.size  # whole observations, so that no rounding builds up

@@ -304,7 +304,10 @@ class Run:
         """With bounded gradients an unstable chain stays finite and wrong, so the step itself is tested."""
         if not (self.smooth and is_convex(self._plain)):
             return
-        curvature = self._chain_frame.metric.top_curvature(self._plain.once("hessian", _mode_hessian))
+        metric, (hessian, factor) = self._chain_frame.metric, self._plain.once("hessian", _mode_hessian)
+        curvature = (
+            metric.top_curvature(hessian) if factor is None else np.linalg.norm(metric.gradient_to_z(factor), 2) ** 2
+        )
         if curvature > 0 and step > (limit := scheme.stability(curvature)):
             raise Diverged(f"step {step:.4g} is past {scheme.name}'s stability limit at the mode, {limit:.4g}")
 
@@ -321,5 +324,7 @@ class Run:
         return 3 + math.log1p(distance * math.sqrt(slowest)) + 2 * max(travel - 1, 0.0)
 
 
-def _mode_hessian(posterior: Posterior) -> Array:
-    return posterior.hessian(find_mode(posterior)[0])
+def _mode_hessian(posterior: Posterior) -> tuple[Array, Array | None]:
+    """With its precise factor, where it is ill-conditioned."""
+    hessian = posterior.hessian(mode := find_mode(posterior)[0])
+    return hessian, posterior.precise_factor(mode, hessian)

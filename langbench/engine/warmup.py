@@ -14,6 +14,7 @@ import numpy as np
 
 from langbench.engine.adaptation import Draws, Schedule, adapt, first_point
 from langbench.engine.explorer import Explorer
+from langbench.engine.factors import inverse_root
 from langbench.engine.geometry import Geometry, measure_geometry
 from langbench.engine.metric import IDENTITY, Dense, Diagonal, Metric
 from langbench.engine.metric_fit import MetricKind
@@ -96,7 +97,9 @@ def metric_of(centre: Array, geometry: Geometry) -> Metric:
     """The coordinates along a geometry's axes, in units of its sds."""
     if geometry.axes is None:
         return Diagonal(centre, geometry.sds)
-    return Dense(centre, geometry.axes * geometry.sds, (geometry.axes / geometry.sds).T)
+    root, sds = geometry.axes * geometry.sds, geometry.sds
+    # Rounding leaves the axes orthogonal only beside the longest, which matters once the sds differ widely.
+    return Dense(centre, root, (geometry.axes / sds).T if sds.min() > 1e-5 * sds.max() else inverse_root(root))
 
 
 def _laplace_if_it_fits(posterior: Posterior, rng: np.random.Generator) -> Laplace | None:

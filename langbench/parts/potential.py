@@ -88,6 +88,17 @@ class Potential(Part):
         """The part that references and simulations use: itself, unless it approximates another."""
         return self
 
+    @property
+    def own_prior(self) -> int:
+        """How many coordinates, at the end, have their prior in the potential. The user's prior is for the others."""
+        return 0
+
+    def prior_placement(self, prior: Prior, p: int) -> tuple[Array, Array]:
+        """The prior's `loc` and `scale` for each of p coordinates. The scale is infinite where it does not apply."""
+        loc, scale = np.zeros(p), np.full(p, math.inf)
+        loc[: p - self.own_prior], scale[: p - self.own_prior] = prior.placement(p - self.own_prior)
+        return loc, scale
+
     def kernels(self) -> Kernels:
         """The same functions for any parameters, where possible, so that a sweep compiles once."""
         raise NotImplementedError(f"the {self.kind} {self.name} defines no kernels")
@@ -122,6 +133,17 @@ class Potential(Part):
 
     def quadratic(self, data: Any) -> tuple[Array, Array, Array] | None:
         """(P, c, b) if the potential is d'Pd / 2 - b'd at theta = c + d, for a closed form. P may be a diagonal."""
+        return None
+
+    def hessian_root(self, data: Any, theta: Array) -> Array | None:
+        """A matrix A, with p columns, such that A'A is the Hessian. It is used where the Hessian is ill-conditioned."""
+        return None
+
+    def normal_approximation(self, data: Any, prior: Prior) -> tuple[Array, Array] | None:
+        """A rough mean of theta, and R such that R R' is its rough covariance, for a potential that is not convex.
+
+        The chains of a reference or an estimate then move on z, where theta = mean + R z. A study's runs never see it.
+        """
         return None
 
     def noise_facts(self, p: int) -> NoiseFacts | None:

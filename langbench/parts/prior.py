@@ -12,7 +12,7 @@ from langbench.parts.base import Array, Part
 
 
 class Prior(Part):
-    """Minus the log-density is the sum over j of u((theta_j - loc_j) / scale), for a scalar kernel u.
+    """Minus the log-density is the sum over j of u((theta_j - loc_j) / scale_j), for a scalar kernel u.
 
     Give the static methods `u` and `du`, and `d2u` if you can. Each takes (z, shape), where `shape` is the tuple that
     the method of that name returns. Parameters called `loc` and `scale` shift and scale the prior.
@@ -41,12 +41,28 @@ class Prior(Part):
         """The values of z at which u is not analytic."""
         return ()
 
-    def placement(self, p: int) -> tuple[Array, float]:
-        """`loc`, of length p, and `scale`."""
-        loc = np.asarray(getattr(self, "loc", 0.0), dtype=float)
-        if loc.ndim and loc.size != p:
-            raise InputError(f"the prior {self} has {loc.size} values of loc, but the parameter has {p} coordinates")
-        return np.full(p, loc), float(getattr(self, "scale", 1.0))
+    def placement(self, p: int) -> tuple[Array, Any]:
+        """Where the prior puts each of p coordinates.
+
+        Returns
+        -------
+        loc : ndarray
+            Of length p.
+        scale : float or ndarray
+            Of length p if the prior was given one for each coordinate.
+
+        Raises
+        ------
+        InputError
+            If either was given with another length.
+        """
+        loc, scale = (np.asarray(getattr(self, key, usual), dtype=float) for key, usual in (("loc", 0), ("scale", 1)))
+        for key, given in ("loc", loc), ("scale", scale):
+            if given.ndim and given.size != p:
+                raise InputError(
+                    f"the prior {self} has {given.size} values of {key}, but the parameter has {p} coordinates"
+                )
+        return np.full(p, loc), scale if scale.ndim else float(scale)
 
     def smoothed(self, width: float) -> Prior:
         """The prior's Moreau envelope of this width; itself if it is smooth."""

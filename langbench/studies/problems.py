@@ -64,7 +64,7 @@ class ProblemReader:
             raise source.error(place, f"a study may have at most {limits.PROBLEMS:,} problems")
         for problem in _named(names.name, problems) if names.name else problems:
             with source.at(*place, "prior"):
-                problem.prior.placement(problem.p)
+                problem.model.prior_placement(problem.prior, problem.p)
             identity = repr(problem_identity(problem))
             if supplied:
                 with source.at(*place, "reference"):
@@ -167,13 +167,13 @@ class ProblemReader:
             values = np.ascontiguousarray(dataset.values, dtype="<f8")
             values.flags.writeable = False
             for prior in priors:
-                prior.placement(model.dimension(values))
+                model.prior_placement(prior, model.dimension(values))
                 model.check_data(values, prior)
         digest = hashlib.sha256(values.data).hexdigest() + "-{}x{}".format(*values.shape)
         self.data.setdefault(digest, values)
         self.notes[dataset.describe()] = digest
         p = model.dimension(values)
-        names = tuple(model.value_names(values, coordinates(p, dataset.names)))
+        names = tuple(model.value_names(values, coordinates(p, dataset.names, model.own_prior)))
         for prior in priors:
             label = f"{title}: {_posterior_label(model, prior)}"
             yield Problem(label, model, prior, len(values), p, names, data_digest=digest)

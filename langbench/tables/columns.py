@@ -39,7 +39,7 @@ class Selection:
     def may_have_levels(self, position: int, model: Model) -> bool:
         """Only a regression's covariates may, and a response that is one of two outcomes."""
         if self.labels[position] == self.response:
-            return getattr(model, "binary", False) and not self.trials
+            return model.binary and not self.trials
         return model.regression and self.labels[position] != self.trials
 
     def left_out(self) -> list[str]:
@@ -58,9 +58,10 @@ def numbered(width: int) -> list[str]:
     return [f"x{number}" for number in range(1, width + 1)]
 
 
-def coordinates(p: int, columns: Sequence[str] = ()) -> list[str]:
-    """Names for the parameter's coordinates: those of the columns, if it has one coordinate for each."""
-    return list(columns) if len(columns) == p else [f"theta{number}" for number in range(1, p + 1)]
+def coordinates(p: int, columns: Sequence[str] = (), extra: int = 0) -> list[str]:
+    """Names for the parameter's coordinates: those of the columns, if it has one for each, then `extra` others."""
+    named = list(columns) if len(columns) == p - extra else []
+    return named + [f"theta{number}" for number in range(len(named) + 1, p + 1)]
 
 
 def select(header: Sequence[str], options: DataOptions, model: Model, source: str) -> Selection:

@@ -67,7 +67,7 @@ def doubts_about_scale(rows: Array, coding: Coding, model: Model) -> Iterator[st
     """Compare the residuals of a model's rows with noise that is simulated at its fixed `scale`."""
     model, p = model.exact, len(coding.names)
     scale = getattr(model, "scale", None)
-    if not isinstance(scale, float) or getattr(model, "binary", False) or model.dimension(rows) != p:
+    if not isinstance(scale, float) or model.binary or model.dimension(rows) != p:
         return
     rng = np.random.default_rng(0)
     if len(rows) > (size := _SAMPLE + p * model.regression):

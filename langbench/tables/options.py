@@ -52,7 +52,7 @@ class DataOptions(BaseModel):
         for key in ("intercept", "response", "trials", "categorical", "levels"):
             if getattr(self, key) and not model.regression:
                 raise InputError(f"the option {key} is for regressions, and the model {model} is not one")
-        takes_trials = getattr(model, "binary", False) and "trials" in type(model).model_fields
+        takes_trials = model.binary and "trials" in type(model).model_fields
         if self.trials is None:
             if takes_trials and dict(model)["trials"]:
                 raise InputError(f"the model {model} needs a column of trials. Name it with --trials.")

@@ -27,7 +27,11 @@ def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
         if previous:
             error = np.abs(current.mean - previous.mean) + current.error
             variance_error = np.abs(current.variance - previous.variance) + current.variance_error
+            # On an ill-conditioned design the rounding of theta leaves a floor, which no finer grid lowers.
+            floor = best and np.all(error**2 < 1e-10 * current.variance) and np.any(error > best.error / 2)
             best = replace(current, error=error, variance_error=variance_error)
+            if floor and np.all(error**2 > 1e-18 * current.variance):
+                break
             if np.all(error**2 < 1e-18 * current.variance) and np.all(variance_error < 1e-8 * current.variance):
                 break
         previous = current

@@ -21,12 +21,7 @@ def poincare(posterior: Posterior) -> float | None:
     """Exact for a Gaussian posterior and good to 1e-4 for a separable, convex one. None where it is only bounded."""
     posterior = unapproximated(posterior)
     if (form := gaussian_form(posterior)) is not None:
-        precision = form[1]
-        if precision.ndim == 1:
-            return float(1 / precision.min())
-        # The top of the inverse, since the bottom of a badly scaled matrix is lost to rounding.
-        unit = np.outer(*[precision.diagonal() ** -0.5] * 2)
-        return float(np.linalg.eigvalsh(np.linalg.inv(precision * unit) * unit)[-1])
+        return float(form.root.max() if form.root.ndim == 1 else np.linalg.norm(form.root, 2)) ** 2
     if not (posterior.separable and is_convex(posterior)):
         return None
     return max(marginal.width**2 / _gap(marginal) for marginal in marginals(posterior))

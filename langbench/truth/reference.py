@@ -56,7 +56,8 @@ def exact(posterior: Posterior, target: str | Observable = "mean") -> Truth:
         if is_convex(posterior) and (truth := _from_the_mode(posterior, observed)):
             return truth
         try:
-            return replace(long_chains(posterior, observed), convex=is_convex(posterior))
+            moved = posterior.standardized()
+            return replace(long_chains(moved, Observed(moved, target)), convex=is_convex(posterior))
         except OverBudget:
             raise NoReference("the chains could not be tuned with the work that a reference may take") from None
 

@@ -5,6 +5,7 @@ It subtracts the gradient as a control variate, and takes its error from indepen
 
 import numpy as np
 
+from langbench.engine.factors import inverse_root
 from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
@@ -69,7 +70,8 @@ def importance_sampling(
         weights = np.exp(logs - (top := logs.max()))
         centre = weights @ points / weights.sum()
         if weights.sum() ** 2 > 50 * p * (weights @ weights):  # with fewer points the covariance would collapse
-            root = np.linalg.cholesky(np.atleast_2d(np.cov(points.T, aweights=weights)))
+            spread = np.cov(inverse_root(root) @ (points - centre).T, aweights=weights)
+            root = root @ np.linalg.cholesky(np.atleast_2d(spread))
     observed = observed or Observed(posterior)
     # Of another observable than the coordinates, the plain average is taken.
     sums = _Sums(_REPEATS, observed(centre), root if observed.identity else np.zeros((observed.size, 1)))

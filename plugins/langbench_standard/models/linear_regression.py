@@ -1,50 +1,18 @@
 """Linear regression with Gaussian noise."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import BeforeValidator
 
-from langbench.plugin import Array, Kernels, Positive
-from langbench_standard.models.design import triangle, unit_columns, well_conditioned
+from langbench.plugin import Array, InputError, Kernels, Moments, Positive, Prior, exp
+from langbench_standard.models import fitted_scale
+from langbench_standard.models.design import triangle
 from langbench_standard.models.lanes import WIDTH, aligned, load, spread, store, total
+from langbench_standard.models.least_squares import least_squares
 from langbench_standard.models.regression import Regression, score
-
-
-class LeastSquares(NamedTuple):
-    """|y - X theta|^2 = |factor (theta - centre) - target|^2 + remainder, from the QR factorisation of X."""
-
-    factor: Array
-    """R, which is upper triangular."""
-    centre: Array
-    """The fit, along all but the weakest directions. Expanding about it keeps a large response from cancelling."""
-    target: Array
-    remainder: float
-
-
-def least_squares(design: Array, response: Array) -> LeastSquares:
-    """Factorise a regression of any shape and rank."""
-    from scipy.linalg import lapack, solve_triangular
-
-    size = min(design.shape)
-    packed, blocks, _ = lapack.dgeqrt(min(size, 64), design)
-    factor = np.ascontiguousarray(np.triu(packed[:size]))
-
-    def rotated(vector: Array) -> Array:
-        return lapack.dgemqrt(packed[:, :size], blocks, vector[:, None], trans="T")[0][:, 0]
-
-    noise = np.empty((size, 0))
-    if well_conditioned(factor):
-        centre = solve_triangular(factor, rotated(response)[:size], check_finite=False)
-    else:
-        scaled, sizes = unit_columns(factor)
-        left, values, right = np.linalg.svd(scaled, full_matrices=False)
-        firm, noise = values > 1e-7 * values[0], left[:, values <= 1e-15 * values[0]]
-        centre = (rotated(response)[:size] @ left[:, firm] / values[firm]) @ right[firm] / sizes
-    residual = rotated(response - design @ centre)
-    # Where columns are collinear, R holds only rounding, which must not be fitted to the response.
-    unfitted = residual[:size] @ noise
-    remainder = residual[size:] @ residual[size:] + unfitted @ unfitted
-    return LeastSquares(factor, centre, residual[:size] - noise @ unfitted, float(remainder))
 
 
 class _Data(NamedTuple):
@@ -55,40 +23,117 @@ class _Data(NamedTuple):
     work: Array
     """Two rows: room for theta - centre, and for the gradient."""
     inverse_variance: float
+    remainder: float
+    rows: float
+
+
+def _number_or_fit(scale: Any) -> Any:
+    if isinstance(scale, str) and scale != "fit":
+        raise ValueError("should be a positive number or 'fit'")
+    return scale
 
 
 class LinearRegression(Regression):
-    """y = a . theta + scale * N(0, 1). The data enter through their QR factor, so a gradient costs p^2 at any n."""
+    """y = a . theta + scale * N(0, 1). The data enter through their QR factor, so a gradient costs p^2 at any n.
+
+    With scale='fit' the noise's sd is one more value, sigma, whose prior density is 1 / sigma. Its coordinate is
+    log sigma, and the prior that the user names is for the coefficients alone.
+    """
 
     name = "linear_regression"
-    scale: Positive = 1.0
+    scale: Annotated[Positive | Literal["fit"], BeforeValidator(_number_or_fit)] = 1.0
+
+    @property
+    def _fitted(self) -> bool:
+        return self.scale == "fit"
+
+    @property
+    def _unit(self) -> float:
+        """What the rows are divided by."""
+        return 1.0 if self.scale == "fit" else self.scale
+
+    @property
+    def convex(self) -> bool:  # type: ignore[override]
+        return not self._fitted
+
+    @property
+    def own_prior(self) -> int:
+        return int(self._fitted)
 
     def kernels(self) -> Kernels:
+        if self._fitted:
+            return Kernels(_fitted_value, _fitted_slope, _fitted_both, _fitted_curvature, _fitted_add_term, _values)
         return Kernels(_value, _slope, _both, _curvature, _add_term)
 
+    def dimension(self, data: Array) -> int:
+        return data.shape[1] - 1 + self._fitted
+
+    def value_names(self, data: Array, coordinates: Sequence[str]) -> Sequence[str]:
+        names = list(coordinates[: data.shape[1] - 1])
+        if self._fitted and "sigma" in names:
+            raise InputError(f"a covariate is called sigma, as is the sd that {self} fits. Rename the column.")
+        return names + ["sigma"] * self._fitted
+
+    def check_data(self, data: Array, prior: Prior) -> None:
+        super().check_data(data, prior)
+        if not self._fitted:
+            return
+        if len(data) < (least := 3 + (data.shape[1] - 1) * (not prior.proper)):
+            raise InputError(
+                f"{self} needs at least {least} rows under the {prior.name} prior, or its variances are infinite, "
+                f"and there are {len(data)}. Drop a column, or give the scale as a number."
+            )
+        fit = least_squares(data[:, :-1], data[:, -1])
+        if not math.sqrt(fit.remainder) > 1e-13 * np.linalg.norm(np.abs(data[:, :-1]) @ np.abs(fit.centre)):
+            raise InputError(
+                f"the posterior of {self} is improper: the covariates fit the response exactly, as far as float64 can "
+                "tell. Drop a column, or give the scale as a number."
+            )
+
     def guess(self, data: Array) -> Array:
-        return least_squares(data[:, :-1], data[:, -1]).centre
+        fit = least_squares(data[:, :-1], data[:, -1])
+        if not self._fitted:
+            return fit.centre
+        return np.append(fit.centre, math.log((fit.remainder + fit.target @ fit.target) / len(data) + 1e-300) / 2)
 
     def prepare(self, data: Array) -> _Data:
-        factor, centre, target, _ = least_squares(data[:, :-1], data[:, -1])
-        rows, columns = -len(factor) % 4, -centre.size % WIDTH
-        padded = aligned(np.pad(factor / self.scale, ((0, rows), (0, columns))))
+        factor, centre, target, remainder = least_squares(data[:, :-1], data[:, -1])
+        rows, columns, unit = -len(factor) % 4, -centre.size % WIDTH, self._unit
+        padded = aligned(np.pad(factor / unit, ((0, rows), (0, columns))))
         work = aligned(np.zeros((2, padded.shape[1])))
-        return _Data(padded, centre, np.pad(target / self.scale, (0, rows)), work, self.scale**-2)
+        return _Data(padded, centre, np.pad(target / unit, (0, rows)), work, unit**-2, remainder, float(len(data)))
 
-    def hessian_root(self, data: Array, theta: Array) -> Array:
-        return triangle(data[:, :-1]) / self.scale
+    def hessian_root(self, data: Array, theta: Array) -> Array | None:
+        return None if self._fitted else triangle(data[:, :-1]) / self._unit
 
-    def quadratic(self, data: Array) -> tuple[Array, Array, Array]:
-        factor, centre, target, _ = least_squares(data[:, :-1] / self.scale, data[:, -1] / self.scale)
+    def quadratic(self, data: Array) -> tuple[Array, Array, Array] | None:
+        if self._fitted:
+            return None
+        factor, centre, target, _ = least_squares(data[:, :-1], data[:, -1])
+        factor, target = factor / self._unit, target / self._unit
         return factor.T @ factor, centre, target @ factor
 
+    def exact_moments(self, data: Array, prior: Prior) -> Moments | None:
+        if not self._fitted:
+            return None
+        return fitted_scale.moments(least_squares(data[:, :-1], data[:, -1]), len(data), prior)
+
+    def normal_approximation(self, data: Array, prior: Prior) -> tuple[Array, Array] | None:
+        if not self._fitted:
+            return None
+        return fitted_scale.approximation(least_squares(data[:, :-1], data[:, -1]), len(data), prior)
+
     def simulate(self, rng: np.random.Generator, theta: Array, n: int) -> Array:
-        design = rng.standard_normal((n, len(theta)))
-        return np.column_stack([design, design @ theta + self.scale * rng.standard_normal(n)])
+        if self._fitted and len(theta) < 2:
+            raise InputError(f"{self} needs p of at least 2: its last coordinate is log sigma")
+        slopes, sd = (theta[:-1], math.exp(theta[-1])) if self._fitted else (theta, self._unit)
+        design = rng.standard_normal((n, len(slopes)))
+        return np.column_stack([design, design @ slopes + sd * rng.standard_normal(n)])
 
     def curvature_bounds(self, data: Array) -> tuple[float, float]:
-        values = np.linalg.svd(triangle(data[:, :-1]), compute_uv=False) / self.scale
+        if self._fitted:
+            return -math.inf, math.inf
+        values = np.linalg.svd(triangle(data[:, :-1]), compute_uv=False) / self._unit
         return values[-1] ** 2 if values.size == data.shape[1] - 1 else 0.0, values[0] ** 2
 
 
@@ -146,3 +191,46 @@ def _add_term(theta: Array, data: _Data, row: Array, weight: float, out: Array) 
     factor = weight * data.inverse_variance * (score(theta, row) - row[-1])
     for j in range(theta.size):
         out[j] += factor * row[j]
+
+
+def _fitted_value(theta: Array, data: _Data) -> float:
+    return data.rows * theta[-1] + (_value(theta, data) + data.remainder / 2) * exp(-2 * theta[-1])
+
+
+def _fitted_both(theta: Array, data: _Data, out: Array) -> float:
+    precision = exp(-2 * theta[-1])
+    half = (_both(theta, data, out) + data.remainder / 2) * precision
+    for j in range(theta.size - 1):
+        out[j] *= precision
+    out[-1] = data.rows - 2 * half
+    return data.rows * theta[-1] + half
+
+
+def _fitted_slope(theta: Array, data: _Data, out: Array) -> None:
+    _fitted_both(theta, data, out)
+
+
+def _fitted_curvature(theta: Array, data: _Data, out: Array) -> None:
+    p, precision = theta.size, exp(-2 * theta[-1])
+    _curvature(theta, data, out)
+    for k in range(out.size):
+        out[k] *= precision
+    last = out[(p - 1) * p :]
+    _fitted_both(theta, data, last)
+    for j in range(p - 1):
+        out[j * p + p - 1] = last[j] = -2 * last[j]
+    last[p - 1] = 2 * (data.rows - last[p - 1])
+
+
+def _fitted_add_term(theta: Array, data: _Data, row: Array, weight: float, out: Array) -> None:
+    residual = score(theta[:-1], row) - row[-1]
+    factor = weight * exp(-2 * theta[-1]) * residual
+    for j in range(theta.size - 1):
+        out[j] += factor * row[j]
+    out[-1] += weight - factor * residual
+
+
+def _values(theta: Array, data: _Data, out: Array) -> None:
+    for j in range(theta.size - 1):
+        out[j] = theta[j]
+    out[-1] = math.exp(theta[-1])

@@ -1,6 +1,10 @@
 """The four priors. Each treats the coordinates as independent."""
 
 import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator
 
 from langbench.plugin import Positive, Prior, Vector, sigmoid, softplus
 from langbench_standard.models.huber import Huber
@@ -26,10 +30,18 @@ class Flat(Prior):
         return 0.0, 0.0
 
 
+def _positive(scale: float | Shape) -> float | Shape:
+    if not np.all(np.greater(scale, 0)):
+        raise ValueError("should be greater than 0")
+    return scale
+
+
 class _Placed(Prior):
+    """`loc` and `scale` are each one number, or one for each coordinate."""
+
     convex = True
     loc: Vector = 0.0
-    scale: Positive = 1.0
+    scale: Annotated[Vector, AfterValidator(_positive)] = 1.0
 
 
 class Gaussian(_Placed):
@@ -91,7 +103,10 @@ class Laplace(_Placed):
         return (0.0,)
 
     def smoothed(self, width: float) -> Prior:
-        return _RoundedLaplace(loc=self.loc, scale=math.sqrt(width), delta=math.sqrt(width) / self.scale)
+        # One shape serves every coordinate, so those with a wider scale are rounded over the same share of it.
+        narrowest = float(np.min(self.scale))
+        scale = np.divide(self.scale, narrowest) * math.sqrt(width)
+        return _RoundedLaplace(loc=self.loc, scale=scale.tolist(), delta=math.sqrt(width) / narrowest)
 
 
 class _RoundedLaplace(_Placed):

@@ -50,6 +50,8 @@ class OnlineStudy(StudyKind):
                 yield Case("reference", problem, dataset, settings=settings, work=1e5, first=True)
                 for method in methods:
                     misfit = method.misfit(problem.model.exact, problem.prior)
+                    if problem.model.kernels().values:
+                        misfit = f"an on-line method follows coordinates, and {problem.model} has other values"
                     labels, parts = {"method": str(method)}, {"method": method}
                     yield Case("track", problem, dataset, parts, settings, study.replicates, labels, 1e4, misfit)
 

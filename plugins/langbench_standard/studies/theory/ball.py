@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from langbench.plugin import Array, Interval, Prior, mean_interval
+from langbench.plugin import Array, Interval, Prior, Unfit, mean_interval
 from langbench_standard.studies.theory.draws import stratified
 
 _DRAWS = 4096
@@ -16,6 +16,8 @@ class Balls:
 
     def __init__(self, prior: Prior, centre: Array, seed: int) -> None:
         loc, self._scale = prior.placement(len(centre))
+        if np.ndim(self._scale):
+            raise Unfit(f"the mass of a ball needs one scale for every coordinate, and the prior is {prior}")
         self._offsets, self._counts = np.unique(centre - loc, return_counts=True)
         self._p, self._seed, shape = len(centre), seed, prior.shape()
         self._u = np.vectorize(lambda z: prior.u(z, shape), otypes=[float])

@@ -33,7 +33,7 @@ def curvature_bounds(posterior: Posterior) -> tuple[float, float]:
     """m_W and L_W"""
     model, prior = posterior.model.exact.curvature_bounds(posterior.data), posterior.prior.bounds()
     scale = posterior.prior.placement(posterior.p)[1]
-    return model[0] + prior[0] / scale**2, model[1] + prior[1] / scale**2
+    return model[0] + prior[0] / np.max(scale) ** 2, model[1] + prior[1] / np.min(scale) ** 2
 
 
 @lru_cache(maxsize=16)
@@ -45,11 +45,10 @@ def normal_limit(problem: Problem) -> tuple[Array, float]:
     if (information := facts(problem).information) is None:
         return np.full(problem.p, math.nan), math.nan
     (least, greatest), (loc, scale) = problem.prior.bounds(), problem.prior.placement(problem.p)
-    pull = least / scale**2 if least == greatest else 0.0
-    values, axes = np.linalg.eigh(problem.n * information)
-    variances = 1 / (values + pull)
-    offset = np.subtract(problem.theta or math.nan, loc) @ axes
-    return variances, float(variances**2 @ (values + (pull * offset) ** 2))
+    pull = np.full(problem.p, least / scale**2 if least == greatest else 0.0)
+    values, axes = np.linalg.eigh(problem.n * information + np.diag(pull))
+    variances, bias = 1 / values, (pull * np.subtract(problem.theta or math.nan, loc)) @ axes
+    return variances, float(variances**2 @ (values - pull @ axes**2 + bias**2))
 
 
 def isotropic(matrix: Array | None) -> float:
