@@ -27,6 +27,12 @@ def _radial(jnp: Any, model: Any, theta: Any, columns: Any) -> Any:
     return jnp.sqrt(1 + (((columns - theta[:, None]) / model.scale) ** 2).sum(axis=0)).sum()
 
 
+def _probit(jnp: Any, model: Any, theta: Any, columns: Any) -> Any:
+    from jax.scipy.special import log_ndtr
+
+    return -log_ndtr((2 * columns[-1] - 1) * (theta @ columns[:-1])).sum()
+
+
 LIKELIHOODS: dict[str, Callable[..., Any]] = {
     "gaussian": _gaussian,
     "logistic": _location(lambda jnp, m, z: 2 * _softplus(jnp, z) - z),
@@ -38,6 +44,8 @@ LIKELIHOODS: dict[str, Callable[..., Any]] = {
     "radial": _radial,
     "linear_regression": lambda jnp, m, theta, c: (((c[-1] - theta @ c[:-1]) / m.scale) ** 2).sum() / 2,
     "logistic_regression": lambda jnp, m, theta, c: _softplus(jnp, (1 - 2 * c[-1]) * (theta @ c[:-1])).sum(),
+    "poisson_regression": lambda jnp, m, theta, c: (jnp.exp(theta @ c[:-1]) - c[-1] * (theta @ c[:-1])).sum(),
+    "probit_regression": _probit,
 }
 """(jnp, model, theta, the data's columns) -> minus the log-likelihood."""
 

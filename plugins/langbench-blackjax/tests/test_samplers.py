@@ -34,7 +34,7 @@ def test_every_smooth_built_in_part_has_a_density():
 
 @pytest.mark.parametrize(("model", "prior"), [*((model, "gaussian") for model in LIKELIHOODS), ("gumbel", "logistic")])
 def test_the_density_has_the_built_in_gradient(model, prior):
-    scale = "" if model == "logistic_regression" else "scale=1.7, "
+    scale = "scale=1.7, " if hasattr(build("model", model), "scale") else ""
     target = posterior(f"{model}({scale}{UNUSUAL.get(model, '')})", f"{prior}(loc=0.3, scale=2)")
     theta = np.array([0.4, -0.9])
     slope = jax.grad(partial(chains.log_density, target.model, target.prior, target.data.T))(theta)
