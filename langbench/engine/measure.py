@@ -93,7 +93,7 @@ def measure(
         If the method overspends, or returns something other than an Outcome of the right length.
     """
     estimator, posterior = estimator or _PLAIN, posterior.metered(budget)
-    status, message, found = "ok", misfit(method, estimator, posterior.model, posterior.prior), {}
+    status, message = "ok", misfit(method, estimator, posterior.model, posterior.prior)
     with np.errstate(all="ignore"), blinded(method):
         began = clock.now()
         try:
@@ -102,11 +102,12 @@ def measure(
             run = Run(posterior, rng, estimator, start, target)
             if reason := unobservable(estimator, run.frame.observed):
                 raise Unfit(reason)
-            # The result is read on the clock, since a lazy array does its work only then.
-            found = _findings(method, method.run(run), run)
+            outcome = method.run(run)
+            estimate = _read_estimate(method, outcome, run)
         except (Unfit, Diverged) as error:
             status, message = "skipped" if isinstance(error, Unfit) else "diverged", str(error)
         seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
+    found = _findings(estimate, outcome, run) if status == "ok" else {}
     spent = posterior.meter.spent
     cap = math.inf if any(isinstance(part, Method) and part.expected_budget for part in nested(method)) else budget
     if spent > cap * (1 + 1e-12):
@@ -124,8 +125,9 @@ def unobservable(estimator: Estimator, observed: Observed) -> str | None:
     return f"{estimator} averages the coordinates, and the target is a function of them. Use a plain average."
 
 
-def _findings(method: Method, outcome: Outcome, run: Run) -> dict[str, Any]:
-    observed, tally = run.frame.observed, run.frame.tally
+def _read_estimate(method: Method, outcome: Outcome, run: Run) -> Array:
+    """This is done on the clock, since a lazy array does its work only when it is read."""
+    observed = run.frame.observed
     if not isinstance(outcome, Outcome):
         raise RuntimeError(f"`run` of {method} returned {type(outcome).__name__}, not an Outcome. Is `return` missing?")
     if not (observed.identity or observed.used):
@@ -135,7 +137,11 @@ def _findings(method: Method, outcome: Outcome, run: Run) -> dict[str, Any]:
     estimate = np.array(outcome.variance if run.target == "variance" else outcome.mean, dtype=float)
     if estimate.shape != (observed.size,):
         raise ValueError(f"{method} returned an estimate of shape {estimate.shape} for {observed.size} coordinates")
-    plain = outcome.plain_variance
+    return estimate
+
+
+def _findings(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any]:
+    plain, tally = outcome.plain_variance, run.frame.tally
     if plain is None and outcome.total_variance is not None and outcome.variance is not None:
         plain = np.array(outcome.variance, dtype=float)
         plain = plain if np.isclose(plain.sum(), float(outcome.total_variance)) else None

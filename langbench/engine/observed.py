@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -51,11 +50,8 @@ class Observed:
         self._posterior, self.observable = posterior, observable_of(target)
         self.identity = self.observable.evaluate is None and not posterior.has_values
         """The observable is the coordinates themselves."""
+        self.size = posterior.p if self.identity else len(self.observable.names(posterior.names))
         self.used = False
-
-    @cached_property
-    def size(self) -> int:
-        return self._posterior.p if self.identity else len(self.observable.names(self._posterior.names))
 
     def __call__(self, points: Array) -> Array:
         """At one point, or at rows of them."""
