@@ -1,4 +1,4 @@
-"""Many real Dask workers in one process, whose runs are sleeps: python -m benchmarks.sleeping_workers ADDRESS COUNT FOLDER
+"""Many real Dask workers in one process, whose runs are sleeps. Its arguments are an address, a count and a folder.
 
 A real run has a process of its own, and no small machine holds a thousand of those. The client and the scheduler
 see what they would see of a real cluster: every connection, heartbeat, task and row.

@@ -5,6 +5,7 @@ model, prior and scheme compiles once, whatever it is combined with. Arrays rebu
 they cost no reference counting.
 """
 
+import ctypes
 import struct
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
@@ -35,14 +36,24 @@ class Table:
     def __init__(self, data: Any) -> None:
         self.inner: list[Any] = []
         self._arrays: list[np.ndarray] = []
+        self._positions: dict[int, int] = {}
         words = [0] * len(OPERATIONS)
         self.layout = self._pack(data, words)
         self.words = np.array(words, dtype=np.int64)
-        self.address: int = self.words.ctypes.data
+        self.address = _address(self.words)
+
+    def _swap(self, old: np.ndarray, new: np.ndarray) -> None:
+        """Point the table at another array of the same shape and type, in words of its own."""
+        position = self._positions[id(old)]
+        self._arrays, self.words = [*self._arrays, new], self.words.copy()
+        self._positions = self._positions | {id(new): position}
+        self.words[position] = _address(new)
+        self.address = _address(self.words)
 
     def _pack(self, value: Any, words: list[int]) -> Any:
         if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
             self._arrays.append(array := np.ascontiguousarray(value))
+            self._positions[id(array)] = len(words)
             words += (array.ctypes.data, *array.shape)
             return "array", array.dtype.char, array.ndim
         if isinstance(value, tuple):
@@ -58,6 +69,11 @@ class Table:
             words.append(int(value))
             return ("int",)
         raise CompileError(f"a kernel reads numbers, numeric arrays and tuples of them, not {type(value).__name__}")
+
+
+def _address(array: np.ndarray) -> int:
+    """Of a writable array that is not empty. `array.ctypes.data` takes several times as long."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
 class _TableType(types.Type):

@@ -205,9 +205,10 @@ class Posterior:
 
     def metered(self, budget: float = math.inf) -> Self:
         """The same posterior with a meter of its own."""
-        twin = copy.copy(self)
-        twin.meter = Meter(self.n, budget)
-        twin._attach()
+        twin = object.__new__(type(self))  # Each run starts here, and copy.copy takes several times as long.
+        vars(twin).update(vars(self), meter=Meter(self.n, budget))
+        twin._plain = self._plain.with_array("meter", twin.meter.counts)
+        twin.program = self._coordinates.program(twin._plain)
         return twin
 
     def once(self, key: str, find: Callable[[Self], T]) -> T:

@@ -30,6 +30,16 @@ class Program(Table):
         super().__init__(data if compiled else ())
         self.compiled: bool = compiled and all(inner.compiled for inner in self.inner)
         self._ready: set[str] = set()
+        self._original: Program | None = None
+
+    def with_array(self, field: str, array: Array) -> "Program":
+        """A copy in which an array of its data, a named tuple, is replaced by a like one. It need not link again."""
+        twin = object.__new__(Program)
+        vars(twin).update(vars(self), data=self.data._replace(**{field: array}))
+        twin._ready, twin._original = set(self._ready), self
+        if twin.compiled:
+            twin._swap(getattr(self.data, field), array)
+        return twin
 
     def gradient(self, x: Array, out: Array) -> None:
         self._run("gradient", x, out, x)
@@ -81,6 +91,8 @@ class Program(Table):
                     inner._link(need)
         self.words[OPERATIONS.index(operation)] = address
         self._ready.add(operation)
+        if self._original and operation not in self._original._ready:
+            self._original._link(operation)  # Its later copies then start with the operation.
 
 
 def _not_offered(operation: str) -> Unfit:

@@ -64,6 +64,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
             for problem in (job.case.problem for job in jobs.values()):
                 if raw := new_data.get(problem.data_digest):
                     data[problem.data_digest] = unpack_data(raw, problem.n)
+            measurer.prepare((jobs[job], replicate) for job, replicate in runs)
             send(READY)
             end = time.monotonic() + seconds
             for job, replicate in runs:

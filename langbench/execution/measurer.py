@@ -2,7 +2,7 @@
 
 import socket
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,6 +46,7 @@ class Measurer:
         self._kind, self.seed, self.data = kind, seed, data
         self._machine = {"host": socket.gethostname(), "cpu": cpu_name(), "threads": threads}
         self._kept: dict[tuple[str, int], _Dataset] = {}
+        self._streams: dict[tuple[str, int], np.random.Generator] = {}
 
     @contextmanager
     def ready(self, on_compile: Callable[[bool], None]) -> Iterator[None]:
@@ -65,9 +66,14 @@ class Measurer:
         finally:
             compile_listeners.remove(listen)
 
+    def prepare(self, runs: Iterable[tuple[Job, int]]) -> None:
+        """Seed the random streams of the coming runs together, which is several times faster than between runs."""
+        self._streams = {(job.stream, replicate): run_stream(job.stream, replicate) for job, replicate in runs}
+
     def measure(self, job: Job, replicate: int) -> Record:
         """Do one run. Whatever goes wrong in it becomes the record's status and message."""
-        trial = _Trial(self, job, run_stream(job.stream, replicate))
+        rng = self._streams.pop((job.stream, replicate), None) or run_stream(job.stream, replicate)
+        trial = _Trial(self, job, rng)
         began = clock.now()
         row = self._attempt(trial)
         wall, cpu, compiling = (b - a for a, b in zip(began, clock.now(), strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cases import CASES, estimates, once, oracle, part, posterior_of, registry, simulated
-from langbench.plugin import Outcome, Run, Sampler, measure
+from langbench.plugin import Outcome, Posterior, Run, Sampler, measure
 from langbench_standard.schemes.euler import Euler
 from support import outside
 
@@ -134,3 +134,16 @@ def test_a_mode_at_the_edge_of_a_plateau_does_not_hide_its_width():
     geometry = Run(posterior.metered(), np.random.default_rng(0), part("estimator", "cesaro")).geometry
     assert geometry.sds[0] == pytest.approx(105 / 12**0.5, rel=0.5)
     assert geometry.fastest > 0.1
+
+
+def test_metered_copies_count_apart_and_agree_whichever_links_first():
+    original = Posterior(
+        registry().one("model", "logistic"), registry().one("prior", "gaussian"), np.array([[0.3], [2.0]])
+    )
+    first = original.metered()
+    slope = first.gradient([0.5])
+    second = original.metered()
+    third = second.metered()
+    assert second.gradient([0.5]) == third.gradient([0.5]) == third.gradient([0.5]) == slope
+    assert third.potential([0.5]) == first.potential([0.5])
+    assert [each.meter.spent for each in (original, first, second, third)] == [0, 2, 1, 3]
