@@ -34,6 +34,8 @@ from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
 from langbench.parts.transition import ChainState, Move, Random, Transition, Window, metropolis
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
+from langbench.truth.bulk import Bulk, find_bulk
+from langbench.truth.integration import integrate
 from langbench.truth.marginal import Marginal, marginals
 from langbench.truth.poincare import poincare
 from langbench.truth.reference import exact
@@ -42,6 +44,7 @@ from langbench.truth.result import Truth
 __all__ = [
     "Array",
     "Axis",
+    "Bulk",
     "Case",
     "ChainState",
     "Chains",
@@ -108,8 +111,10 @@ __all__ = [
     "build",
     "exact",
     "exp",
+    "find_bulk",
     "hookimpl",
     "indexed",
+    "integrate",
     "log",
     "marginals",
     "mean_interval",

@@ -25,6 +25,7 @@ class Follower:
         self.names: list[str] = []
         self.mean: Array | None = None
         self.sd: Array | None = None
+        self.reliable = False
         self._answers: Iterator[tuple[Array, Array]] | None = None
         self._asked_at = 0
 
@@ -42,6 +43,7 @@ class Follower:
             if not self.model.own_prior:
                 self.model.check_data(np.vstack([feed.data, rows]), self._lenient)  # to count from the first row
         feed.append(rows)
+        self.reliable = False  # The answer is out of date until the method has caught up.
         if not self.feed:
             self.model.prior_placement(self.prior, feed.p)
             self.names = list(self.model.value_names(feed.data, coordinates(feed.p, names, self.model.own_prior)))
@@ -57,6 +59,7 @@ class Follower:
         if feed.check():
             # A generator that has raised is spent: after Ctrl-C, say, the next answer begins another.
             answers, self._answers = self._answers or self.online.follow(feed), None
+            feed.reliable = False
             with np.errstate(all="ignore"):
                 mean, sd = (np.array(values, dtype=float) for values in next(answers))
             if not mean.shape == sd.shape == (size := len(self.names),):
@@ -64,4 +67,5 @@ class Follower:
             if not np.isfinite(mean + sd).all():
                 raise Diverged(f"the answer of {self.online} at row {feed.n} is not finite")
             self.mean, self.sd, self._answers = mean, sd, answers
+            self.reliable = bool(feed.reliable)
         self._asked_at = feed.n

@@ -22,4 +22,5 @@ class Recompute(Online):
                 truth = exact(feed.posterior(feed.n))
             except NoReference as error:
                 raise Diverged(f"there is no answer at row {feed.n}, because {error}") from None
+            feed.reliable = bool((truth.error**2 <= 0.02**2 * truth.variance).all())
             yield truth.mean, np.sqrt(truth.variance)

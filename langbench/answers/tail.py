@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from langbench.answers.follower import Follower
 from langbench.answers.influence import prior_warning
-from langbench.engine.convexity import bends_down
-from langbench.engine.geometry import measure_geometry
 from langbench.errors import Diverged, InputError
 from langbench.tables.streaming import RowSource
+from langbench.truth.bulk import find_bulk
+
+_COARSE = 2e-3
+"""Rounding beyond this many sd is named as the cause of an answer that is not reliable."""
 
 
 def follow_file(follower: Follower, source: RowSource, path: Path, every: int) -> Iterator[None]:
@@ -44,8 +44,14 @@ def _doubts(follower: Follower) -> Iterator[str]:
         return  # the doubts below are about coordinates, and a reference has made its own tests
     if warning := prior_warning(follower.prior, follower.names, mean, sd, sd**2):
         yield warning
-    with np.errstate(all="ignore"), suppress(Diverged):
-        posterior = feed.posterior(feed.n)
-        mode, hessian = posterior.mode()
-        if bends_down(posterior, mode, measure_geometry(posterior, mode, hessian)):
+    with suppress(Diverged):
+        bulk = find_bulk(feed.posterior(feed.n))
+        if not bulk.convex:
             yield "the potential is not convex, so the posterior may have other modes, and the answer may be far off"
+        elif bulk.rounding > _COARSE and not follower.reliable:
+            yield (
+                f"float64 cannot hold this answer: rounding alone moves it by {bulk.rounding:.1g} posterior sd. "
+                "Subtract a constant from the columns that are far from zero."
+            )
+        elif not follower.reliable:
+            yield f"{follower.online} cannot vouch for the last answer. `langbench estimate` gives an interval."

@@ -1,6 +1,6 @@
 """The posterior mean of a user's data as its rows arrive."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,14 +47,30 @@ class Stream:
         return self._follower.sd
 
     @property
+    def reliable(self) -> bool:
+        """Whether the method vouches that `mean` is within 0.1 sd and `sd` within 20%. False while there is none."""
+        return self._follower.reliable
+
+    @property
     def method(self) -> str:
         return str(self._follower.online)
 
     def __repr__(self) -> str:
-        return f"Stream(n={self.n}, mean={self.mean}, sd={self.sd}, method={self.method!r})"
+        return f"Stream(n={self.n}, mean={self.mean}, sd={self.sd}, reliable={self.reliable}, method={self.method!r})"
 
     def update(self, rows: Any) -> None:
-        """Take in an array or a DataFrame with one observation a row. If any row is bad, none is taken."""
+        """Take in more rows, and bring the answer up to date.
+
+        Parameters
+        ----------
+        rows : array_like or DataFrame
+            One observation a row.
+
+        Raises
+        ------
+        InputError
+            If any row is bad. None is then taken.
+        """
         if len(rows := self._as_table(rows)) and (count := self._source.batch(rows)):
             self._follower.answer(thorough=count > 1)
 
@@ -79,11 +95,6 @@ class Stream:
             f"{size} numbers may be one row or one column. The first time, give the shape (1, {size}) or ({size}, 1)."
         )
 
-    def _follow(self, path: Path, every: int) -> Iterator[None]:
-        """For the command: pauses whenever an answer is due."""
-        note(f"{assumed(self._follower.model, self._follower.prior)}; method: {self.method}")
-        return follow_file(self._follower, self._source, path, every)
-
 
 def stream(
     model: str | Model,
@@ -94,12 +105,64 @@ def stream(
     plugins: Iterable[str | Path] = (),
     **options: Any,
 ) -> Stream:
-    """An object that follows the posterior as you `update` it. `options` are data keys, such as `intercept`."""
+    """Follow a posterior as rows arrive.
+
+    Parameters
+    ----------
+    model, prior : str or part
+        An expression such as "logistic(scale=4)", or the part itself.
+    method : str or Online, optional
+        The on-line method. The default is `taylor` where it fits, and otherwise `restart`.
+    seed : int
+        Of the random numbers.
+    plugins : iterable of paths
+        Plugin files to load.
+    **options
+        Data keys, such as `intercept`.
+
+    Returns
+    -------
+    Stream
+        Call its `update`, then read `mean`, `sd` and `reliable`.
+
+    Raises
+    ------
+    InputError
+        If a part or an option is unknown, or the method does not fit the model.
+    """
+    return Stream(*_follower(model, prior, method, seed, plugins, options))
+
+
+def stream_file(
+    path: Path,
+    every: int,
+    model: str,
+    prior: str,
+    method: str | None,
+    seed: int,
+    plugins: Iterable[str | Path],
+    options: Mapping[str, Any],
+) -> Iterator[dict[str, Any]]:
+    """The lines of the command `stream`, each as soon as it is due."""
+    follower, reading = _follower(model, prior, method, seed, plugins, options)
+    note(f"{assumed(follower.model, follower.prior)}; method: {follower.online}")
+    for _ in follow_file(follower, RowSource(reading, follower.model, follower.take), path, every):
+        yield {"n": follower.n, "mean": follower.mean, "sd": follower.sd, "reliable": follower.reliable}
+
+
+def _follower(
+    model: str | Model,
+    prior: str | Prior,
+    method: str | Online | None,
+    seed: int,
+    plugins: Iterable[str | Path],
+    options: Mapping[str, Any],
+) -> tuple[Follower, DataOptions]:
     registry = Registry.load(plugins)
     reading = DataOptions.of(**options)
     likelihood = reading.model_for(registry.one("model", model))
     belief: Prior = registry.one("prior", prior)
     online = choose_online(registry, likelihood, belief, method)
-    lenient = belief if belief.proper else registry.one("prior", "gaussian")
+    lenient = belief if belief.proper else registry.default("proper prior")
     follower = Follower(online, likelihood, belief, lenient, np.random.default_rng(whole_seed(seed)))
-    return Stream(follower, reading)
+    return follower, reading

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import langbench
 from langbench.cli import options
 from langbench.cli.output import print_json
 
@@ -30,7 +29,8 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Changes nothing: the output is always JSON Lines.")] = False,
     **reading: Any,
 ) -> None:
-    """Follow the posterior mean as rows arrive. Prints JSON Lines with n, mean and sd."""
-    state = langbench.stream(model, prior, method=method, seed=seed, plugins=plugin or (), **reading)
-    for _ in state._follow(data, every):
-        print_json({"n": state.n, "mean": state.mean, "sd": state.sd})
+    """Follow the posterior mean as rows arrive. Prints JSON Lines with n, mean, sd and reliable."""
+    from langbench.api.stream import stream_file
+
+    for line in stream_file(data, every, model, prior, method, seed, plugin or (), reading):
+        print_json(line)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from langbench.engine import clock
-from langbench.engine.meter import Meter
 from langbench.engine.posterior import Posterior
 from langbench.engine.program import Program
 from langbench.errors import InputError
@@ -25,8 +24,11 @@ class Feed:
         self.n = self.first = 0
         self.improper: str | None = "there are no rows"
         """Why the posterior was improper when `check` last looked; None once it is proper."""
+        self.reliable = False
+        """A method sets it before it yields, to vouch that the mean is within 0.1 sd and the sd within 20%."""
         self._rows, self._checked = np.empty((64, width)), 0
-        self._count, self._meter = np.zeros(1), Meter(1)
+        self._count = np.zeros(1)
+        self._latest: Posterior | None = None
         self._began = clock.now()[0]
 
     @property
@@ -43,7 +45,7 @@ class Feed:
     @property
     def terms(self) -> float:
         """The work so far, in gradients of single rows."""
-        return self._count.item() + self._meter.spent * self._meter.rows
+        return self._count.item() + (self._latest.meter.spent * self._latest.n if self._latest else 0.0)
 
     @property
     def seconds(self) -> float:
@@ -73,16 +75,32 @@ class Feed:
     def posterior(self, n: int) -> Posterior:
         """Given the first n rows. Work on it is counted until the next is asked for."""
         self._count[0] = self.terms
-        posterior = Posterior(self.model, self.prior, self._rows[:n])
-        self._meter = posterior.meter
-        return posterior
+        self._latest = Posterior(self.model, self.prior, self._rows[:n])
+        return self._latest
 
-    def bind(self, kernel: Kernel, state: Any) -> Callable[[], float]:
-        """A function that runs `kernel(terms, rows, state)`, compiled, on the rows so far, and returns its number.
+    def bind(self, kernel: Kernel, state: Any, coordinates: tuple[Array, Array] | None = None) -> Callable[[], float]:
+        """Compile a kernel that works on the rows.
 
-        `state` holds numbers, arrays and (named) tuples of them. `terms` is for `row_gradient` and `prior_gradient`.
+        Parameters
+        ----------
+        kernel : function
+            `kernel(terms, rows, state)`, which returns a number. `terms` is for `row_gradient` and `prior_gradient`.
+        state : object
+            Numbers, arrays and (named) tuples of them.
+        coordinates : (ndarray, ndarray), optional
+            An origin and a matrix. Both gradients then take x, where theta = origin + matrix x, and are with respect
+            to x.
+
+        Returns
+        -------
+        function
+            It runs the kernel on the rows so far, and returns its number.
         """
-        program = Program({"execute": _routine(kernel)}, (self._terms, self._rows.shape[1], state))
+        terms = self._terms
+        if coordinates is not None:
+            origin, matrix = (np.array(values, dtype=float) for values in coordinates)
+            terms = Program(_MAPPED, (terms, origin, matrix, *np.empty((2, self.p))))
+        program = Program({"execute": _routine(kernel)}, (terms, self._rows.shape[1], state))
         return lambda: program.execute(self._rows[: self.n].reshape(-1), self._count, self._count)
 
     @cached_property
@@ -135,3 +153,37 @@ def _term_kernels(add_term: Kernel, du: Kernel) -> dict[str, Kernel]:
             out[j] = du((theta[j] - loc[j]) * inverse_scale[j], shape) * inverse_scale[j]
 
     return {"minibatch": of_row, "gradient": of_prior}
+
+
+def _to_theta(x: Array, data: Any) -> Array:
+    _, origin, matrix, theta, _ = data
+    for j in range(x.size):
+        offset = 0.0
+        for k in range(x.size):
+            offset += matrix[j, k] * x[k]
+        theta[j] = offset
+    for j in range(x.size):  # The origin is added last, so that it is rounded only once.
+        theta[j] += origin[j]
+    return theta
+
+
+def _to_x_gradient(data: Any, out: Array) -> None:
+    _, _, matrix, _, slope = data
+    for k in range(out.size):
+        out[k] = 0.0
+    for j in range(out.size):
+        for k in range(out.size):
+            out[k] += matrix[j, k] * slope[j]
+
+
+def _mapped_row(x: Array, data: Any, row: Array, out: Array) -> None:
+    data[0].minibatch(_to_theta(x, data), row, data[4])
+    _to_x_gradient(data, out)
+
+
+def _mapped_prior(x: Array, data: Any, out: Array) -> None:
+    data[0].gradient(_to_theta(x, data), data[4])
+    _to_x_gradient(data, out)
+
+
+_MAPPED: dict[str, Kernel] = {"minibatch": _mapped_row, "gradient": _mapped_prior}

@@ -9,6 +9,7 @@ from langbench_standard.estimators.cesaro import Cesaro
 from langbench_standard.estimators.control_variate import ControlVariate
 from langbench_standard.online.restart import Restart
 from langbench_standard.online.taylor import Taylor
+from langbench_standard.priors.product import Gaussian
 from langbench_standard.schemes.mala import Mala
 from langbench_standard.schemes.preconditioned import Preconditioned
 from langbench_standard.schemes.random_walk import RandomWalk
@@ -72,6 +73,7 @@ def langbench_defaults() -> dict[str, type[Part]]:
         "variance reduction": ControlVariate,
         "on-line method": Taylor,
         "general on-line method": Restart,
+        "proper prior": Gaussian,
     }
 
 

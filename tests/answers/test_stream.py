@@ -186,7 +186,7 @@ def test_the_command_answers_every_so_many_rows_and_at_the_end(capsys, tmp_path)
         capsys, tmp_path, "x\n1\n2\nNA\n3\n4\n5\n", "--model", "skew_logistic", "--every", "2", "--drop-missing"
     )
     assert (status, [line["n"] for line in lines]) == (0, [2, 4, 5])
-    assert list(lines[0]) == ["n", "mean", "sd"]
+    assert list(lines[0]) == ["n", "mean", "sd", "reliable"]
     assert "dropped 1 row " in err
 
 
@@ -202,7 +202,7 @@ def test_a_bad_row_stops_it_after_the_last_good_answer(capsys, tmp_path, model, 
 
 def test_an_improper_posterior_is_null_and_explained(capsys, tmp_path):
     status, lines, err = cli(capsys, tmp_path, "x,y\n1,1\n-1,0\n", "--model", "logistic_regression")
-    assert (status, lines[-1]) == (0, {"n": 2, "mean": None, "sd": None})
+    assert (status, lines[-1]) == (0, {"n": 2, "mean": None, "sd": None, "reliable": False})
     assert "separated" in err
 
 

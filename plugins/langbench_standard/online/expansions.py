@@ -67,11 +67,16 @@ def expanded_gradient(terms: Any, theta: Array, sums: Expansions, out: Array) ->
             out[j] += sums.curvature[k, j] * offset
 
 
-def prior_curvature(terms: Any, theta: Array, sums: Expansions, out: Array) -> None:
-    up, down, low = sums.work[0], sums.work[1], sums.work[2]
-    for j in range(theta.size):
-        up[j], down[j] = theta[j] + sums.spacing[j], theta[j] - sums.spacing[j]
-    prior_gradient(terms, up, out)
-    prior_gradient(terms, down, low)
-    for j in range(theta.size):
-        out[j] = (out[j] - low[j]) / (up[j] - down[j])
+def full_curvature(terms: Any, theta: Array, sums: Expansions, diagonal: bool, out: Array) -> None:
+    """Write the rows' curvature plus the prior's. If the prior's is `diagonal`, one difference gives it all."""
+    up, down, high, low = sums.work[0], sums.work[1], sums.work[2], sums.work[3]
+    for k in range(theta.size):
+        if k == 0 or not diagonal:
+            for j in range(theta.size):
+                shift = sums.spacing[j] if diagonal or j == k else 0.0
+                up[j], down[j] = theta[j] + shift, theta[j] - shift
+            prior_gradient(terms, up, high)
+            prior_gradient(terms, down, low)
+        for j in range(theta.size):
+            prior = (high[j] - low[j]) / (up[k] - down[k]) if j == k or not diagonal else 0.0
+            out[k, j] = sums.curvature[k, j] + prior

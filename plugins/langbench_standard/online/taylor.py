@@ -8,15 +8,17 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from langbench.plugin import Array, Feed, Model, Online, Prior, Run
+from langbench.plugin import Array, Bulk, Feed, Model, Online, Posterior, Prior, find_bulk
 from langbench_standard.online import tracker
 from langbench_standard.online.expansions import Expansions
-from langbench_standard.online.restart import fresh_run, sample
+from langbench_standard.online.restart import MOST_ERROR, Answer, answer_afresh, as_matrix, whitened_run
 
 _FEWEST_ROWS = 20
 _RESTART_STEPS = 4000
 _NOISE_ROWS = 1024
 _SLOW_ROWS = 1000
+_WELL_CONDITIONED = 1e-2
+"""The least conditional sd of a coordinate, over its own, at which the posterior needs no whitening."""
 
 
 class Taylor(Online):
@@ -45,9 +47,6 @@ class Taylor(Online):
         seed = int(feed.rng.integers(2**63))
         begin, wait, track, warned = max(feed.first, _FEWEST_ROWS), 1, None, set()
 
-        def run_at(n: int) -> Run:
-            return fresh_run(feed, n, np.random.default_rng([seed, n]))
-
         def warn(text: str) -> None:
             if text not in warned:
                 warned.add(text)
@@ -55,15 +54,18 @@ class Taylor(Online):
 
         while True:
             if track is None and feed.n > begin:
-                run = run_at(begin)
-                if _near_gaussian(run):
-                    track = _Track(self, feed, run)
+                bulk = find_bulk(posterior := feed.posterior(begin))
+                if _near_gaussian(posterior, bulk):
+                    track = _Track(self, feed, posterior, bulk, np.random.default_rng([seed, begin]))
                 else:
                     begin += 1 + begin // 16
             elif track is None:
                 if begin > _SLOW_ROWS and (wait > 32 or wait == 1):
                     warn("the posterior is far from Gaussian, so each answer reads all the rows again, which is slow")
-                yield sample(run_at(feed.n), _RESTART_STEPS)
+                posterior, rng = feed.posterior(feed.n), np.random.default_rng([seed, feed.n])
+                answer = _restart(posterior, find_bulk(posterior), rng)
+                feed.reliable = answer.reliable
+                yield answer.mean, answer.sd
             else:
                 lost = track.advance() == tracker.LOST
                 if track.state.counts[tracker.DRIFTED]:
@@ -76,47 +78,87 @@ class Taylor(Online):
                     wait = min(2 * wait, 2 + seen // 8) if seen < begin + 20 + wait else 2
                     begin, track = seen + wait - 2, None
                 else:
-                    yield track.state.estimate.copy(), np.sqrt(track.state.variance)
+                    state = track.state
+                    feed.reliable = track.sound and bool(state.levels[tracker.NOISE] < MOST_ERROR**2)
+                    yield track.mean(), np.sqrt(state.variance)
 
 
-def _near_gaussian(run: Run) -> bool:
-    """The curvature is much the same at the mode and on either side of it."""
-    geometry, hessian = run.geometry, run.posterior.hessian(run.mode)
-    ratios = (hessian if hessian.ndim == 1 else np.linalg.eigvalsh(hessian)) * geometry.sds**2
-    return geometry.nonlinearity < 0.1 and geometry.steepening.max() < 1.5 and np.abs(np.log(ratios)).max() < 0.4
+def _restart(posterior: Posterior, bulk: Bulk, rng: np.random.Generator) -> Answer:
+    """In a few coupled dimensions, integration is the more accurate for the same work."""
+    chain_first = posterior.separable or posterior.p > 10
+    return answer_afresh(posterior, bulk, whitened_run(posterior, rng), _RESTART_STEPS, chain_first)
+
+
+def _nonlinearity(posterior: Posterior, bulk: Bulk) -> float:
+    """The mean square of the gradient's even part in the bulk, in sd: about the variance that a linear one leaves."""
+    root = as_matrix(bulk.root)
+    offsets = math.sqrt(3) * root.T
+    slopes = posterior.gradients(np.vstack([bulk.centre + offsets, bulk.centre - offsets])) @ root
+    return float((((slopes[: posterior.p] + slopes[posterior.p :]) / 3) ** 2).sum()) / (3 * posterior.p)
+
+
+def _near_gaussian(posterior: Posterior, bulk: Bulk) -> bool:
+    """The curvature is much the same at the mode and on every side of it."""
+    most = 0.7 * min(0.1, posterior.n * tracker.MOST_MISSED**2)  # A row shifts the posterior by 1 / sqrt(n) sd.
+    return bulk.steepest < 1.8 and bulk.flattest > 0.6 and _nonlinearity(posterior, bulk) < most
+
+
+def _coordinates(bulk: Bulk, mean: Array) -> tuple[Array, Array]:
+    """The root of the coordinates to work in, and the spacing of differences in them.
+
+    The running Hessian squares the design's condition number, so an ill-conditioned posterior is whitened first.
+    Otherwise the root is empty, which spares each row's gradient two products with a matrix.
+    """
+    root = as_matrix(bulk.root)
+    conditional = 1 / np.linalg.norm(np.linalg.inv(root.T), axis=1)
+    if (conditional < _WELL_CONDITIONED * np.linalg.norm(root, axis=1)).any():
+        return np.ascontiguousarray(root), np.full(len(mean), np.clip(1e6 * bulk.rounding, 1e-4, 0.25))
+    # A power of two, far above the rounding of theta, so that a difference is taken over just this distance.
+    return np.empty((0, 0)), 2.0 ** np.ceil(np.log2(np.maximum(1e-4 * conditional, 1e-12 * np.abs(mean))))
 
 
 class _Track:
-    """The compiled loop's memory, begun from an accurate answer on the first `run.n` rows."""
+    """The compiled loop's memory, begun from an accurate answer on the rows of `posterior`."""
 
-    def __init__(self, method: Taylor, feed: Feed, run: Run) -> None:
-        p, self._feed, self._rng = run.p, feed, run.rng
-        mean, _ = sample(run, _RESTART_STEPS)
-        axes, sds = run.geometry.axes, run.geometry.sds
-        precision = sds**-2 if axes is None else axes**2 @ sds**-2
-        # A power of two, far above the rounding of theta, so that a difference is taken over just this distance.
-        spacing = 2.0 ** np.ceil(np.log2(np.maximum(1e-4 / np.sqrt(precision), 1e-12 * np.abs(mean))))
-        sums = Expansions(np.empty((2 * run.n, p)), mean, spacing, np.zeros(p), np.zeros((p, p)), np.empty((4, p)))
+    def __init__(self, method: Taylor, feed: Feed, posterior: Posterior, bulk: Bulk, rng: np.random.Generator) -> None:
+        n, p, self._feed, self._rng = posterior.n, posterior.p, feed, rng
+        self._origin = _restart(posterior, bulk, rng).mean
+        self.sound = bulk.convex and bulk.rounding < MOST_ERROR / 10
+        root, spacing = _coordinates(bulk, self._origin)
+        start = np.zeros(p) if len(root) else self._origin
+        sums = Expansions(np.empty((2 * n, p)), start, spacing, np.zeros(p), np.zeros((p, p)), np.empty((4, p)))
         self.state = tracker.Tracker(
+            root,
             sums,
-            estimate=mean.copy(),
+            estimate=start.copy(),
             variance=np.empty(p),
-            theta=mean.copy(),
-            previous=self._rng.standard_normal(p),
+            theta=start.copy(),
+            previous=rng.standard_normal(p),
             excess=np.zeros(p),
             drift=np.zeros(p),
+            precision=np.zeros((p, p)),
             factor=np.zeros((p, p)),
+            least_pivot=float(np.clip(100 * bulk.rounding / spacing[0], 1e-6, 1e-2)) if len(root) else 1e-6,
             noise=np.empty((_NOISE_ROWS, p + 1)),
             work=np.empty((5, p)),
-            counts=np.array([run.n, 0, 0, _NOISE_ROWS, 0]),
+            counts=np.array([n, 0, 0, _NOISE_ROWS, 0]),
             # Large batches at first: small ones would miss a few rows that carry all the curvature.
-            levels=np.array([min(run.n, 1000) / 2, run.geometry.nonlinearity, 0.0, 0.0]),
+            levels=np.array([min(n, 1000) / 2, _nonlinearity(posterior, bulk), 0.0, 0.0, 0.0]),
             steps=method.steps,
             batch=method.batch,
             accuracy=method.accuracy,
-            most_shift=math.inf if feed.model.quadratic(run.posterior.data) else 0.5 * math.sqrt(p),
+            regression=int(feed.model.regression and posterior.data.shape[1] > p),
+            most_shift=math.inf if feed.model.quadratic(posterior.data) else 0.5 * math.sqrt(p),
         )
-        self._advance = feed.bind(tracker.advance, self.state)
+        self._bind()
+
+    def _bind(self) -> None:
+        root = self.state.root
+        self._advance = self._feed.bind(tracker.advance, self.state, (self._origin, root) if len(root) else None)
+
+    def mean(self) -> Array:
+        root, estimate = self.state.root, self.state.estimate
+        return self._origin + root @ estimate if len(root) else estimate.copy()
 
     def advance(self) -> float:
         while (status := self._advance()) in (tracker.NEEDS_NOISE, tracker.NEEDS_ROOM):
@@ -128,5 +170,5 @@ class _Track:
             else:
                 anchors = np.concatenate([state.sums.anchors] * 2)
                 self.state = state._replace(sums=state.sums._replace(anchors=anchors))
-                self._advance = self._feed.bind(tracker.advance, self.state)
+                self._bind()
         return status
