@@ -76,27 +76,31 @@ class LongChains:
         Raises NoReference if they still fail after `patience` gradients, or when the meter's budget is spent.
         """
         meter = self._posterior.meter
-        began, halvings, records = meter.spent, 0, self._begin()
+        began, halvings, records, before = meter.spent, 0, self._begin(), math.inf
         while True:
             spent, (truth, steps, divergences) = meter.spent - began, self._summary(records, method)
             error = float(np.max(truth.error / np.sqrt(truth.variance), where=truth.variance > 0, initial=0))
             cost = CHAINS * _BATCHES * records[0].length
-            last = cost > meter.remaining * 1.02
-            spent_out = last or spent + cost > patience
-            long = steps > 5000 * CHAINS
+            last, long = cost > meter.remaining * 1.02, steps > 5000 * CHAINS
+            spent_out, cause = last or spent + cost > patience, too_divergent(divergences, steps)
             say(f"the error is {error:.2g} sd")
-            if cause := too_divergent(divergences, steps):
+            # While it is cheap, even a few divergences are worth a shorter step: they mark a tail that is not reached.
+            early = divergences > 1e-4 * steps and 4 * (spent + cost) < min(enough, patience, meter.remaining)
+            can_halve = self._tuned and divergences > 3 and not spent_out
+            if can_halve and halvings < (_MOST_HALVINGS if cause else 2 * early):
+                for chain in self.ensemble.chains:
+                    chain.step /= 2
                 self.best, self.objection = None, cause
-                if divergences > 3 and self._tuned and halvings < _MOST_HALVINGS and not spent_out:
-                    for chain in self.ensemble.chains:
-                        chain.step /= 2
-                    halvings, records = halvings + 1, self._begin()
-                    continue
+                halvings, records, before = halvings + 1, self._begin(), math.inf
+                continue
+            # A chain that has yet to visit a long tail shows a small error, so the round before must have foretold it.
+            done = max(error, before / 2**0.5) <= aim or spent + cost / 2 > enough or last
+            if cause:
+                self.best, self.objection = None, cause
                 if spent_out or divergences > 30:
                     raise NoReference(cause)
-            elif (done := error <= aim or spent + cost / 2 > enough or last) or spent_out or (long and error > 0.03):
-                draws = _common_draws(records)
-                tests = diagnose(draws, self._posterior.names)
+            elif done or spent_out or (long and error > 0.03):
+                tests = diagnose(_common_draws(records), self._posterior.names)
                 self.objection = tests.objection() or _too_heavy(truth)
                 self.best = None if self.objection else truth
                 if self.best and done:
@@ -104,6 +108,7 @@ class LongChains:
                 # Chains that are far apart after thousands of steps each are in different modes.
                 if self.objection and (spent_out or (tests.r_hat.max() > 1.3 and long)):
                     raise NoReference(self.objection)
+            before = error
             for record in records:
                 record.double()
 
@@ -130,6 +135,9 @@ class LongChains:
         by_batch, by_chain = (deviations**2).sum(axis=(0, 1)), (deviations.sum(axis=1) ** 2).sum(axis=0)
         error, variance_error = np.sqrt(np.maximum(by_batch * 1.02, by_chain * CHAINS / (CHAINS - 1)))
         variance = np.maximum(second - first**2, 0.0)
+        # Where the variance is itself uncertain, as with a long tail, the errors are mostly too small.
+        doubt = 1 + 2 * np.divide(variance_error, variance, out=np.zeros_like(variance), where=variance > 0).clip(0, 1)
+        error, variance_error = doubt * error, doubt * variance_error
         steps, divergences = (sum(getattr(record, key) for record in records) for key in ("steps", "divergences"))
         # Each divergence may stand for an excursion that was missed, as long as the chain's memory and 3 sds out.
         memory = np.divide(steps * error**2, variance, out=np.zeros_like(variance), where=variance > 0)
