@@ -31,6 +31,13 @@ class Mover(Protocol):
     trapezoid: bool
     """The path is continuous, and is integrated by the trapezoid rule. Otherwise it waits at each point."""
 
+    @property
+    def travelled(self) -> float:
+        """The length covered so far, from an arbitrary origin."""
+
+    def can_step(self) -> bool:
+        """Whether the budget can pay for another step."""
+
     def skip(self, length: int) -> None: ...
 
     def blocks(self, length: int, batches: int) -> Iterator[Block]: ...

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from langbench.engine import clock
 from langbench.engine.blocks import Mover
 from langbench.engine.compiler import compiled
 from langbench.engine.frame import Frame
@@ -76,26 +77,49 @@ class Chains:
 
 def average(run: Host, mover: Mover, length: int, batches: int) -> Array:
     """Advance so far, and fold the path into moments of shape (batches, levels, 4, the observable's length)."""
-    estimator, observed, centre = run.estimator, run.frame.observed, run.centre
-    integrate = _trapezoids if mover.trapezoid else _rectangles
-    moments, times = np.zeros((batches, mover.levels, 4, centre.size)), np.zeros((batches, mover.levels, 1, 1))
-    totals = [[estimator.begin(run) for _ in range(mover.levels)] for _ in range(batches)]
-    for level, positions, spans, points, gradients, cuts in mover.blocks(length, batches):
-        values, at_points = observed(positions), None if observed.identity else observed(points)
-        for batch, low, high in cuts:
-            stretch, steps, integrals = values[low : high + 1], spans[low:high], np.empty((2, centre.size))
-            times[batch, level, 0, 0] += integrate(stretch, steps, centre, integrals, moments[batch, level])
-            own = None if at_points is None else at_points[low:high]
-            path = Path(stretch, steps, centre, integrals, points[low:high], gradients[low:high], own)
-            totals[batch][level] = estimator.fold(totals[batch][level], path)
-    for batch, row in enumerate(totals):
-        for level, total in enumerate(row):
-            moments[batch, level, :2] = estimator.finish(total, times.item(batch, level, 0, 0))
-    moments[:, :, 2:] /= times
-    if batches > 1:
-        share = times / times.sum(axis=0)
-        moments += (share * moments).sum(axis=0) - moments.mean(axis=0)
-    return moments
+    sums, tally = _Sums(run, mover, batches), run.frame.tally
+    if (progress := tally.progress) and batches == 1 and progress.follows(mover, length):
+        for stretch in progress.stretches(mover, length, run.centre, tally.warmup_gradients or 0.0):
+            if stretch:
+                sums.advance(stretch)
+            with clock.Apart():
+                progress.note(sums.moments()[0, :, :2])
+    else:
+        sums.advance(length)
+    return sums.moments()
+
+
+class _Sums:
+    """The running totals of each batch of each chain."""
+
+    def __init__(self, run: Host, mover: Mover, batches: int) -> None:
+        self._run, self._mover, self._centre = run, mover, run.centre
+        self._plain = np.zeros((batches, mover.levels, 4, self._centre.size))
+        self._times = np.zeros((batches, mover.levels, 1, 1))
+        self._totals = [[run.estimator.begin(run) for _ in range(mover.levels)] for _ in range(batches)]
+
+    def advance(self, length: int) -> None:
+        estimator, observed, centre = self._run.estimator, self._run.frame.observed, self._centre
+        plain, times, totals = self._plain, self._times, self._totals
+        integrate = _trapezoids if self._mover.trapezoid else _rectangles
+        for level, positions, spans, points, gradients, cuts in self._mover.blocks(length, len(totals)):
+            values, at_points = observed(positions), None if observed.identity else observed(points)
+            for batch, low, high in cuts:
+                stretch, steps, integrals = values[low : high + 1], spans[low:high], np.empty((2, centre.size))
+                times[batch, level, 0, 0] += integrate(stretch, steps, centre, integrals, plain[batch, level])
+                own = None if at_points is None else at_points[low:high]
+                path = Path(stretch, steps, centre, integrals, points[low:high], gradients[low:high], own)
+                totals[batch][level] = estimator.fold(totals[batch][level], path)
+
+    def moments(self) -> Array:
+        moments, times = self._plain / self._times, self._times
+        for batch, row in enumerate(self._totals):
+            for level, total in enumerate(row):
+                moments[batch, level, :2] = self._run.estimator.finish(total, times.item(batch, level, 0, 0))
+        if len(moments) > 1:
+            share = times / times.sum(axis=0)
+            moments += (share * moments).sum(axis=0) - moments.mean(axis=0)
+        return moments
 
 
 def _rectangles(positions: Array, times: Array, centre: Array, out: Array, moments: Array) -> float:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from langbench.engine import clock
 from langbench.engine.metric import IDENTITY, Metric
 from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
+from langbench.engine.progress import Progress
 
 _BLOCK_NUMBERS = 2**15
 """In a block: enough to hide the Python around it, and few enough to stay in the cache."""
@@ -23,6 +25,12 @@ class Tally:
     accepted: float | None = None
     divergences: int | None = None
     warmup_gradients: float | None = None
+    warmed_at: float = 0.0
+    """The clock's reading when the warm-up ended."""
+    progress: Progress | None = None
+
+    def end_warm_up(self, gradients: float) -> None:
+        self.warmup_gradients, self.warmed_at = gradients, clock.now()[0]
 
     @property
     def acceptance(self) -> float | None:

@@ -58,6 +58,13 @@ class Integrators:
         for chain in self._chains[1:]:
             chain.buffer[:] = first.buffer
 
+    @property
+    def travelled(self) -> float:
+        return self.steps
+
+    def can_step(self) -> bool:
+        return self._meter.remaining >= self.cost * (1 - 1e-12)
+
     def skip(self, length: int) -> None:
         for _ in self._advance(length):
             pass

@@ -10,6 +10,7 @@ from langbench.engine import clock
 from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
 from langbench.engine.program import operations_in
+from langbench.engine.progress import Progress
 from langbench.engine.run import Run, Start
 from langbench.errors import Diverged, Unfit
 from langbench.parts.base import Array, nested
@@ -46,6 +47,8 @@ class Measurement:
     acceptance: float | None = None
     divergences: int | None = None
     warmup_gradients: float | None = None
+    progress: dict[str, Array] | None = None
+    """At each checkpoint, the `gradients` and `seconds` since the warm-up, and a row of running `estimates`."""
 
 
 def misfit(method: Method, estimator: Estimator | None, model: Potential, prior: Prior) -> str | None:
@@ -68,6 +71,7 @@ def measure(
     estimator: Estimator | None = None,
     start: Start = "mode",
     target: str | Observable = "mean",
+    progress: int = 0,
 ) -> Measurement:
     """Run a method once. Its warm-up and tuning are counted and timed too.
 
@@ -82,6 +86,9 @@ def measure(
         By default the plain time average.
     start : "mode", "zero" or a point
     target : "mean", "variance" or Observable
+    progress : int
+        At how many checkpoints, spaced evenly in log cost, to note the running estimate. A method whose answer is
+        not one average, such as a multilevel sum, has none.
 
     Returns
     -------
@@ -102,6 +109,7 @@ def measure(
             run = Run(posterior, rng, estimator, start, target)
             if reason := unobservable(estimator, run.frame.observed):
                 raise Unfit(reason)
+            run.frame.tally.progress = Progress(progress, posterior.meter) if progress else None
             outcome = method.run(run)
             estimate = _read_estimate(method, outcome, run)
         except (Unfit, Diverged) as error:
@@ -145,6 +153,7 @@ def _findings(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any]:
     if plain is None and outcome.total_variance is not None and outcome.variance is not None:
         plain = np.array(outcome.variance, dtype=float)
         plain = plain if np.isclose(plain.sum(), float(outcome.total_variance)) else None
+    trace = tally.progress and tally.progress.trace(outcome, run.target, tally.warmed_at)
     numbers = {"total_variance": float, "step": float, "steps": int, "burn_in_steps": int}
     return {
         "estimate": estimate,
@@ -154,4 +163,5 @@ def _findings(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any]:
         "acceptance": tally.acceptance,
         "divergences": tally.divergences,
         "warmup_gradients": tally.warmup_gradients,
+        "progress": trace._asdict() if trace else None,
     }

@@ -162,7 +162,7 @@ class Run:
         with clock.Apart():
             self._check_stability(scheme, step)
         if self.frame.tally.warmup_gradients is None:
-            self.frame.tally.warmup_gradients = self._meter.spent
+            self.frame.tally.end_warm_up(self._meter.spent)
         return Chains(self, scheme, step, levels, point)
 
     def mover(self, scheme: Scheme, step: float, levels: int, start: Array) -> Integrators:
@@ -222,7 +222,7 @@ class Run:
         burn_in = chain.steps
         chain.tally, chain.keeps_gradients = self.frame.tally, self.estimator.needs_gradients
         self.estimator.begin(run)
-        chain.tally.warmup_gradients = self._meter.spent
+        chain.tally.end_warm_up(self._meter.spent)
         if fraction := getattr(self.estimator, "burn_in", None):
             chain.skip(int(fraction * self.remaining))
             burn_in = chain.steps

@@ -72,6 +72,10 @@ class TransitionChain:
         """At the chain's position, in the density's coordinates."""
         return self.metric.gradient_to_x(self._g)
 
+    @property
+    def travelled(self) -> float:
+        return self.posterior.meter.spent
+
     def change(self, transition: Transition, metric: Metric) -> None:
         """Go on from the same point with other parameters or another metric."""
         self._x[:] = metric.to_z(self.metric.to_x(self._x))
