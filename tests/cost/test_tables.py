@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cost_rows import frame, reference, runs
-from langbench_standard.studies.cost.points import bias_and_variance
+from langbench_standard.studies.cost.bias import bias_and_variance
 from langbench_standard.studies.cost.tables import tables
 
 NAMES = "problem model prior n p method scheme estimator"

@@ -11,6 +11,7 @@ from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section,
 from langbench_standard.studies.cost.caveats import details, mixed_cpus, warnings
 from langbench_standard.studies.cost.curves import Curve, curves
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
+from langbench_standard.studies.cost.progress import progress_items
 from langbench_standard.studies.cost.ranking import at_largest_budget, costs
 from langbench_standard.studies.cost.sweeps import sweep_panels, swept
 from langbench_standard.studies.cost.verdict import best_first, winners
@@ -87,6 +88,7 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         panels(_spread_panel),
         "The total variance along the chains over the posterior's. A good mean with a spread far from 1 is luck.",
     )
+    progress = progress_items(tables["progress"]) if "progress" in tables else []
     return Findings(
         title=f"The cost of the posterior {statistic}" + f" of {target}" * (target != statistic),
         verdict=[
@@ -99,6 +101,7 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         ],
         sections=[
             Section("Error against cost", [against_seconds, against_gradients]),
+            Section("Progress", [item for item in progress if isinstance(item, Figure)]),
             Section("Bias and variance", [bias]),
             Section("Step sweeps", [sweeps]),
             Section("Levels", list(_levels(tables["levels"]))),
@@ -113,7 +116,8 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
                 at_largest_budget(*each, unit),
                 costs(*each, unit, "gradients"),
             )
-        ],
+        ]
+        + [item for item in progress if isinstance(item, Table)],
         best=best_first(problems.values()),
     )
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_GRADIENTS = 1e15
+MOST_CHECKPOINTS = 1000
 
 Budget = Annotated[float, Field(ge=1, le=MOST_GRADIENTS)]
 
@@ -33,6 +34,7 @@ class Cost(StudyKind):
     samplers: tuple[str, ...] = ()
     start: Literal["mode", "zero"] | tuple[float, ...] = "mode"
     target: str = "mean"
+    progress: Annotated[int, Field(ge=1, le=MOST_CHECKPOINTS)] | None = None
 
     def cases(self, study: Study) -> Iterator[Case]:
         contenders = methods(study, self.schemes, self.estimators, self.samplers)
@@ -44,7 +46,13 @@ class Cost(StudyKind):
             yield from reference_cases(study, problem, target)
             yield from (
                 method.case(
-                    problem, dataset, budget=budget, start=self.start, target=target, replicates=study.replicates
+                    problem,
+                    dataset,
+                    budget=budget,
+                    start=self.start,
+                    target=target,
+                    replicates=study.replicates,
+                    checkpoints=self.progress,
                 )
                 for method in contenders
                 for budget in budgets

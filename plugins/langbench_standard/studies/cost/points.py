@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from langbench.plugin import Array, Interval, mean_square_interval, median_interval
+from langbench_standard.studies.cost.bias import bias_and_variance
 
 REFERENCE_MARGIN = 10
 """An RMSE under this many times the reference's own error is limited by it."""
 ROUNDING = 1e-12
 """No reference is trusted to less than this share of the posterior's sd."""
-BIAS_LEVEL = 0.01
-"""The chance of reporting a bias where there is none."""
+B2_GOAL = 0.01
+"""The b² that papers on samplers ask for: about that of a hundred independent draws."""
 WORST_FIRST = ("diverged", "failed", "timeout", "skipped", "ok")
 
 
@@ -51,6 +52,16 @@ class Point:
     acceptance: float = math.nan
     divergences: float = math.nan
     """The mean for a run."""
+    bias_low: float = math.nan
+    bias_high: float = math.nan
+    b2_avg: float = math.nan
+    b2_avg_low: float = math.nan
+    b2_avg_high: float = math.nan
+    b2_max: float = math.nan
+    b2_bias: float = math.nan
+    """The part of `b2_avg` that is bias; NaN where noise could explain it."""
+    ess_per_gradient: float = math.nan
+    ess_per_second: float = math.nan
 
     @property
     def error(self) -> Interval:
@@ -71,8 +82,12 @@ def summarise(runs: Mapping[str, Any]) -> Point:
     rmse = mean_square_interval(*(runs["squared_error"][stratum] for stratum in strata)).root()
     scale, floor = (math.sqrt(_mean(runs[key] ** 2)) for key in ("scale", "reference_error"))
     floor = max(floor, ROUNDING * scale)
-    bias, variance = bias_and_variance([np.array(list(runs["error"][stratum])) for stratum in strata], floor)
-    seconds = median_interval(runs["seconds"][ok])
+    errors = [np.array(list(runs["error"][stratum])) for stratum in strata]
+    variances = [runs["variances_of_f"][stratum][0] for stratum in strata]
+    b2 = _standardised(errors, variances, math.sqrt(_mean(runs["reference_b2"])))
+    seconds, gradients = median_interval(runs["seconds"][ok]), _mean(runs["gradients"][ok])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ess = 1 / (b2.get("b2_avg", math.nan) * np.array([gradients, seconds.value]))
     spreads = [each for each in runs["spreads"][ok] if each is not None and each.size]
     by_value = np.mean(spreads, axis=0) if len({each.size for each in spreads}) == 1 else np.array([math.nan])
     return Point(
@@ -82,10 +97,9 @@ def summarise(runs: Mapping[str, Any]) -> Point:
         rmse=rmse.value,
         rmse_low=rmse.low,
         rmse_high=rmse.high,
-        bias=bias,
-        variance=variance,
+        **bias_and_variance(errors, floor)._asdict(),
         spread=_mean(runs["spread"][ok]),
-        gradients=_mean(runs["gradients"][ok]),
+        gradients=gradients,
         seconds=seconds.value,
         seconds_low=seconds.low,
         seconds_high=seconds.high,
@@ -101,32 +115,25 @@ def summarise(runs: Mapping[str, Any]) -> Point:
         spread_max=float(by_value.max()),
         acceptance=_mean(runs["acceptance"][ok]),
         divergences=_mean(runs["divergences"][ok]),
+        **b2,
+        ess_per_gradient=float(ess[0]),
+        ess_per_second=float(ess[1]),
     )
 
 
-def bias_and_variance(errors: Sequence[Array], reference_error: float) -> tuple[float, float]:
-    """The norm of the bias, NaN where noise could explain it, and the total variance, from each data set's errors.
-
-    Biases are squared within each data set, since those of different data sets would cancel. The test is Box's: the
-    squared mean error over its expectation without bias is near an F law, with the covariance's effective dimension.
-    """
-    from scipy.special import fdtri
-
-    if not errors or min(map(len, errors)) < 2:
-        return math.nan, math.nan
-    counts = np.array([len(rows) for rows in errors])
-    centred = [rows - rows.mean(axis=0) if np.ptp(rows, axis=0).any() else 0 * rows for rows in errors]
-    variances = np.array([(rows**2).sum() for rows in centred]) / (counts - 1)
-    observed = float(np.mean([(rows.mean(axis=0) ** 2).sum() for rows in errors]))
-    noise = float((variances / counts).mean())
-    threshold = (3 * reference_error) ** 2
-    if 0 < noise < math.inf:
-        shares = [rows / math.sqrt(noise * len(errors) * len(rows) * (len(rows) - 1)) for rows in centred]
-        dimension = 1 / sum(
-            ((rows.T @ rows if len(rows) > rows.shape[1] else rows @ rows.T) ** 2).sum() for rows in shares
-        )
-        threshold += noise * fdtri(dimension, dimension * (counts.min() - 1), 1 - BIAS_LEVEL)
-    return math.sqrt(observed - noise) if observed > threshold else math.nan, float(variances.mean())
+def _standardised(errors: Sequence[Array], variances: Sequence[Array], reference_error: float) -> dict[str, float]:
+    """The columns on b², a value's squared error over its variance. A value that does not vary is left out."""
+    if not errors or not (varies := np.all(np.greater(variances, 0), axis=0)).any():
+        return {}
+    scaled = [rows[:, varies] / np.sqrt(each[varies]) for rows, each in zip(errors, variances, strict=True)]
+    average, count = mean_square_interval(*((rows**2).mean(axis=1) for rows in scaled)), int(varies.sum())
+    return {
+        "b2_avg": average.value,
+        "b2_avg_low": average.low,
+        "b2_avg_high": average.high,
+        "b2_max": float(np.mean([(rows**2).mean(axis=0) for rows in scaled], axis=0).max()),
+        "b2_bias": bias_and_variance(scaled, reference_error * math.sqrt(count)).bias ** 2 / count,
+    }
 
 
 def _mean(values: Array) -> float:

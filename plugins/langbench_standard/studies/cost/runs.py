@@ -54,11 +54,13 @@ class Contender:
         start: str | Sequence[float],
         target: Observable,
         replicates: int,
+        checkpoints: int | None = None,
     ) -> Case:
         """The runs of this method on one data set, for `measure_run`."""
         if not isinstance(start, str) and len(start) != problem.p:
             raise InputError(f"`start` has {len(start)} values, but the problem {problem.label} has p = {problem.p}")
         parts: dict[str, Part] = {"method": self.part, **_target_parts(target)}
+        followed = {"checkpoints": checkpoints} if checkpoints else {}
         if self.estimator is not None:
             parts["estimator"] = self.estimator
         return Case(
@@ -66,7 +68,7 @@ class Contender:
             problem,
             dataset,
             parts,
-            settings={"budget": budget, "start": start, "target": str(target)},
+            settings={"budget": budget, "start": start, "target": str(target), **followed},
             replicates=replicates,
             labels={
                 "method": str(self),
@@ -140,6 +142,7 @@ def measure_run(trial: Trial) -> dict[str, Any]:
         estimator=estimator,
         start=settings["start"],
         target=_observable(trial.case) or settings["target"],
+        progress=settings.get("checkpoints", 0),
     )
     return vars(measurement) | {
         "levels": [vars(level) for level in measurement.levels],

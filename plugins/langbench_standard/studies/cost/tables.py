@@ -1,4 +1,4 @@
-"""From stored rows to the tables `runs`, `summary`, `rates` and `levels`."""
+"""From stored rows to the tables `runs`, `summary`, `rates`, `levels` and `progress`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from langbench_standard.studies.cost.curves import curves
 from langbench_standard.studies.cost.points import Point, summarise
+from langbench_standard.studies.cost.progress import progress_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,19 +22,27 @@ RUNS = """dataset budget replicate status message estimate squared_error spread 
 MEASURED = """total_variance step gradients seconds cpu_seconds compile_seconds queued_seconds yardstick_seconds
     acceptance warmup_gradients""".split()  # noqa: SIM905
 SUMMARISED = """dataset budget status error squared_error spread step gradients seconds scale reference_error
-    statistical_accuracy trivial interpreted spreads acceptance divergences""".split()  # noqa: SIM905
+    statistical_accuracy trivial interpreted spreads acceptance divergences variances_of_f reference_b2""".split()  # noqa: SIM905
 LEVELS = ["step", "steps", "weight", "mean", "variance", "cost", "gradients"]
 
 
 def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     runs = judged_runs(rows)
     summary = summary_table(runs)
-    return {"runs": runs[NAMES + RUNS], "summary": summary, "rates": rates_table(summary), "levels": levels_table(runs)}
+    found = {
+        "runs": runs[NAMES + RUNS],
+        "summary": summary,
+        "rates": rates_table(summary),
+        "levels": levels_table(runs),
+    }
+    if "checkpoints" in rows:
+        found["progress"] = progress_table(runs, (at for _, at in sorted(_positions(runs).items())), NAMES)
+    return found
 
 
 def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     """The methods' runs, each joined to the reference of its data set. Without one, its errors are null."""
-    wanted = dict.fromkeys(["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels", "plain_variance"])
+    wanted = dict.fromkeys(["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels", "plain_variance", "progress"])
     runs = rows.reindex(columns=list(wanted))
     runs = runs[runs["task"] == "run"].reset_index(drop=True)
     counts = dict.fromkeys(["steps", "burn_in_steps", "divergences"], "Int64")
@@ -123,7 +132,12 @@ def _references(rows: pd.DataFrame, target: str) -> pd.DataFrame:
     found = found[(found["task"] == "reference") & (found["status"] == "ok")].set_index(["problem", "dataset"])
     truths, errors, variances = ([np.asarray(value, float) for value in found[key]] for key in wanted)
     total = np.array([variance.sum() for variance in variances], float)
+    # A reference has no fourth moments, so the error of a variance is scaled as it would be under a Gaussian law.
+    of_f = variances if target == "mean" else [2 * each**2 for each in variances]
+    reference_b2 = [np.mean(e[v > 0] ** 2 / v[v > 0]) if v.any() else 0 for e, v in zip(errors, of_f, strict=True)]
     return found[kept].assign(
+        variances_of_f=_objects(of_f),
+        reference_b2=np.array(reference_b2, float),
         truth=_objects(truths),
         variances=_objects(variances),
         reference_error=np.array([np.linalg.norm(error) for error in errors], float),
