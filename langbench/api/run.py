@@ -31,6 +31,7 @@ def run(
     wait: float = Cluster.wait,
     cluster: str | None = None,
     jobs: int | None = None,
+    schemes: str | Iterable[str] = (),
 ) -> "Results":
     """Run what a results folder lacks of a study, and write its report.html.
 
@@ -58,6 +59,8 @@ def run(
         "slurm", "pbs", "sge" or "lsf": start workers as jobs of that system, as Dask's configuration describes them.
     jobs
         How many such jobs to keep queued or running. The default is one.
+    schemes
+        Methods to add to the study's own. Its stored runs are reused.
 
     Returns
     -------
@@ -74,7 +77,7 @@ def run(
     from langbench.api.results import Results
 
     place = Cluster(workers, client, scheduler, scheduler_file, wait, cluster, jobs)
-    plan, folder = _prepare(study, out, plugins)
+    plan, folder = _prepare(study, out, plugins, schemes)
     with locked(folder):
         execute(plan, folder, place)
         results = Results(folder, plan.registry)
@@ -82,11 +85,13 @@ def run(
     return results
 
 
-def describe_run(study: StudyLike, out: PathLike | None, cluster: Cluster, plugins: Iterable[PathLike]) -> str:
+def describe_run(
+    study: StudyLike, out: PathLike | None, cluster: Cluster, plugins: Iterable[PathLike], schemes: Iterable[str] = ()
+) -> str:
     """How many runs `run` would do, and roughly how long they would take. Writes nothing."""
     from langbench.execution.forecast import forecast
 
-    plan, folder = _prepare(study, out, plugins)
+    plan, folder = _prepare(study, out, plugins, schemes)
     ahead = forecast(plan, folder)
     text = f"{ahead.runs:,} runs: {ahead.runs - ahead.to_do:,} stored in {folder}, {ahead.to_do:,} to do."
     if ahead.to_do:
@@ -100,8 +105,10 @@ def describe_run(study: StudyLike, out: PathLike | None, cluster: Cluster, plugi
     return text
 
 
-def _prepare(study: StudyLike, out: PathLike | None, plugins: Iterable[PathLike]) -> tuple[Plan, Path]:
-    plan = plan_study(study, plugins)
+def _prepare(
+    study: StudyLike, out: PathLike | None, plugins: Iterable[PathLike], schemes: str | Iterable[str]
+) -> tuple[Plan, Path]:
+    plan = plan_study(study, plugins, [schemes] if isinstance(schemes, str) else list(schemes))
     for line in plan.notes:
         note(line)
     return plan, Path("results", plan.stem) if out is None else Path(out).expanduser()

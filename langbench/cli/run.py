@@ -24,6 +24,15 @@ def command(
         Path | None, Option("--out", metavar="DIR", help="The results folder. Default: results/STUDY.")
     ] = None,
     plugin: Plugins = None,
+    scheme: Annotated[
+        list[str] | None,
+        Option(
+            "--scheme",
+            metavar="S",
+            help="A method to add to the study's own, whose stored runs are reused. May be repeated.",
+            autocompletion=completing("scheme"),
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the number of runs and an estimate of the time; store nothing.")
     ] = False,
@@ -72,7 +81,7 @@ def command(
 
     if dry_run:
         place = Cluster(workers, None, scheduler, scheduler_file, wait, cluster, jobs)
-        print(describe_run(study, out, place, plugin or ()))
+        print(describe_run(study, out, place, plugin or (), scheme or ()))
         return
     results = run(
         study,
@@ -84,6 +93,7 @@ def command(
         wait=wait,
         cluster=cluster,
         jobs=jobs,
+        schemes=scheme or (),
     )
     show(results)
     if results.failures:

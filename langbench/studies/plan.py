@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -24,7 +25,7 @@ from langbench.studies.labels import Methods
 from langbench.studies.problems import ProblemReader
 from langbench.studies.source import Place, Source, from_mapping, read_source
 from langbench.studies.supplied import Supplied
-from langbench.wording import nearest
+from langbench.wording import nearest, shorten
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -85,8 +86,8 @@ class _Study:
         return names, Moments(truth.mean, truth.variance, None, truth.error, truth.variance_error), truth.method
 
 
-def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ()) -> Plan:
-    """Raises InputError for anything wrong with the study, its plugins or its data."""
+def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (), added: Sequence[Any] = ()) -> Plan:
+    """The plan of a study with the `added` methods. Raises InputError for anything wrong with the study, its plugins or its data."""
     extra = plugin_paths(plugins)
     source = from_mapping(study) if isinstance(study, Mapping) else read_source(_study_path(study, extra))
     if "problems" not in source.keys:
@@ -105,7 +106,8 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ())
         if kind_class.needs_models and "density" in table:
             raise source.error(("problems", index, "density"), f"a study of the kind {keys.kind} needs a `model`")
         reader.read(index, table)
-    kind = checked(kind_class, source, (), source.keys)
+    whole = _with_methods(source, added, kind_class, registry)
+    kind = checked(kind_class, source, (), whole.keys)
     with source.at():
         cases = kind.cases(_Study(keys.seed, keys.replicates, reader.problems(), registry, source, reader.references))
         jobs, classes = _jobs(kind_class, keys.seed, _within_limits(cases))
@@ -114,7 +116,7 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ())
             Methods((job.case.labels for job in jobs), registry).check(source.keys["labels"])
     return Plan(
         stem=Path(source.name).stem if source.typed else "study",
-        text=source.text,
+        text=whole.text,
         kind=kind_class,
         seed=keys.seed,
         timeout=keys.timeout,
@@ -125,6 +127,21 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = ())
         plugins=files,
         registry=registry,
     )
+
+
+def _with_methods(source: Source, added: Sequence[Any], kind: type[StudyKind], registry: Registry) -> Source:
+    """Each joins the study's `schemes`, or its `samplers` if only a sampler has that name."""
+    for method in added:
+        expression = method.name if isinstance(method, type) and issubclass(method, Part) else str(method)
+        kinds = registry.kinds_of(re.split(r"[(+]", expression)[0].strip())
+        is_sampler = expression.startswith("sampler:") or ("sampler" in kinds and "scheme" not in kinds)
+        key = "samplers" if is_sampler else "schemes"
+        if (field := kind.model_fields.get(key)) is None:
+            raise InputError(f"{shorten(expression)} cannot be added: a study of the kind {kind.name} has no `{key}`")
+        listed = _listed(source.keys[key]) if key in source.keys else [] if field.is_required() else list(field.default)
+        if expression not in listed:
+            source = source.with_key(key, [*listed, expression])
+    return source
 
 
 def _study_path(study: str | os.PathLike[str], plugins: list[Path]) -> Path:

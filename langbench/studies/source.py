@@ -5,8 +5,8 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,19 @@ class Source:
             if str(error).startswith((f"{self.name},", f"{self.name}:")):
                 raise
             raise self.error(place, str(error)) from None
+
+    def with_key(self, key: str, value: Any) -> "Source":
+        """The study with this top-level key set, in its text too. The rest of the text stays as it was written."""
+        keys = {**self.keys, key: _plain(value)}
+        lines, assignment = self.text.split("\n"), _as_toml({key: keys[key]}).rstrip()
+        first = (self._line((key,)) or 1) - 1
+        # The old value may take any number of lines, or none.
+        for end in range(first, len(lines) + 1) if self.typed else ():
+            text = "\n".join([*lines[:first], assignment, *lines[end:]])
+            with suppress(tomllib.TOMLDecodeError):
+                if tomllib.loads(text) == keys:
+                    return replace(self, text=text, keys=keys)
+        return replace(self, text=_as_toml(keys), keys=keys)
 
     def _line(self, place: Place) -> int | None:
         lines = self.text.split("\n")

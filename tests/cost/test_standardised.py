@@ -53,7 +53,7 @@ def test_progress_ends_on_the_estimate_and_falls_at_the_monte_carlo_rate(tmp_pat
     schemes = ["nuts", "mala", "romberg(euler)", "multilevel(euler)"]
     study = {"budgets": [2e4], "schemes": schemes, "replicates": 5, "progress": 12, "target": target}
     results = langbench.run(study | {"problems": [{"density": "normal(p=20)"}]}, tmp_path, workers=0)
-    progress = results.tables["progress"]
+    progress = results.table("progress")
     assert progress.groupby("method", sort=False).size().to_dict() == dict.fromkeys(schemes[:3], 12)
     for method, curve in progress.groupby("method"):
         own, gradients = results.runs[results.runs["method"] == method], curve["gradients"].to_numpy()
