@@ -87,7 +87,7 @@ class _Study:
 
 
 def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (), added: Sequence[Any] = ()) -> Plan:
-    """The plan of a study with the `added` methods. Raises InputError for anything wrong with the study, its plugins or its data."""
+    """With the `added` methods too. Raises InputError for anything wrong with the study, its plugins or its data."""
     extra = plugin_paths(plugins)
     source = from_mapping(study) if isinstance(study, Mapping) else read_source(_study_path(study, extra))
     if "problems" not in source.keys:
