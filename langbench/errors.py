@@ -12,7 +12,15 @@ class Stopped(OSError):
 
 
 class NoAnswer(RuntimeError):
-    """No answer can be trusted, or the tolerance was not reached. `best` is the last sound Estimate, if any."""
+    """No answer can be trusted, or the tolerance was not reached.
+
+    Parameters
+    ----------
+    message : str
+        The cause.
+    best : Estimate, optional
+        The last sound estimate, which is kept as the attribute `best`.
+    """
 
     def __init__(self, message: str, best: Any = None) -> None:
         super().__init__(message)

@@ -31,11 +31,20 @@ REGRESSIONS = ("broken", "slower", "less accurate")
 
 @dataclass(frozen=True)
 class Comparison:
-    """`table` has a row for each problem, method and budget of both studies. Ratios are new over old."""
+    """Two cost studies side by side.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        A row for each problem, method and budget that both studies have. Ratios are new over old.
+    machine_ratio : float
+        How much longer the new study's machine took over fixed work. The ratios of seconds are divided by it.
+    notes : tuple of str
+        Sentences on what could not be compared.
+    """
 
     table: pd.DataFrame
     machine_ratio: float
-    """How much longer the new study's machine took over fixed work. The ratios of seconds are divided by it."""
     notes: tuple[str, ...]
 
     @property

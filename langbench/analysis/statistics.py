@@ -15,18 +15,43 @@ NORMAL_QUANTILE = 1.959963984540054
 
 @dataclass(frozen=True)
 class Interval:
-    """A value and the ends of its 95% interval; NaN where the data cannot give one."""
+    """A value and its 95% interval. NaN stands for what the data cannot give.
+
+    Parameters
+    ----------
+    value : float
+        The estimate.
+    low, high : float
+        The ends of the interval.
+    """
 
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
 
     def times(self, factor: float) -> Interval:
-        """In another unit; `factor` is positive."""
+        """Change the unit.
+
+        Parameters
+        ----------
+        factor : float
+            A positive number.
+
+        Returns
+        -------
+        Interval
+            The value and both ends, multiplied by the factor.
+        """
         return Interval(self.value * factor, self.low * factor, self.high * factor)
 
     def root(self) -> Interval:
-        """The square root of each, as from a mean square to an RMSE."""
+        """Take square roots, as from a mean square to an RMSE.
+
+        Returns
+        -------
+        Interval
+            The roots of the value and of both ends.
+        """
         return Interval(math.sqrt(self.value), math.sqrt(self.low), math.sqrt(self.high))
 
     @property
@@ -36,7 +61,18 @@ class Interval:
 
 
 def mean_interval(values: ArrayLike) -> Interval:
-    """The mean, with Student's interval."""
+    """Estimate a mean.
+
+    Parameters
+    ----------
+    values : array_like
+        Independent observations.
+
+    Returns
+    -------
+    Interval
+        The mean, with Student's interval.
+    """
     from scipy.special import stdtrit
 
     sample = np.asarray(values, dtype=float)
@@ -48,7 +84,18 @@ def mean_interval(values: ArrayLike) -> Interval:
 
 
 def proportion_interval(successes: int, trials: int) -> Interval:
-    """A probability, with the exact interval of Clopper and Pearson."""
+    """Estimate a probability.
+
+    Parameters
+    ----------
+    successes, trials : int
+        The counts.
+
+    Returns
+    -------
+    Interval
+        The proportion, with the exact interval of Clopper and Pearson.
+    """
     from scipy.stats import binomtest
 
     low, high = binomtest(int(successes), int(trials)).proportion_ci()
@@ -56,9 +103,20 @@ def proportion_interval(successes: int, trials: int) -> Interval:
 
 
 def median_interval(values: ArrayLike) -> Interval:
-    """The median of positive values, such as times, between two order statistics.
+    """Estimate a median.
 
-    Under six values even the extremes miss it too often, and are widened to Student's interval of the logarithms.
+    With under six values even the extremes miss it too often, so they are widened to Student's interval of the
+    logarithms.
+
+    Parameters
+    ----------
+    values : array_like
+        Positive observations, such as times.
+
+    Returns
+    -------
+    Interval
+        The median, between two order statistics.
     """
     from scipy.special import bdtrik, stdtrit
 
@@ -78,9 +136,19 @@ def median_interval(values: ArrayLike) -> Interval:
 
 
 def mean_square_interval(*strata: ArrayLike) -> Interval:
-    """The mean of squared errors. Several strata, such as data sets, are held fixed and weigh the same.
+    """Estimate a mean squared error.
 
     Squares are too skewed for Student's interval, so their mean is taken to follow a gamma law.
+
+    Parameters
+    ----------
+    *strata : array_like
+        The squared errors of each stratum, such as a data set. The strata are held fixed and weigh the same.
+
+    Returns
+    -------
+    Interval
+        The mean square. Its `root()` is the RMSE.
     """
     from scipy.special import gammaincinv
 
@@ -118,10 +186,20 @@ def gamma_fit(strata: Sequence[np.ndarray], tail: float) -> tuple[float, float]:
 
 
 def power_fit(x: Collection[float], y: Collection[float], log_errors: Collection[float] | None = None) -> Interval:
-    """The power k in y = c x^k, by least squares on the logarithms of independent, positive points.
+    """Fit the power k in y = c x^k, by least squares on the logarithms.
 
-    `log_errors` are the standard errors of log y; the interval is widened where the points stray from the line by more
-    than those allow. Without them it rests on the residuals alone, and needs three points.
+    Parameters
+    ----------
+    x, y : collection of float
+        Independent, positive points.
+    log_errors : collection of float, optional
+        The standard errors of log y. The interval is widened where the points stray from the line by more than these
+        allow. Without them it rests on the residuals alone, and needs three points.
+
+    Returns
+    -------
+    Interval
+        The power k.
     """
     from scipy.special import stdtrit
 

@@ -10,7 +10,25 @@ from langbench.wording import nearest, shorten
 
 
 def available(kind: str | None = None, plugins: Iterable[str | Path] = ()) -> list[Entry]:
-    """The parts and built-in studies that can be named, each with `kind` `name` `parameters` `summary` `plugin`."""
+    """List the parts and built-in studies that can be named.
+
+    Parameters
+    ----------
+    kind : str, optional
+        List only this kind, such as "scheme".
+    plugins : iterable of path
+        Plugin files to load.
+
+    Returns
+    -------
+    list of Entry
+        Each has `kind`, `name`, `parameters`, `summary` and `plugin`.
+
+    Raises
+    ------
+    InputError
+        If the kind is unknown.
+    """
     wanted = (kind or "").lower().replace("ies", "y").removesuffix("s")
     if wanted and wanted not in KINDS:
         raise InputError(f"unknown kind {shorten(wanted)}. {nearest(wanted, KINDS)}")

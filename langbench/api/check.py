@@ -25,10 +25,30 @@ Subject = str | os.PathLike[str] | Part | type[Part]
 def check(
     subject: Subject, *, plugins: Iterable[str | Path] = (), seed: int = 0, data: Any = None, **options: Any
 ) -> CheckReport:
-    """Test a part, given by name, class or instance, or every part of a plugin file.
+    """Test what a part declares.
 
-    The report is true if nothing failed: in a test, write `assert langbench.check("mine.py")`. `data` is for a model
-    that cannot simulate its own, and `options` are the keys that say how to read it.
+    Parameters
+    ----------
+    subject : str, path, Part or subclass of Part
+        A part, or a plugin file whose parts are all to be tested.
+    plugins : iterable of path
+        Plugin files to load.
+    seed : int
+        The seed of the random numbers.
+    data : path, array or DataFrame, optional
+        Data for a model that cannot simulate its own.
+    **options
+        The keys of a study file that say how to read the data, such as `columns`.
+
+    Returns
+    -------
+    CheckReport
+        It is true if nothing failed, so a test can say `assert langbench.check("mine.py")`.
+
+    Raises
+    ------
+    InputError
+        If the part or the file is not found, or the data cannot be read.
     """
     return CheckReport(tuple(results(subject, plugins, seed, data, options)))
 

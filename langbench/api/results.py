@@ -30,20 +30,39 @@ _POINT = ("problem", "method", "budget", "dataset", "replicate")
 
 
 class Results:
-    """The study that was last run in a folder, as it stood when it was loaded. Made by `run`, `load` and `merge`."""
+    """The study that was last run in a folder, as it stood when it was loaded.
+
+    Get one from `run`, `load` or `merge`.
+
+    Parameters
+    ----------
+    folder : Path
+        The results folder. It is kept as the attribute `folder`.
+    registry : Registry
+        The plugins that are loaded.
+
+    Attributes
+    ----------
+    kind : str
+        The name of the study kind.
+    study : str
+        The text of the study file.
+    provenance : mapping
+        The versions and machines that made the runs.
+    rows : pandas.DataFrame
+        Every stored measurement, from which the tables are made.
+    missing : int
+        How many of the study's runs are still to do.
+    """
 
     def __init__(self, folder: Path, registry: Registry) -> None:
         stored = store.read(folder)
         self.folder = folder
         self.kind: str = stored.kind
-        """The name of the study kind."""
         self.study: str = stored.study
-        """The text of the study file."""
         self.provenance: Mapping[str, Any] = stored.provenance
         self.rows = _frame(stored.columns)
-        """Every stored measurement, from which the tables are made."""
         self.missing: int = stored.planned - len(self.rows)
-        """How many of the study's runs are still to do."""
         self._registry = registry
         self._all_rows = self.rows
         self._sessions = studies(folder)
@@ -51,22 +70,42 @@ class Results:
 
     @property
     def runs(self) -> pd.DataFrame:
+        """The table with a row for each run."""
         return self.table("runs")
 
     @property
     def summary(self) -> pd.DataFrame:
+        """The table that sums up the replicates of each point."""
         return self.table("summary")
 
     @property
     def rates(self) -> pd.DataFrame:
+        """The table of fitted rates, if the study's kind has one."""
         return self.table("rates")
 
     @property
     def levels(self) -> pd.DataFrame:
+        """The table of multilevel terms, if the study's kind has one."""
         return self.table("levels")
 
     def table(self, name: str) -> pd.DataFrame:
-        """A table of the study's kind, or `rows`."""
+        """Get a table by name.
+
+        Parameters
+        ----------
+        name : str
+            A table of the study's kind, or "rows".
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table.
+
+        Raises
+        ------
+        InputError
+            If there is no such table, or the plugin that makes it is not loaded.
+        """
         if name == "rows":
             return self.rows
         if name not in self._tables:

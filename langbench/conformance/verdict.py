@@ -73,16 +73,24 @@ class Result:
 
 @dataclass(frozen=True, repr=False)
 class CheckReport:
-    """True if no check failed, so that `assert langbench.check(...)` is a test."""
+    """The results of `check`. It is true if no check failed, so `assert langbench.check(...)` is a test.
+
+    Parameters
+    ----------
+    results : tuple of Result
+        One for each check of each part.
+    """
 
     results: tuple[Result, ...]
 
     @property
     def failures(self) -> list[Result]:
+        """The results of the checks that failed."""
         return [result for result in self.results if result.status == "failed"]
 
     @property
     def passed(self) -> bool:
+        """Whether no check failed."""
         return not self.failures
 
     def __bool__(self) -> bool:

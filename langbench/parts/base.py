@@ -13,9 +13,17 @@ Vector = Annotated[float | tuple[float, ...], BeforeValidator(lambda v: tuple(v)
 
 
 class Part(BaseModel):
-    """Annotated attributes are the part's parameters; `str(part)` is its canonical expression.
+    """The base class of everything that a plugin provides. It is a frozen pydantic model.
 
-    A parameter that holds another part, as in romberg(euler), is annotated with that part's base class.
+    Its annotated attributes are its parameters, and `str(part)` is its canonical expression. A parameter that holds
+    another part, as in romberg(euler), is annotated with that part's base class.
+
+    Attributes
+    ----------
+    kind : str
+        The interface that it implements. Each base class sets this.
+    name : str
+        What studies call it. It is unique within its kind.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)

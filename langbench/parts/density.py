@@ -17,16 +17,23 @@ from langbench.parts.prior import Prior
 
 
 class Density(Potential):
-    """The law proportional to exp(-potential). It needs no rows, prior, mode or convexity.
+    """A probability density proportional to exp(-potential). It needs no rows, prior, mode or convexity.
 
-    Give `dimension` and the static kernel `potential_and_gradient`. In every method, `data` is None, a table's array
-    or a JSON file's dict.
+    Give `dimension` and the static kernel `potential_and_gradient`. The coordinates x are unconstrained: transform a
+    constrained parameter, add the log-Jacobian to the log-density, and report the parameter through `values`.
+
+    Attributes
+    ----------
+    convex : bool or None
+        True lets methods be tuned from the mode.
+    values : callable or None
+        A static kernel `values(x, prepared, out)` that writes the constrained and derived values. By default they are
+        x.
     """
 
     kind: ClassVar[str] = "density"
     convex: ClassVar[bool | None] = False
     values: ClassVar[Any] = None
-    """A static kernel (x, prepared, out) that writes the constrained and derived values. By default they are x."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
@@ -36,31 +43,121 @@ class Density(Potential):
 
     @abstractmethod
     def dimension(self, data: Any) -> int:
-        """The length of x."""
+        """Count the coordinates.
+
+        Parameters
+        ----------
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        int
+            The length of x.
+        """
 
     @staticmethod
     @abstractmethod
     def potential_and_gradient(x: Array, prepared: Any, out: Array) -> float:
-        """A kernel that writes the gradient to `out`, and returns minus the log-density, up to a constant."""
+        """Evaluate the potential and its gradient. This is a kernel.
+
+        Parameters
+        ----------
+        x : ndarray
+            The point.
+        prepared : object
+            What `prepare` returned.
+        out : ndarray
+            Overwritten with the gradient of the potential.
+
+        Returns
+        -------
+        float
+            Minus the log-density, up to a constant.
+        """
 
     def prepare(self, data: Any) -> Any:
-        """What the kernels read: arrays, numbers and (named) tuples of them. Raise InputError for unsuitable data."""
+        """Turn the data into what the kernels read.
+
+        Parameters
+        ----------
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        object
+            Arrays, numbers and (named) tuples of them. By default a table is passed as it is.
+
+        Raises
+        ------
+        InputError
+            If the data do not suit the density.
+        """
         return data if isinstance(data, np.ndarray) or not self.compiled else ()
 
     def names(self, data: Any) -> Sequence[str]:
-        """One for each value, spelt as Stan does: `tau`, `theta[1]`."""
+        """Name the values that are reported.
+
+        Parameters
+        ----------
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        sequence of str
+            One name for each value, spelt as Stan does: `tau`, `theta[1]`. The default is `x[1]`, `x[2]`, ...
+        """
         return indexed("x", self.dimension(data))
 
     def moments(self, data: Any) -> Moments | None:
-        """The exact moments of the named values, where they are known. They become the reference."""
+        """Give the exact moments of the named values, which then become the reference.
+
+        Parameters
+        ----------
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        Moments or None
+            None if they are not known.
+        """
         return None
 
     def draw(self, rng: np.random.Generator, count: int, data: Any) -> Array | None:
-        """`count` rows of exact, independent draws of x, where those can be made. They serve any observable."""
+        """Make exact, independent draws, from which any observable's reference can be found.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            The source of random numbers.
+        count : int
+            How many draws to make.
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        ndarray or None
+            One draw of x a row, or None if exact draws cannot be made.
+        """
         return None
 
     def simulate(self, rng: np.random.Generator) -> Any:
-        """The data to use when the user gives none."""
+        """Make the data to use when the user gives none.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            The source of random numbers.
+
+        Returns
+        -------
+        object
+            A table's array, a dict of fields, or None if the density needs no data.
+        """
         return None
 
     def kernels(self) -> Kernels:
@@ -77,7 +174,7 @@ class Density(Potential):
 
 
 def indexed(name: str, count: int) -> list[str]:
-    """The names of a vector's entries, as Stan spells them.
+    """Name the entries of a vector as Stan does.
 
     Parameters
     ----------

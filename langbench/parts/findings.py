@@ -61,9 +61,10 @@ class Series:
     low, high : collection of float, optional
         The ends of the 95% interval of y.
     role : {"measured", "points", "bound", "expected", "guide"}
-        Drawn as points joined in order, points alone, a dashed line or a dotted line. A guide is a dotted line that
-        has no switch and does not stretch the axes.
+        Drawn as points joined in order, points alone, a dashed line or a dotted line. A guide is a dotted line that has
+        no switch and does not stretch the axes.
     marks : sequence of Mark
+        Points to single out.
     details : sequence of mapping, optional
         For each point, more lines for its tooltip.
 
@@ -94,9 +95,11 @@ class Rule:
     Parameters
     ----------
     label : str
+        The text beside it.
     value : float
         The line is where the coordinate `axis` has this value.
-    axis : {"y", "x"}
+    axis : {"x", "y"}
+        The coordinate that is constant along the line.
     reach : float
         On a logarithmic axis, it is drawn only while some point that is shown lies within this factor of it.
     """
@@ -114,6 +117,7 @@ class Slope:
     Parameters
     ----------
     label : str
+        The text beside it.
     power : float
         Along the guide, y is proportional to x to this power.
     """
@@ -129,9 +133,13 @@ class Panel:
     Parameters
     ----------
     title : str
+        The heading.
     series : sequence of Series
+        The curves.
     rules : sequence of Rule
+        Lines right across the plot.
     slopes : sequence of Slope
+        Guides to slopes.
     """
 
     title: str
@@ -149,9 +157,13 @@ class Figure:
     name : str
         The name of its file: letters, digits, _ and -, unique in the report.
     title : str
+        The heading.
     x, y : Axis
+        The axes, which all panels share.
     panels : sequence of Panel
+        The plots.
     caption : str
+        The text below it.
 
     Raises
     ------
@@ -178,13 +190,16 @@ class Table:
     Parameters
     ----------
     title : str
+        The heading.
     columns : sequence of str
+        The headings of the columns.
     rows : sequence of sequences
         A float is shown to three significant digits; None and NaN are left blank.
     caption : str
+        The text below it.
     name : str
-        Its LaTeX label, which is otherwise made from the title. `export --table NAME` picks the tables that are
-        called "NAME" or "NAME:...".
+        Its LaTeX label, which is otherwise made from the title. `export --table NAME` picks the tables that are called
+        "NAME" or "NAME:...".
 
     Raises
     ------
@@ -210,6 +225,7 @@ class Section:
     Parameters
     ----------
     title : str
+        The heading.
     items : sequence of str, Figure or Table
         The paragraphs, figures and tables under it.
     """
@@ -225,10 +241,13 @@ class Findings:
     Parameters
     ----------
     title : str
+        The heading.
     verdict : sequence of str or Table
         The answer. The page opens with it, the terminal prints it, and LaTeX and Markdown exports hold its tables.
     sections : sequence of Section
+        What the page shows below the verdict.
     warnings : sequence of str
+        Sentences that qualify the verdict.
     ranking : sequence of Table
         The longer tables behind the verdict. They follow it in exports, and in the terminal if they are short.
     best : sequence of str

@@ -14,31 +14,55 @@ _REACH = 2.0**30
 
 
 class LocationData(NamedTuple):
-    """What a location model's kernels read."""
+    """The data in the form that a location model's kernels read.
+
+    Parameters
+    ----------
+    columns : ndarray
+        The data, p by n. The other layout is up to 2.5 times slower.
+    inverse_scale : float
+        One over the model's `scale`.
+    shape : tuple of float
+        The shape parameters, from `LocationModel.shape`.
+    centre : ndarray
+        The median of each column.
+    reach : float
+        Beyond this distance from the centre, an observation's term is linear in theta.
+    extra : object
+        Whatever `precompute` returned.
+    """
 
     columns: Array
-    """The data, p by n: the other way round is up to 2.5 times slower."""
     inverse_scale: float
     shape: tuple[float, ...]
     centre: Array
     reach: float
-    """Beyond this distance from the centre, an observation's term is linear in theta."""
     extra: Any
-    """Whatever `precompute` returned."""
 
 
 class LocationModel(Model):
-    """Each coordinate of each observation is theta + scale * z, where z has density proportional to exp(-u(z)).
+    """A model in which each coordinate of each observation is theta + scale * z, for independent noise z.
 
-    Give the static kernels `u` and `du`, and `d2u` if you can. Each takes (z, shape), where `shape` is the tuple that
-    the method of that name returns.
+    The density of z is proportional to exp(-u(z)). Give the static kernels `u` and `du`, and `d2u` if you can.
+
+    Parameters
+    ----------
+    scale : float
+        The scale of the noise.
+
+    Attributes
+    ----------
+    linear_tails : bool
+        u is linear, to rounding, beyond 1e9. The potential then keeps its precision beside any outlier.
+    u, du, d2u : callable
+        Minus the log-density of z, and its two derivatives. Each takes (z, shape), where `shape` is the tuple that the
+        method of that name returns.
     """
 
     u: ClassVar[Any]
     du: ClassVar[Any]
     d2u: ClassVar[Any] = None
     linear_tails: ClassVar[bool] = False
-    """u is linear, to rounding, beyond 1e9. The potential then keeps its precision beside any outlier."""
 
     scale: Positive = 1.0
 
@@ -47,23 +71,67 @@ class LocationModel(Model):
         return True
 
     def shape(self) -> tuple[float, ...]:
-        """The numbers that the kernels read: by default every parameter but `scale`, in order."""
+        """Give the shape parameters that the kernels read.
+
+        Returns
+        -------
+        tuple of float
+            By default every parameter but `scale`, in order.
+        """
         return tuple(float(value) for key, value in self if key != "scale")
 
     def draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Array:
-        """Exact draws of z. Without it the model needs a data file."""
+        """Draw the noise exactly. Without this method the model needs a data file.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            The source of random numbers.
+        size : tuple
+            The numbers of rows and columns.
+
+        Returns
+        -------
+        ndarray
+            Independent draws of z.
+        """
         raise NotImplementedError
 
     def bounds(self) -> tuple[float, float]:
-        """The least and greatest value of u''."""
+        """Bound the second derivative of u.
+
+        Returns
+        -------
+        tuple of float
+            Its least and greatest value. The default is 0 and infinity.
+        """
         return 0.0, math.inf
 
     def corners(self) -> tuple[float, ...]:
-        """The values of z at which u is not analytic."""
+        """Locate the kinks of u, for quadrature.
+
+        Returns
+        -------
+        tuple of float
+            The values of z at which u is not analytic. By default there are none.
+        """
         return ()
 
     def precompute(self, columns: Array, centre: Array, reach: float) -> Any:
-        """More for kernels of the model's own to read, as `data.extra`."""
+        """Compute anything more that the model's own kernels need.
+
+        Parameters
+        ----------
+        columns, centre : ndarray
+            As in `LocationData`.
+        reach : float
+            As in `LocationData`.
+
+        Returns
+        -------
+        object
+            What the kernels get as `data.extra`.
+        """
         return ()
 
     def kernels(self) -> Kernels:

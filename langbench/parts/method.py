@@ -15,74 +15,163 @@ from langbench.parts.prior import Prior
 
 @dataclass(frozen=True)
 class Level:
-    """One term of a multilevel sum: the coarsest chain's average at level 0, a coupled difference above."""
+    """One term of a multilevel sum: the coarsest chain's average at level 0, and a coupled difference above that.
+
+    Parameters
+    ----------
+    level : int
+        The index of the term, from 0.
+    step : float
+        The step size of its finer chain.
+    steps : int
+        The number of steps of its finer chain.
+    weight : float
+        The term's weight in the sum.
+    mean : float
+        The norm of the term. At level 0 it is the distance from the mode.
+    variance : float
+        Its total variance times its averaging time, by batch means.
+    cost : float
+        The gradients spent in a unit of time.
+    gradients : float
+        The gradients spent on the term.
+    """
 
     level: int
     step: float
-    """Of its finer chain, as are `steps`."""
     steps: int
     weight: float
     mean: float
-    """The norm of the term; at level 0, of its distance from the mode."""
     variance: float
-    """Its total variance times its averaging time, by batch means."""
     cost: float
-    """Gradients for a unit of time."""
     gradients: float
 
 
 @dataclass(frozen=True)
 class Ladder:
-    """What an estimate's expectation is made of: the weighted averages of a scheme at step, step / 2, ..."""
+    """The chains behind an estimate, from which `estimate` measures its bias.
+
+    Parameters
+    ----------
+    run : Run
+        The run that made the chains.
+    scheme : Scheme
+        The tuned scheme.
+    step : float
+        The step size of the coarsest chain.
+    weights : tuple of float
+        The weights of the chains at step, step / 2, ...
+    """
 
     run: Run
     scheme: Any
-    """The tuned Scheme."""
     step: float
     weights: tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A method's answer. The step and the counts of steps, burn-in included, are those of its coarsest chain."""
+    """A method's answer. Each array has one entry for each output of the run's observable.
+
+    Parameters
+    ----------
+    mean : ndarray
+        The estimated posterior mean.
+    variance : ndarray, optional
+        The estimated posterior variance. It is needed where that is the run's target.
+    total_variance : float, optional
+        The plain variance along the chains, summed over coordinates.
+    step : float, optional
+        The step size of the coarsest chain.
+    steps, burn_in_steps : int, optional
+        The steps that the coarsest chain took in all, and how many of them were discarded.
+    levels : tuple of Level
+        The terms of a multilevel sum. They become the table `levels`.
+    error : ndarray, optional
+        The standard error of each coordinate's estimate, where the run asks for batches.
+    ladder : Ladder, optional
+        The chains behind the estimate, if it has a bias that depends on the step.
+    plain_variance : ndarray, optional
+        The plain variance of each coordinate along the chains.
+    """
 
     mean: Array
     variance: Array | None = None
-    """Of each coordinate under the posterior; needed where that is the run's target."""
     total_variance: float | None = None
-    """The plain variance along the chains, summed over coordinates."""
     step: float | None = None
     steps: int | None = None
     burn_in_steps: int | None = None
     levels: tuple[Level, ...] = ()
     error: Array | None = None
-    """The standard error of each coordinate's estimate, where the run asks for batches."""
     ladder: Ladder | None = None
     plain_variance: Array | None = None
-    """The plain variance along the chains, of each coordinate."""
 
 
 class Method(Part):
-    """What a study lists under `schemes`. Subclass Scheme for a discretisation, and this for a scheme of schemes."""
+    """Ordinary Python that spends a run's budget. A study lists it under `schemes`.
+
+    Subclass Scheme for a discretisation, Transition for a Markov step with random numbers of its own, and this class
+    for a method that wraps others.
+
+    Attributes
+    ----------
+    whitens : bool
+        It moves under a metric of its own, so there is nothing to gain from preconditioning it.
+    expected_budget : bool
+        Its cost is random, and the budget is the mean of that cost and not a cap. It works inside `run.uncapped()`.
+    bias_free : bool
+        Its estimate's expectation is the truth at any budget, so that independent runs may simply be averaged.
+    """
 
     kind: ClassVar[str] = "scheme"
     whitens: ClassVar[bool] = False
-    """It moves under a metric of its own, so there is nothing to gain from preconditioning it."""
     expected_budget: ClassVar[bool] = False
-    """Its cost is random, and the budget is the mean of that cost and not a cap. It works inside `run.uncapped()`."""
     bias_free: ClassVar[bool] = False
-    """Its estimate's expectation is the truth at any budget, so that independent runs may simply be averaged."""
 
     def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
-        """Why it cannot run with these parts, naming both and the way out; None if it can. `model` may be a density."""
+        """Say why the method cannot run with these parts.
+
+        Parameters
+        ----------
+        model : Potential
+            The model or the density.
+        prior : Prior
+            The prior.
+        estimator : Estimator
+            The estimator.
+
+        Returns
+        -------
+        str or None
+            A reason that names both parts and the way out, or None if it can run.
+        """
         return None
 
     @abstractmethod
     def run(self, run: Run) -> Outcome:
-        """Spend at most `run.remaining` gradients; or that many on average, given `expected_budget`."""
+        """Estimate the posterior's moments.
+
+        Parameters
+        ----------
+        run : Run
+            The posterior, the budget and the random numbers. Spend at most `run.remaining` gradients, or that many on
+            average if the method declares `expected_budget`.
+
+        Returns
+        -------
+        Outcome
+            The estimate.
+
+        Raises
+        ------
+        Unfit
+            If the method cannot run on this posterior. The run is then `skipped`.
+        Diverged
+            If a chain is not finite.
+        """
 
 
 class Sampler(Method):
-    """A whole method, which takes no estimator."""
+    """A whole method, which takes no estimator. A study lists it under `samplers`."""
 
     kind: ClassVar[str] = "sampler"

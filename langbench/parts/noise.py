@@ -9,31 +9,80 @@ from langbench.parts.base import Array
 
 
 class Noise:
-    """Independent standard normals, `width(p)` to a step. Subclass it for another kind.
+    """The randomness of one step: by default, p independent standard normals.
 
-    Its methods are ordinary NumPy, on many steps at once, one to a row.
+    Subclass it for another kind. Its methods are ordinary NumPy, and work on many steps at once, one to a row.
+
+    Attributes
+    ----------
+    merges : bool
+        Two fine steps can be merged into a coarse one, which is what lets chains be coupled.
     """
 
     merges: ClassVar[bool] = True
-    """Two fine steps can be merged into a coarse one, which is what lets chains be coupled."""
 
     def width(self, p: int) -> int:
-        """How many numbers one step takes."""
+        """Count the random numbers that one step takes.
+
+        Parameters
+        ----------
+        p : int
+            The number of coordinates.
+
+        Returns
+        -------
+        int
+            The length of a row of noise. The default is p.
+        """
         return p
 
     def shape(self, normals: Array, rng: np.random.Generator) -> Array:
-        """The noise, made from rows of `width` standard normals, which it may overwrite."""
+        """Turn standard normals into the noise.
+
+        Parameters
+        ----------
+        normals : ndarray
+            One row of `width` standard normals for each step. It may be overwritten.
+        rng : numpy.random.Generator
+            The source of random numbers.
+
+        Returns
+        -------
+        ndarray
+            One row of noise for each step.
+        """
         return normals
 
     def merge(self, first: Array, second: Array, step: float, rng: np.random.Generator) -> Array:
-        """From two consecutive steps of this size, the noise of one twice as long on the same Brownian path."""
+        """Combine the noise of two consecutive steps into that of one step on the same Brownian path.
+
+        Parameters
+        ----------
+        first, second : ndarray
+            The noise of the earlier and the later step of each pair.
+        step : float
+            The size of each of the two steps.
+        rng : numpy.random.Generator
+            The source of random numbers.
+
+        Returns
+        -------
+        ndarray
+            The noise of steps twice as long.
+        """
         merged = first + second
         merged *= math.sqrt(0.5)
         return merged
 
 
 class WithUniforms(Noise):
-    """p normals, then `count` uniforms on [0, 1), for accepting a proposal or picking a minibatch."""
+    """Noise of p normals followed by uniforms on [0, 1), for accepting a proposal or picking a minibatch.
+
+    Parameters
+    ----------
+    count : int
+        The number of uniforms.
+    """
 
     merges: ClassVar[bool] = False
 

@@ -12,28 +12,70 @@ Statistic = Literal["mean", "variance"]
 
 
 class Observable(Part):
-    """Give the static kernel `evaluate(values, constants, out)`, and `names` if its output has another length.
+    """The function of the named values whose moments are estimated. A study names it as its `target`.
 
-    A study names it as its `target`.
+    Give `evaluate`, and `names` if its output has another length.
+
+    Attributes
+    ----------
+    evaluate : callable or None
+        A static kernel `evaluate(values, constants, out)` that reads the named values and overwrites `out`. None stands
+        for the values themselves.
+    statistic : Statistic
+        Whether the posterior mean or the posterior variance of the output is wanted.
+    elementwise : bool
+        Each output depends on the value in its own place alone, so a reference for some of the values can serve.
+    compiled : bool
+        False runs the kernel as ordinary Python.
     """
 
     kind: ClassVar[str] = "observable"
     evaluate: ClassVar[Any] = None
-    """It reads the named values and overwrites `out`. None stands for the values themselves."""
     statistic: ClassVar[Statistic] = "mean"
-    """Whether the posterior mean or the posterior variance of the output is wanted."""
     elementwise: ClassVar[bool] = False
-    """Each output depends on the value in its own place alone, so a reference for some of the values can serve."""
     compiled: ClassVar[bool] = True
 
     def names(self, names: Sequence[str]) -> Sequence[str]:
-        """One for each output, given the names of the values."""
+        """Name the outputs.
+
+        Parameters
+        ----------
+        names : sequence of str
+            The names of the values.
+
+        Returns
+        -------
+        sequence of str
+            One name for each output. By default they are those of the values.
+        """
         return names
 
     def constants(self, names: Sequence[str]) -> Any:
-        """What the kernel gets as `constants`: by default the parameters, in order."""
+        """Give what the kernel gets as `constants`.
+
+        Parameters
+        ----------
+        names : sequence of str
+            The names of the values.
+
+        Returns
+        -------
+        object
+            Numbers, arrays and tuples of them. The default is the parameters, in order.
+        """
         return tuple(float(value) for _, value in self)
 
     def from_moments(self, moments: Moments) -> Moments | None:
-        """The moments of the output, where they follow from those of the values."""
+        """Derive the moments of the outputs from those of the values.
+
+        Parameters
+        ----------
+        moments : Moments
+            The moments of the named values.
+
+        Returns
+        -------
+        Moments or None
+            None if they do not follow.
+        """
         return moments if self.evaluate is None else None

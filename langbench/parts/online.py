@@ -13,17 +13,41 @@ from langbench.parts.prior import Prior
 
 
 class Online(Part):
-    """A method for `stream`. Give the generator `follow`."""
+    """A method for `stream`, which follows the posterior as rows arrive. Give the generator `follow`."""
 
     kind: ClassVar[str] = "online"
 
     def misfit(self, model: Model, prior: Prior) -> str | None:
-        """Why it cannot run with these parts, naming both and the way out; None if it can."""
+        """Say why the method cannot run with these parts.
+
+        Parameters
+        ----------
+        model : Model
+            The model.
+        prior : Prior
+            The prior.
+
+        Returns
+        -------
+        str or None
+            A reason that names both parts and the way out, or None if it can run.
+        """
         return None
 
     @abstractmethod
     def follow(self, feed: Feed) -> Iterator[tuple[Array, Array]]:
-        """For ever: catch up with `feed.data`, then yield each coordinate's posterior mean and sd.
+        """Catch up with `feed.data` and yield an answer, for ever.
 
         It starts once the posterior is proper. Any number of rows may arrive between two answers.
+
+        Parameters
+        ----------
+        feed : Feed
+            The rows so far. The generator starts once they make the posterior proper, and any number of rows may arrive
+            between two answers.
+
+        Yields
+        ------
+        mean, sd : ndarray
+            The posterior mean and standard deviation of each coordinate.
         """

@@ -12,37 +12,72 @@ from langbench.parts.base import Array, Part
 
 
 class Prior(Part):
-    """Minus the log-density is the sum over j of u((theta_j - loc_j) / scale_j), for a scalar kernel u.
+    """A prior that gives each coordinate the same law, shifted and scaled.
 
-    Give the static methods `u` and `du`, and `d2u` if you can. Each takes (z, shape), where `shape` is the tuple that
-    the method of that name returns. Parameters called `loc` and `scale` shift and scale the prior.
+    Minus its log-density is the sum over j of u((theta_j - loc_j) / scale_j). Give the static kernels `u` and `du`, and
+    `d2u` if you can. Parameters called `loc` and `scale` shift and scale it.
+
+    Attributes
+    ----------
+    compiled : bool
+        False runs the kernels as ordinary Python.
+    smooth : bool
+        `du` is continuous.
+    proper : bool
+        The density has a finite integral.
+    convex : bool or None
+        Whether u is convex. None leaves it to a numerical probe.
+    u, du, d2u : callable
+        The scalar potential and its two derivatives. Each takes (z, shape), where `shape` is the tuple that the method
+        of that name returns.
     """
 
     kind: ClassVar[str] = "prior"
     compiled: ClassVar[bool] = True
     smooth: ClassVar[bool] = True
-    """`du` is continuous."""
     proper: ClassVar[bool] = True
     convex: ClassVar[bool | None] = None
-    """Whether u is convex. None leaves it to a numerical probe."""
     u: ClassVar[Any]
     du: ClassVar[Any]
     d2u: ClassVar[Any] = None
 
     def shape(self) -> tuple[float, ...]:
-        """The numbers that the kernels read: by default every parameter but `loc` and `scale`, in order."""
+        """Give the shape parameters that the kernels read.
+
+        Returns
+        -------
+        tuple of float
+            By default every parameter but `loc` and `scale`, in order.
+        """
         return tuple(float(value) for key, value in self if key not in ("loc", "scale"))
 
     def bounds(self) -> tuple[float, float]:
-        """The least and greatest value of u''. Equal bounds make the prior Gaussian, and allow a closed form."""
+        """Bound the second derivative of u.
+
+        Returns
+        -------
+        tuple of float
+            Its least and greatest value. Equal bounds make the prior Gaussian, and allow a closed form.
+        """
         return 0.0, math.inf
 
     def corners(self) -> tuple[float, ...]:
-        """The values of z at which u is not analytic."""
+        """Locate the kinks of u, for quadrature.
+
+        Returns
+        -------
+        tuple of float
+            The values of z at which u is not analytic. By default there are none.
+        """
         return ()
 
     def placement(self, p: int) -> tuple[Array, Any]:
-        """Where the prior puts each of p coordinates.
+        """Find where the prior puts each coordinate.
+
+        Parameters
+        ----------
+        p : int
+            The number of coordinates.
 
         Returns
         -------
@@ -65,7 +100,23 @@ class Prior(Part):
         return np.full(p, loc), scale if scale.ndim else float(scale)
 
     def smoothed(self, width: float) -> Prior:
-        """The prior's Moreau envelope of this width; itself if it is smooth."""
+        """Replace the prior by its Moreau envelope.
+
+        Parameters
+        ----------
+        width : float
+            The width of the envelope.
+
+        Returns
+        -------
+        Prior
+            The smoothed prior, or this one if it is smooth already.
+
+        Raises
+        ------
+        Unfit
+            If it is not smooth and does not override this method.
+        """
         if not self.smooth:
             raise Unfit(f"the prior {self} is not smooth and gives no smoothed form")
         return self

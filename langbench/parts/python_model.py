@@ -65,28 +65,84 @@ class _PythonModel(Model):
 
 
 class NumpyModel(_PythonModel):
-    """Give `potential` and `gradient`. `data` has one observation a row; minibatches pass one row at a time."""
+    """A model written in NumPy, which runs interpreted. Give `potential` and `gradient`."""
 
     @abstractmethod
     def potential(self, theta: Array, data: Array) -> float:
-        """Minus the log-likelihood, up to a constant."""
+        """Evaluate the potential.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+        data : ndarray
+            Rows of data, one observation a row. Minibatch schemes pass one row at a time.
+
+        Returns
+        -------
+        float
+            Minus the log-likelihood of the rows, up to a constant.
+        """
 
     @abstractmethod
     def gradient(self, theta: Array, data: Array) -> Array:
-        """Of the potential, with respect to theta."""
+        """Differentiate the potential with respect to theta.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+        data : ndarray
+            Rows of data, one observation a row. Minibatch schemes pass one row at a time.
+
+        Returns
+        -------
+        ndarray
+            The gradient, of length p.
+        """
 
     def prepare(self, data: Array) -> Any:
         return _Bound(self.name, self.potential, self.gradient, data)
 
 
 class JaxModel(_PythonModel):
-    """Give `log_density`; JAX differentiates it. Using the model switches JAX to float64."""
+    """A model that JAX differentiates. Give `log_density`. Using the model switches JAX to float64."""
 
     @abstractmethod
     def log_density(self, theta: Any, data: Any) -> Any:
-        """The log-likelihood of all the rows, up to a constant and without the prior."""
+        """Evaluate the log-likelihood with JAX's operations.
+
+        Parameters
+        ----------
+        theta : object
+            The point, of length p.
+        data : object
+            Rows of data, one observation a row. Minibatch schemes pass one row at a time.
+
+        Returns
+        -------
+        scalar
+            The log-likelihood of all the rows, up to a constant and without the prior.
+        """
 
     def prepare(self, data: Array) -> Any:
+        """Compile the potential and its gradient for these data.
+
+        Parameters
+        ----------
+        data : ndarray
+            The rows of data, one observation a row.
+
+        Returns
+        -------
+        object
+            What the kernels read.
+
+        Raises
+        ------
+        InputError
+            If JAX is not installed.
+        """
         try:
             import jax
         except ImportError:

@@ -23,121 +23,247 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Problem:
-    """A density with its data; or a model and a prior, with a user's data or the recipe for simulating some."""
+    """A density with its data; or a model and a prior, with a user's data or the recipe for simulating some.
+
+    Parameters
+    ----------
+    label : str
+        Its name, which is unique in its study and becomes the `problem` column.
+    model : Potential
+        The model or the density.
+    prior : Prior
+        The prior. Beside a density it is a flat stand-in called `none`.
+    n : int
+        The number of rows of data, or 0 for a density that has no table.
+    p : int
+        The number of coordinates.
+    names : tuple of str
+        The names of the values that are reported.
+    theta : tuple of float, optional
+        The true parameter, of length p; None for a user's data.
+    datasets : int
+        How many data sets are simulated.
+    data_digest : str, optional
+        A hash of the content of the data; None where there are none, or a model simulates them.
+    """
 
     label: str
-    """Unique in its study: the `problem` column."""
     model: Potential
-    """The Model, or the Density."""
     prior: Prior
-    """Beside a density, a flat stand-in called `none`."""
     n: int
-    """The rows of data; 0 for a density that has no table."""
     p: int
     names: tuple[str, ...]
-    """One for each value that is reported."""
     theta: tuple[float, ...] | None = None
-    """The true parameter, of length p; None for a user's data."""
     datasets: int = 1
     data_digest: str | None = None
-    """A hash of the content of the data; None where there are none, or a model simulates them."""
 
 
 @dataclass(frozen=True)
 class Case:
     """One thing to measure, `replicates` times. Each replicate is a run, and a row of the store.
 
-    A run's identity, and so its random stream, follows from the seed, its replicate and every field down to
-    `settings`, except the problem's label, names and number of data sets.
+    A run's identity, and so its random stream, follows from the seed, its replicate and every field down to `settings`,
+    except the problem's label, names and number of data sets.
+
+    Parameters
+    ----------
+    task : str
+        Text that tells a kind's measurements apart, such as "run" and "reference".
+    problem : Problem
+        One of the study's problems.
+    dataset : int
+        Which of the problem's data sets to use, from 0.
+    parts : mapping
+        Parts besides the model and the prior, by any key. Editing their source reruns the case.
+    settings : mapping
+        JSON values, such as the budget. They become columns.
+    replicates : int
+        The number of runs.
+    labels : mapping
+        JSON values that become columns and do not change the measurement. Give a method's name as `method`.
+    work : float
+        Roughly how many full gradients one run costs, so that long runs go first.
+    misfit : str, optional
+        Why the parts do not fit. Its runs are stored as `skipped` with this reason, and never started.
+    first : bool
+        Run it before the others, as for a reference without which an unfinished study could say nothing.
     """
 
     task: str
-    """Tells a kind's measurements apart, as "run" from "reference"."""
     problem: Problem
     dataset: int = 0
     parts: Mapping[str, Part] = field(default_factory=dict)
-    """Parts besides the model and the prior, by any key. Editing their source reruns the case."""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """JSON values, such as the budget. They become columns."""
     replicates: int = 1
     labels: Mapping[str, Any] = field(default_factory=dict)
-    """JSON values that become columns and do not change the measurement."""
     work: float = 1.0
-    """Roughly how many full gradients one run costs, so that long runs go first."""
     misfit: str | None = None
-    """Why the parts do not fit. Its runs are stored as `skipped` with this reason, and never started."""
     first: bool = False
-    """Run it before the others, as for a reference without which an unfinished study could say nothing."""
 
 
 class Study(Protocol):
     """The keys of a study file that every kind shares."""
 
     @property
-    def seed(self) -> int: ...
+    def seed(self) -> int:
+        """The seed from which every run's random numbers follow."""
 
     @property
-    def replicates(self) -> int: ...
+    def replicates(self) -> int:
+        """The number of runs that the file asks for in each case."""
 
     @property
-    def problems(self) -> tuple[Problem, ...]: ...
+    def problems(self) -> tuple[Problem, ...]:
+        """The problems, with sweeps expanded."""
 
     def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
-        """Each part that an expression names, sweeps expanded, beside its text as written. Raises InputError."""
+        """Build the parts that an expression names. The study's plugins are known.
+
+        Parameters
+        ----------
+        kind : str
+            The kind of part, such as "scheme".
+        expression : str
+            Such as "euler(step={0.1, 0.2})".
+
+        Returns
+        -------
+        list of (str, Part)
+            Each part of the sweep, after its text as written.
+
+        Raises
+        ------
+        InputError
+            If the expression is not valid.
+        """
 
     def reference(self, problem: Problem, target: Observable) -> tuple[Sequence[str], Moments, str] | None:
-        """The names, moments and source of the reference that the study supplies for a problem; None if it has none."""
+        """Look up the reference that the study file supplies for a problem.
+
+        Parameters
+        ----------
+        problem : Problem
+            One of the study's problems.
+        target : Observable
+            The observable to be judged.
+
+        Returns
+        -------
+        tuple or None
+            The names, the moments and the source of the reference, or None if none is supplied.
+
+        Raises
+        ------
+        InputError
+            If the supplied reference cannot judge this observable.
+        """
 
 
 class Trial(Protocol):
     """One replicate of a case, on a worker."""
 
     @property
-    def case(self) -> Case: ...
+    def case(self) -> Case:
+        """The case that is being measured."""
 
     @property
     def rng(self) -> np.random.Generator:
-        """This run's own stream."""
+        """This run's own stream of random numbers."""
 
     @property
     def data(self) -> Any:
-        """One observation a row, read-only, or a density's data. It is loaded or simulated once for all methods."""
+        """The read-only rows of data, or a density's data. They are loaded or simulated once for all methods."""
 
     @property
     def posterior(self) -> Posterior:
-        """Of the problem's model and prior, given `data`. Raises Unfit where simulated data leave it improper."""
+        """The problem's posterior given `data`. It raises Unfit where simulated data leave it improper."""
 
 
 class StudyKind(Part):
-    """Its parameters are the keys that it adds to a study file, which names it as `kind = "NAME"`."""
+    """A kind of study: which cases to run, how to measure one, and what the rows say.
+
+    Its parameters are the keys that it adds to a study file, which names it as `kind = "NAME"`.
+
+    Attributes
+    ----------
+    needs_models : bool
+        It reads rows, priors or the true parameter, so a problem that is a density is refused.
+    """
 
     kind: ClassVar[str] = "study"
     needs_models: ClassVar[bool] = False
-    """It reads rows, priors or the true parameter, so a problem that is a density is refused."""
 
     @abstractmethod
     def cases(self, study: Study) -> Iterable[Case]:
-        """Everything to measure. Cases are independent: what joins them belongs in `tables`."""
+        """List everything to measure.
+
+        Parameters
+        ----------
+        study : Study
+            The keys that every study file has.
+
+        Returns
+        -------
+        iterable of Case
+            Independent cases. Whatever joins their results belongs in `tables`.
+        """
 
     @classmethod
     @abstractmethod
     def measure(cls, trial: Trial) -> Mapping[str, Any]:
-        """One row of numbers, text, arrays and lists or mappings of them; all that it needs is in the case.
+        """Do one run, on a worker.
 
-        Raise Unfit or Diverged, or return `status` and `message`, for a run that is not `ok`. The runner adds
-        `seconds` and `cpu_seconds` for the whole call unless the row has its own.
+        Parameters
+        ----------
+        trial : Trial
+            The case, its data and the run's random numbers.
+
+        Returns
+        -------
+        mapping
+            One row of numbers, text, arrays, and lists or mappings of them. It may give its own `status` and `message`.
+            The runner adds `seconds` and `cpu_seconds` for the whole call unless the row has them.
+
+        Raises
+        ------
+        Unfit
+            To store the run as `skipped`.
+        Diverged
+            To store the run as `diverged`.
         """
 
     @classmethod
     @abstractmethod
     def tables(cls, rows: pd.DataFrame) -> Mapping[str, pd.DataFrame]:
-        """At least `runs` and `summary`, from the stored rows, which may be few or none while a study is under way.
+        """Make the study's tables from its stored rows.
 
-        `rows` has `task` `problem` `model` `prior` `n` `p` `names` `theta` `dataset` `replicate` `status` `message`
-        `seconds` `cpu_seconds` `load_seconds` `host` `cpu` `threads`, and each setting, label and measured key.
+        Parameters
+        ----------
+        rows : pandas.DataFrame
+            The runs so far, which may be few or none. The columns are `task` `problem` `model` `prior` `n` `p` `names`
+            `theta` `dataset` `replicate` `status` `message` `seconds` `cpu_seconds` `load_seconds` `host` `cpu`
+            `threads`, and each setting, label and measured key.
+
+        Returns
+        -------
+        mapping
+            DataFrames by name, among them `runs` and `summary`.
         """
 
     @classmethod
     @abstractmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
-        """The verdict and plain descriptions of the figures, for the terminal and the page."""
+        """Say what the study found.
+
+        Parameters
+        ----------
+        rows : pandas.DataFrame
+            The stored rows, as for `tables`.
+        tables : mapping
+            What `tables` returned.
+
+        Returns
+        -------
+        Findings
+            The verdict and plain descriptions of the figures, for the terminal and the page.
+        """

@@ -144,7 +144,27 @@ class Registry:
 
 
 def build(kind: str, expression: str, plugins: Iterable[str | os.PathLike[str]] = ()) -> Any:
-    """The part that an expression names, as in build("model", "logistic(scale=2)"). Raises InputError."""
+    """Build the part that an expression names.
+
+    Parameters
+    ----------
+    kind : str
+        The kind of part, such as "model".
+    expression : str
+        Such as "logistic(scale=2)".
+    plugins : iterable of path
+        Plugin files to load.
+
+    Returns
+    -------
+    Part
+        The part.
+
+    Raises
+    ------
+    InputError
+        If the kind is unknown, or the expression does not name exactly one valid part.
+    """
     if kind not in KINDS:
         raise InputError(f"unknown kind {shorten(str(kind))}. {nearest(str(kind), KINDS)}")
     registry = Registry.load(plugins)

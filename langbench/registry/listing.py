@@ -16,10 +16,22 @@ STUDY_FILE = "study file"
 
 @dataclass(frozen=True)
 class Entry:
+    """A part or a built-in study, as `langbench list` shows it.
+
+    Parameters
+    ----------
+    kind, name : str
+        Such as "scheme" and "euler".
+    parameters : dict
+        The default of each parameter. It is None where there is none, or where the parameter is tuned.
+    summary : str
+        The first paragraph of its docstring.
+    plugin : str
+        The plugin that provides it.
+    """
     kind: str
     name: str
     parameters: dict[str, Any]
-    """Each one's default: None where there is none, or it is tuned."""
     summary: str
     plugin: str
 

@@ -34,7 +34,23 @@ def reserved(name: str) -> bool:
 
 
 def register(*classes: type[Part]) -> Any:
-    """Make parts known by name in this process. Registering a name again replaces it; also a class decorator."""
+    """Make parts known by name in this process. It also works as a class decorator.
+
+    Parameters
+    ----------
+    *classes : subclasses of Part
+        The parts. Registering a name again replaces its class.
+
+    Returns
+    -------
+    type or None
+        The class, if there is only one.
+
+    Raises
+    ------
+    InputError
+        If a class is not a complete part with a valid name.
+    """
     for cls in classes:
         if cause := defect(cls):
             raise InputError(f"cannot register: {cause}")
