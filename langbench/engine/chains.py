@@ -30,48 +30,118 @@ class Host(Protocol):
 
 
 class Chains:
-    """Chains at step, step / 2, step / 4, ... that share a start and a Brownian path. Steps count the coarsest's.
+    """Chains at step, step / 2, step / 4, ... that share a start and a Brownian path.
 
-    What they return are *moments* of the run's observable: arrays that end in (4, its length), and combine linearly.
-    The rows are the estimator's first and second moments about `run.centre`, then the plain time averages of the same.
+    Get them from `Run.chains`. All counts of steps are those of the coarsest chain.
+
+    Parameters
+    ----------
+    run : Run
+        The run that pays for them.
+    scheme : Scheme
+        The tuned scheme.
+    step : float
+        The step size of the coarsest chain.
+    levels : int
+        The number of chains.
+    start : ndarray
+        The first point, in the coordinates that the chains move in.
+
+    Attributes
+    ----------
+    cost : float
+        The gradients that the whole group spends on each step.
     """
 
     def __init__(self, run: Host, scheme: Any, step: float, levels: int, start: Array) -> None:
         self._run, self._mover = run, run.mover(scheme, step, levels, start)
         self.scheme, self.step = scheme, step
         self.cost = self._mover.cost
-        """Gradients for each step."""
 
     @property
     def steps(self) -> int:
-        """Taken so far."""
+        """The number of steps taken so far."""
         return self._mover.steps
 
     def affordable(self, gradients: float) -> int:
-        """The steps that so many gradients pay for."""
+        """Count the steps that a number of gradients pays for.
+
+        Parameters
+        ----------
+        gradients : float
+            The gradients to spend.
+
+        Returns
+        -------
+        int
+            The number of whole steps.
+        """
         return max(0, math.floor(gradients / self.cost * (1 - 1e-15 * (self.cost % 1 != 0))))
 
     def skip(self, steps: int) -> None:
-        """Advance and keep nothing: burn-in."""
+        """Advance and keep nothing, as for a burn-in.
+
+        Parameters
+        ----------
+        steps : int
+            How far to advance.
+        """
         self._mover.skip(steps)
 
     def average(self, steps: int, batches: int = 1) -> Array:
-        """Advance, and return the moments of each chain over each batch: shape (batches, levels, 4, length).
+        """Advance, and average the run's observable along each chain.
 
-        Batches differ by a step at most, and are scaled so that their plain mean is the whole stretch's average.
+        Parameters
+        ----------
+        steps : int
+            How far to advance.
+        batches : int
+            How many batches to cut the steps into. They differ in length by a step at most, and are scaled so that
+            their plain mean is the average over all the steps.
+
+        Returns
+        -------
+        ndarray
+            Moments of shape (batches, levels, 4, outputs), which combine linearly. The four rows are the estimator's
+            first and second moments about `run.centre`, then the plain time averages of the same.
         """
         return average(self._run, self._mover, steps, batches)
 
     def positions(self) -> Array:
-        """Where each chain is, in the density's own coordinates."""
+        """Say where the chains are.
+
+        Returns
+        -------
+        ndarray
+            One row for each chain, in the density's own coordinates.
+        """
         return self._mover.positions()
 
     def state(self, level: int = 0) -> Array:
-        """A copy of one chain's whole state, velocity and memory included, for `restore`."""
+        """Copy one chain's whole state, with its velocity and memory.
+
+        Parameters
+        ----------
+        level : int
+            Which chain, from 0 for the coarsest.
+
+        Returns
+        -------
+        ndarray
+            The state, for `restore`.
+        """
         return self._mover.states()[level].copy()
 
     def restore(self, state: Array, level: int = 0) -> None:
-        """Put one chain in a state that a chain of the same scheme and run was in."""
+        """Put one chain in a saved state.
+
+        Parameters
+        ----------
+        state : ndarray
+            What `state` returned for a chain of the same scheme and run.
+        level : int
+            Which chain, from 0 for the coarsest.
+        """
         self._mover.states()[level][:] = state
 
 

@@ -17,13 +17,33 @@ from langbench.parts.prior import Prior
 
 
 class Feed:
-    """The rows of a stream, of which the first `first` are the fewest that make the posterior proper."""
+    """What an on-line method is handed: the rows so far, and counted ways to work on them.
+
+    Parameters
+    ----------
+    model : Model
+        The model.
+    prior : Prior
+        The prior.
+    width : int
+        The number of columns of a row.
+    rng : numpy.random.Generator
+        The source of random numbers.
+
+    Attributes
+    ----------
+    n : int
+        The number of rows so far.
+    first : int
+        The fewest rows that make the posterior proper.
+    improper : str or None
+        Why the posterior was improper when `check` last looked, or None once it is proper.
+    """
 
     def __init__(self, model: Model, prior: Prior, width: int, rng: np.random.Generator) -> None:
         self.model, self.prior, self.rng = model.exact, prior, rng
         self.n = self.first = 0
         self.improper: str | None = "there are no rows"
-        """Why the posterior was improper when `check` last looked; None once it is proper."""
         self.reliable = False
         """A method sets it before it yields, to vouch that the mean is within 0.1 sd and the sd within 20%."""
         self._rows, self._checked = np.empty((64, width)), 0
@@ -33,13 +53,14 @@ class Feed:
 
     @property
     def data(self) -> Array:
-        """One observation a row, read-only."""
+        """The rows so far, read-only."""
         view = self._rows[: self.n]
         view.flags.writeable = False
         return view
 
     @cached_property
     def p(self) -> int:
+        """The number of coordinates."""
         return self.model.dimension(self.data)
 
     @property
@@ -49,11 +70,17 @@ class Feed:
 
     @property
     def seconds(self) -> float:
-        """Since it was made, leaving out compilation."""
+        """The time since the feed was made, without compilation."""
         return clock.now()[0] - self._began
 
     def append(self, rows: Array) -> None:
-        """For whoever drives the method, as is `check`."""
+        """Add rows. Like `check`, this is for whoever drives the method.
+
+        Parameters
+        ----------
+        rows : ndarray
+            One observation a row.
+        """
         end = self.n + len(rows)
         if end > len(self._rows):
             grown = np.empty((2 * end, self._rows.shape[1]))
@@ -62,7 +89,13 @@ class Feed:
         self._rows[self.n : end], self.n = rows, end
 
     def check(self) -> bool:
-        """Whether the posterior is proper. Until it is, each call reads every row."""
+        """Test whether the posterior is proper. Until it is, each call reads every row.
+
+        Returns
+        -------
+        bool
+            True once it is proper.
+        """
         if self.improper and self.n > self._checked:
             self.improper = self._objection(self.n)
             low, high = self._checked, self.n
@@ -73,7 +106,18 @@ class Feed:
         return not self.improper
 
     def posterior(self, n: int) -> Posterior:
-        """Given the first n rows. Work on it is counted until the next is asked for."""
+        """Make the posterior given the first rows.
+
+        Parameters
+        ----------
+        n : int
+            How many rows to use.
+
+        Returns
+        -------
+        Posterior
+            Work on it is counted until the next one is asked for.
+        """
         self._count[0] = self.terms
         self._latest = Posterior(self.model, self.prior, self._rows[:n])
         return self._latest
@@ -83,18 +127,18 @@ class Feed:
 
         Parameters
         ----------
-        kernel : function
-            `kernel(terms, rows, state)`, which returns a number. `terms` is for `row_gradient` and `prior_gradient`.
+        kernel : callable
+            `kernel(terms, rows, state)` returns a number. It may pass `terms` to `row_gradient` and `prior_gradient`.
         state : object
             Numbers, arrays and (named) tuples of them.
         coordinates : (ndarray, ndarray), optional
-            An origin and a matrix. Both gradients then take x, where theta = origin + matrix x, and are with respect
-            to x.
+            An origin and a matrix. Both gradients then take x, where theta = origin + matrix x, and are with respect to
+            x.
 
         Returns
         -------
-        function
-            It runs the kernel on the rows so far, and returns its number.
+        callable
+            A function of no arguments that runs the kernel on the rows so far.
         """
         terms = self._terms
         if coordinates is not None:
@@ -119,12 +163,34 @@ class Feed:
 
 
 def row_gradient(terms: Any, theta: Array, row: Array, out: Array) -> None:
-    """In a bound kernel: the gradient of one row's term. The model must give `add_term`."""
+    """Evaluate the gradient of one row's term, in a bound kernel. The model must give `add_term`.
+
+    Parameters
+    ----------
+    terms : object
+        The first argument of the bound kernel.
+    theta : ndarray
+        The point, of length p.
+    row : ndarray
+        One observation.
+    out : ndarray
+        Overwritten with the gradient.
+    """
     terms.minibatch(theta, row, out)
 
 
 def prior_gradient(terms: Any, theta: Array, out: Array) -> None:
-    """In a bound kernel: the gradient of minus the log of the prior."""
+    """Evaluate the gradient of minus the log of the prior, in a bound kernel.
+
+    Parameters
+    ----------
+    terms : object
+        The first argument of the bound kernel.
+    theta : ndarray
+        The point, of length p.
+    out : ndarray
+        Overwritten with the gradient.
+    """
     terms.gradient(theta, out)
 
 

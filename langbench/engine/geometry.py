@@ -24,20 +24,30 @@ _LOPSIDED = 1.83
 
 @dataclass(frozen=True)
 class Geometry:
-    """One entry for each principal axis of the Hessian at the mode."""
+    """The posterior's curvatures and scales, with one entry for each principal axis. Tuning starts from it.
+
+    Parameters
+    ----------
+    curvatures : ndarray
+        The curvatures averaged over the posterior's bulk, in the coordinates that the scheme moves in.
+    sds : ndarray
+        The standard deviations, in the parameter's own coordinates.
+    steepening : ndarray
+        The curvature on the steeper side of the mode, over the average.
+    skewness : ndarray
+        The third derivatives W_ikk in units of sd; only W_iii if the posterior is separable.
+    axes : ndarray or None
+        The axes as orthonormal columns, or None for the coordinate axes.
+    spreads : ndarray, optional
+        The sds of the run's observable, where its bias does not follow from `skewness`. Errors are in their units.
+    """
 
     curvatures: Array
-    """Averaged over the posterior's bulk, in the coordinates that the scheme moves in."""
     sds: Array
-    """In the parameter's own coordinates."""
     steepening: Array
-    """The curvature on the steeper side of the mode, over the average."""
     skewness: Array
-    """The third derivatives W_ikk in units of sd; only W_iii if the posterior is separable."""
     axes: Array | None
-    """Orthonormal columns; None for the coordinate axes."""
     spreads: Array | None = None
-    """The sds of the run's observable, where its bias does not follow from `skewness`. Errors are in their units."""
 
     @cached_property
     def slowest(self) -> float:
@@ -51,12 +61,12 @@ class Geometry:
 
     @cached_property
     def covariance(self) -> Array:
-        """Of the Gaussian approximation: a matrix, or its diagonal if the posterior is separable."""
+        """The Gaussian approximation's covariance matrix, or its diagonal if the posterior is separable."""
         return self.sds**2 if self.axes is None else (self.axes * self.sds**2) @ self.axes.T
 
     @property
     def variances(self) -> Array:
-        """Of each coordinate under the Gaussian approximation."""
+        """The variance of each coordinate under the Gaussian approximation."""
         return self.covariance if self.axes is None else self.covariance.diagonal()
 
     @cached_property
@@ -65,7 +75,18 @@ class Geometry:
         return min(1.0, float(np.vdot(self.skewness, self.skewness)) / (3 * self.sds.size))
 
     def euler_bias(self, target: str) -> float:
-        """The norm of Euler's bias, over its step."""
+        """Predict the bias of Euler's scheme.
+
+        Parameters
+        ----------
+        target : {"mean", "variance"}
+            The statistic that is estimated.
+
+        Returns
+        -------
+        float
+            The norm of the bias, divided by the step.
+        """
         if self.spreads is not None:
             # A step h inflates a variance by about h curvature / 2, and a nonlinear function feels part of that.
             steepness = math.sqrt(np.mean(self.curvatures * self.steepening) * self.fastest)
@@ -76,18 +97,46 @@ class Geometry:
         return math.hypot(*(self.sds * pull).tolist()) / 4
 
     def diffusion_variance(self, target: str) -> float:
-        """Time times the total variance of the overdamped diffusion's average over that time."""
+        """Predict the variance of a long average of the overdamped diffusion.
+
+        Parameters
+        ----------
+        target : {"mean", "variance"}
+            The statistic that is estimated.
+
+        Returns
+        -------
+        float
+            The total variance of the average, times the time that it covers.
+        """
         if self.spreads is not None:
             return 2 * self.scale(target) ** 2 * float(np.mean(1 / self.curvatures))
         return 2 * float(self.sds ** (4 if target == "variance" else 2) @ (1 / self.curvatures))
 
     def scale(self, target: str) -> float:
-        """The norm of the sds, or of the variances where those are the target."""
+        """Give the unit in which errors are measured.
+
+        Parameters
+        ----------
+        target : {"mean", "variance"}
+            The statistic that is estimated.
+
+        Returns
+        -------
+        float
+            The norm of the sds for a mean, and of the variances for a variance.
+        """
         sds = self.sds if self.spreads is None else self.spreads
         return math.hypot(*sds ** (1 + (target == "variance")))
 
     def whitened(self) -> Geometry:
-        """As a preconditioned scheme sees it."""
+        """Give the geometry that a preconditioned scheme sees.
+
+        Returns
+        -------
+        Geometry
+            The same, with every curvature 1.
+        """
         return replace(self, curvatures=np.ones_like(self.curvatures))
 
 

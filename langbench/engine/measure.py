@@ -27,7 +27,43 @@ _PLAIN = PlainAverage()
 
 @dataclass(frozen=True)
 class Measurement:
-    """What one run gave and what it cost. Unless `status` is "ok", `message` says why there is no estimate."""
+    """What one run gave and what it cost.
+
+    Parameters
+    ----------
+    status : {"ok", "skipped", "diverged"}
+        Only a run that is "ok" has the fields from `estimate` on.
+    message : str or None
+        Why there is no estimate.
+    gradients : float
+        The work in full gradients, with the warm-up and tuning.
+    seconds, cpu_seconds : float
+        The wall time and the CPU time, without compilation.
+    compile_seconds : float
+        The time spent on compilation.
+    compiled : bool
+        False if any part ran as ordinary Python, which makes its seconds incomparable.
+    estimate : ndarray, optional
+        The estimate of the target.
+    total_variance : float, optional
+        The plain variance along the chains, summed over coordinates.
+    step : float, optional
+        The step size of the coarsest chain.
+    steps, burn_in_steps : int, optional
+        The steps that the coarsest chain took in all, and how many of them were discarded.
+    levels : tuple of Level
+        The terms of a multilevel sum.
+    plain_variance : ndarray, optional
+        The plain variance of each coordinate along the chains.
+    acceptance : float, optional
+        The mean acceptance rate, for a method that accepts or rejects.
+    divergences : int, optional
+        The number of steps that reported a divergence.
+    warmup_gradients : float, optional
+        The gradients that were spent before sampling began.
+    progress : dict, optional
+        At each checkpoint, the `gradients` and `seconds` since the warm-up, and a row of running `estimates`.
+    """
 
     status: str
     message: str | None
@@ -36,7 +72,6 @@ class Measurement:
     cpu_seconds: float
     compile_seconds: float
     compiled: bool
-    """False if any part ran as ordinary Python, which makes its seconds incomparable."""
     estimate: Array | None = None
     total_variance: float | None = None
     step: float | None = None
@@ -48,11 +83,27 @@ class Measurement:
     divergences: int | None = None
     warmup_gradients: float | None = None
     progress: dict[str, Array] | None = None
-    """At each checkpoint, the `gradients` and `seconds` since the warm-up, and a row of running `estimates`."""
 
 
 def misfit(method: Method, estimator: Estimator | None, model: Potential, prior: Prior) -> str | None:
-    """Why these parts cannot run together, found before any work; None if they can."""
+    """Say, before any work is done, why these parts cannot run together.
+
+    Parameters
+    ----------
+    method : Method
+        The method.
+    estimator : Estimator or None
+        None stands for the plain time average.
+    model : Potential
+        The model or the density.
+    prior : Prior
+        The prior.
+
+    Returns
+    -------
+    str or None
+        The reason, or None if they can.
+    """
     for part in nested(method):
         if isinstance(part, Scheme) and not model.kernels().add_term and "minibatch" in operations_in(part.update):
             return (
@@ -78,21 +129,27 @@ def measure(
     Parameters
     ----------
     method : Method
+        The method.
     posterior : Posterior
+        The posterior.
     budget : float
         The most full gradients that it may spend; or their mean, if the method declares `expected_budget`.
     rng : numpy.random.Generator
+        The source of random numbers.
     estimator : Estimator, optional
         By default the plain time average.
-    start : "mode", "zero" or a point
-    target : "mean", "variance" or Observable
+    start : {"mode", "zero"} or array_like
+        Where chains begin.
+    target : {"mean", "variance"} or Observable
+        What is to be estimated.
     progress : int
-        At how many checkpoints, spaced evenly in log cost, to note the running estimate. A method whose answer is
-        not one average, such as a multilevel sum, has none.
+        At how many checkpoints, spaced evenly in log cost, to note the running estimate. A method whose answer is not
+        one average, such as a multilevel sum, has none.
 
     Returns
     -------
     Measurement
+        The estimate and its cost. A run that is skipped or diverges says so in its `status`.
 
     Raises
     ------

@@ -35,10 +35,22 @@ class Posterior:
     Parameters
     ----------
     model : Model or Density
+        The likelihood, or the whole density.
     prior : Prior, optional
-        Left out for a density.
-    data : optional
+        The model's prior. Leave it out for a density.
+    data : object, optional
         For a model, one observation a row. For a density, whatever it takes.
+
+    Attributes
+    ----------
+    n, p : int
+        The numbers of observations and of coordinates. For a density, n is 1.
+    guess : ndarray
+        Where the search for the mode, or the warm-up, begins.
+    separable : bool
+        Whether the potential is a sum of functions of one coordinate each.
+    prepared : object
+        What the kernels read.
     """
 
     def __init__(self, model: Potential, prior: Prior | None = None, data: Any = None) -> None:
@@ -72,7 +84,7 @@ class Posterior:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Of the values. A model's coordinates are called x1, x2, ... here, whatever a table calls them."""
+        """The names of the values. A model's coordinates are x1, x2, ... here, whatever a table calls them."""
         return tuple(self.model.value_names(self.data, [f"x{j}" for j in range(1, self.p + 1)]))
 
     @property
@@ -81,7 +93,18 @@ class Posterior:
         return self._values is not None or self._coordinates is not IDENTITY
 
     def values(self, points: Array) -> Array:
-        """The constrained and derived values at each row. They are not charged."""
+        """Compute the constrained and derived values. This is not charged.
+
+        Parameters
+        ----------
+        points : ndarray
+            One point a row.
+
+        Returns
+        -------
+        ndarray
+            One row for each point, with a column for each of `names`.
+        """
         points = self._coordinates.to_x(points)
         if self._values is None:
             return points
@@ -89,34 +112,93 @@ class Posterior:
 
     @property
     def smooth(self) -> bool:
-        """The gradient is continuous."""
+        """Whether the gradient is continuous."""
         return self.model.smooth and self.prior.smooth
 
     def potential(self, theta: Array) -> float:
+        """Evaluate the potential, for the cost of one gradient.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+
+        Returns
+        -------
+        float
+            Minus the log-density, up to a constant.
+        """
         self.meter.require(1)
         return self.program.potential(self._point(theta))
 
     def gradient(self, theta: Array) -> Array:
+        """Evaluate the gradient of the potential.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+
+        Returns
+        -------
+        ndarray
+            The gradient, of length p.
+        """
         self.meter.require(1)
         self.program.gradient(self._point(theta), out := np.empty(self.p))
         return out
 
     def potential_and_gradient(self, theta: Array) -> tuple[float, Array]:
-        """Both, for the cost of one."""
+        """Evaluate the potential and its gradient, for the cost of one.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+
+        Returns
+        -------
+        potential : float
+            Minus the log-density, up to a constant.
+        gradient : ndarray
+            Its gradient.
+        """
         self.meter.require(1)
         return self.program.potential_and_gradient(self._point(theta), out := np.empty(self.p)), out
 
     def hessian(self, theta: Array) -> Array:
-        """A matrix, or its diagonal if the posterior is separable. Kinks give a typical curvature instead."""
+        """Evaluate the Hessian of the potential. A model with kinks gives a typical curvature instead.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+
+        Returns
+        -------
+        ndarray
+            A p by p matrix, or its diagonal if the posterior is separable.
+        """
         self.meter.require(self.hessian_cost)
         point, to_z = self._coordinates.to_x(self._point(theta)), self._coordinates.gradient_to_z
         self._plain.hessian(point, out := np.empty(self.p if self.separable else self.p**2))
         return out if self.separable else to_z(to_z(out.reshape(self.p, self.p).T).T)
 
     def precise_factor(self, theta: Array, hessian: Array) -> Array | None:
-        """An upper triangle R with R'R the Hessian at theta, found without the given Hessian if that is unsound.
+        """Factor an ill-conditioned Hessian without using its rounded entries.
 
-        None if it is sound, or if there is no other way. Only then is nothing charged.
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+        hessian : ndarray
+            The Hessian at theta.
+
+        Returns
+        -------
+        ndarray or None
+            An upper triangle R such that R'R is the Hessian. It is None, and nothing is charged, if the given Hessian
+            is accurate enough or there is no other way to find it.
         """
         if self.separable or self._coordinates is not IDENTITY or sound_cholesky(hessian) is not None:
             return None
@@ -140,7 +222,18 @@ class Posterior:
         return factor if correction is None else correction @ factor
 
     def prior_curvatures(self, theta: Array) -> Array:
-        """The diagonal of the Hessian that the prior adds."""
+        """Evaluate the prior's share of the Hessian.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+
+        Returns
+        -------
+        ndarray
+            The diagonal that the prior adds.
+        """
         (loc, scale), second, shape = (
             self._placement,
             prior_curvature(self.prior.du, self.prior.d2u),
@@ -149,15 +242,48 @@ class Posterior:
         return np.array([second(z, shape) for z in ((theta - loc) / scale).tolist()]) / scale**2
 
     def potentials(self, points: Array) -> Array:
-        """The potential at each row."""
+        """Evaluate the potential at many points.
+
+        Parameters
+        ----------
+        points : ndarray
+            One point a row.
+
+        Returns
+        -------
+        ndarray
+            One number for each point.
+        """
         return self._each(_potentials, points, np.empty(len(points)))
 
     def gradients(self, points: Array) -> Array:
-        """The gradient at each row."""
+        """Evaluate the gradient at many points.
+
+        Parameters
+        ----------
+        points : ndarray
+            One point a row.
+
+        Returns
+        -------
+        ndarray
+            One row for each point.
+        """
         return self._each(_gradients, points, np.empty((len(points), self.p)))
 
     def mode(self) -> tuple[Array, Array]:
-        """A mode and the Hessian there, searched for afresh. Raises Diverged if none is found."""
+        """Search for a mode. The result is not cached.
+
+        Returns
+        -------
+        mode, hessian : ndarray
+            The point, and the Hessian there.
+
+        Raises
+        ------
+        Diverged
+            If none is found.
+        """
         if self.model.convex and self.prior.convex:
             return find_mode(self)
         if self.model.convex is not False:
@@ -166,27 +292,63 @@ class Posterior:
         return search_mode(self)
 
     def kinks(self) -> Array:
-        """For a separable posterior, where each coordinate's potential is not analytic: p rows."""
+        """Locate the points at which a separable potential is not analytic.
+
+        Returns
+        -------
+        ndarray
+            One row of points for each coordinate.
+        """
         loc, scale = self._placement
         corners = loc[:, None] + np.outer(np.nan_to_num(scale, posinf=0.0), self.prior.corners())
         return np.hstack([self.model.kinks(self.data), corners])
 
     def with_model(self, model: Potential, prepared: Any = None) -> Self:
-        """The same data, prior and meter under another model, whose kernels read `prepared` if that is given."""
+        """Replace the model.
+
+        Parameters
+        ----------
+        model : Potential
+            The new model.
+        prepared : object, optional
+            What its kernels read. By default it prepares the data itself.
+
+        Returns
+        -------
+        Posterior
+            A posterior with the same data, prior and meter.
+        """
         twin = copy.copy(self)
         twin._known = {}
         twin._bind(model, model.prepare(self.data) if prepared is None else prepared)
         return twin
 
     def with_prior(self, prior: Prior) -> Self:
-        """The same data, model and meter under another prior."""
+        """Replace the prior.
+
+        Parameters
+        ----------
+        prior : Prior
+            The new prior.
+
+        Returns
+        -------
+        Posterior
+            A posterior with the same data, model and meter.
+        """
         twin = copy.copy(self)
         twin.prior, twin._known = prior, {}
         twin._attach()
         return twin
 
     def standardized(self) -> Self:
-        """The same named values, on the coordinates of the model's `normal_approximation` if it gives one."""
+        """Change to the coordinates of the model's `normal_approximation`.
+
+        Returns
+        -------
+        Posterior
+            A posterior with the same named values, or this one if the model gives no approximation.
+        """
         if self.separable or (found := self.model.normal_approximation(self.data, self.prior)) is None:
             return self
         twin, (centre, root) = copy.copy(self), found
@@ -197,14 +359,36 @@ class Posterior:
         return twin
 
     def smoothed(self, step: float) -> Posterior:
-        """Each kink rounded off, over the width at which together they add 1 / step to the curvature."""
+        """Round off the kinks of the model and the prior.
+
+        Parameters
+        ----------
+        step : float
+            The step size. Together the rounded kinks add 1 / step to the curvature.
+
+        Returns
+        -------
+        Posterior
+            The smoothed posterior, or this one if it is smooth already.
+        """
         if self.smooth:
             return self
         twin = self.with_prior(self.prior.smoothed(step))
         return twin if self.model.smooth else twin.with_model(self.model.smoothed(self.n * step))
 
     def metered(self, budget: float = math.inf) -> Self:
-        """The same posterior with a meter of its own."""
+        """Start a new count of the work.
+
+        Parameters
+        ----------
+        budget : float
+            The most gradients that may be spent. An evaluation beyond that raises OverBudget.
+
+        Returns
+        -------
+        Posterior
+            The same posterior with a meter of its own.
+        """
         twin = object.__new__(type(self))  # Each run starts here, and copy.copy takes several times as long.
         vars(twin).update(vars(self), meter=Meter(self.n, budget))
         twin._plain = self._plain.with_array("meter", twin.meter.counts)

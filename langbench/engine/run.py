@@ -43,7 +43,38 @@ _PILOT_SHARE = 0.1
 
 
 class Run:
-    """One run. Its warm-up takes place on first use, and is charged like everything else."""
+    """What a method is handed: the posterior, the budget, the random numbers, and chains on request.
+
+    Its warm-up takes place on first use, and is charged like everything else.
+
+    Parameters
+    ----------
+    posterior : Posterior
+        The posterior, whose meter holds the budget.
+    rng : numpy.random.Generator
+        The source of random numbers.
+    estimator : Estimator
+        The estimator that folds the chains' paths.
+    start : {"mode", "zero"} or array_like
+        Where chains begin.
+    target : {"mean", "variance"} or Observable
+        What is to be estimated.
+    batches : int
+        Above 1, the method should cut its averages into this many batches and return a standard error.
+
+    Attributes
+    ----------
+    posterior : Posterior
+        It charges the run for every evaluation.
+    n, p : int
+        The numbers of observations and of coordinates.
+    smooth : bool
+        Whether the gradient is continuous.
+    target : {"mean", "variance"}
+        The statistic of the observable that is wanted.
+    batches : int
+        As given, as are `rng` and `estimator`.
+    """
 
     def __init__(
         self,
@@ -61,31 +92,58 @@ class Run:
         self.n, self.p, self.smooth = posterior.n, posterior.p, posterior.smooth
         self.rng, self.estimator = rng, estimator
         self.batches = batches
-        """Above 1, the method should cut its averages into this many batches and return a standard error."""
         self.posterior = posterior.model.specialise(posterior)
         self.frame = Frame(self.posterior, Observed(posterior, target))
         self.target: str = self.frame.observed.observable.statistic
-        """The statistic of the observable that is wanted: "mean" or "variance"."""
 
     @property
     def remaining(self) -> float:
-        """Gradients left to spend."""
+        """The number of gradients left to spend."""
         return self._meter.remaining
 
     def charge(self, gradients: float) -> None:
-        """Count work done outside `posterior`, as by another library's sampler."""
+        """Count work done outside `posterior`, as by another library's sampler.
+
+        Parameters
+        ----------
+        gradients : float
+            The work, in full gradients.
+        """
         self._meter.counts[0] += max(gradients, 0.0)
 
     def uncapped(self) -> AbstractContextManager[None]:
-        """Work done inside is counted but never refused. It is for a method that declares `expected_budget`."""
+        """Lift the cap on the budget, for a method that declares `expected_budget`.
+
+        Returns
+        -------
+        context manager
+            Work done inside it is counted but never refused.
+        """
         return self._meter.uncapped()
 
     def compiling(self) -> AbstractContextManager[None]:
-        """Time spent inside is recorded as compilation, not as seconds."""
+        """Set another library's compilation apart from the run's time.
+
+        Returns
+        -------
+        context manager
+            Time spent inside it is recorded as compilation, not as seconds.
+        """
         return compiling()
 
     def observe(self, points: Array) -> Array:
-        """The run's observable at a point, or at rows of points: what an `Outcome` holds the moments of."""
+        """Evaluate the run's observable, whose moments an `Outcome` holds.
+
+        Parameters
+        ----------
+        points : ndarray
+            A point, or one point a row.
+
+        Returns
+        -------
+        ndarray
+            The observable at each point.
+        """
         return self.frame.observed(np.asarray(points, dtype=float))
 
     @cached_property
@@ -98,13 +156,14 @@ class Run:
 
     @cached_property
     def mode(self) -> Array:
-        """A minimum of the potential. Raises Diverged if none is found."""
+        """A minimum of the potential, found and charged on first use. It raises Diverged if none is found."""
         if not is_convex(self._plain):
             return search_mode(self.posterior)[0]
         return find_mode(self.posterior)[0] if self._adaptation else self.warm_up.centre
 
     @cached_property
     def geometry(self) -> Geometry:
+        """The posterior's curvatures and scales, found and charged on first use."""
         found, observed = self.warm_up.geometry(self._whitened), self.frame.observed
         if observed.identity and self.warm_up.draws is None:
             return found
@@ -123,9 +182,13 @@ class Run:
         return self.observe(self.start if unknown else self.warm_up.centre)
 
     def gradient_coefficients(self) -> Array | None:
-        """B such that B g(x) explains most of the observable and of its square about `centre`: shape (2, length, p).
+        """Regress the observable and its square about `centre` on the gradient, for control variates.
 
-        None where the observable is x and the warm-up is Laplace's, for which `geometry.covariance` serves.
+        Returns
+        -------
+        ndarray or None
+            B of shape (2, outputs, p), such that B g(x) explains most of both. It is None where the observable is x and
+            the warm-up is Laplace's, for which `geometry.covariance` serves.
         """
         if self.frame.observed.identity and self.warm_up.draws is None:
             return None
@@ -136,11 +199,28 @@ class Run:
         return gradient_coefficients(self.warm_up, self.frame.observed, self.centre)
 
     def to_chain(self, theta: Array) -> Array:
-        """A point in the coordinates that chains move in, which differ from the parameter's once whitened."""
+        """Map a point to the coordinates that chains move in.
+
+        Parameters
+        ----------
+        theta : ndarray
+            The point, of length p.
+
+        Returns
+        -------
+        ndarray
+            The point in those coordinates. They differ from the parameter's once the run is whitened.
+        """
         return self._chain_frame.metric.to_z(theta)
 
     def whitened(self) -> Run:
-        """The same run with chains that move on z, where theta = centre + R z and R is the warm-up's metric."""
+        """Precondition the run with its warm-up's metric R.
+
+        Returns
+        -------
+        Run
+            The same run, with chains that move on z, where theta = centre + R z.
+        """
         if self._whitened:
             return self
         twin, warm = self._twin(), self.warm_up
@@ -151,13 +231,48 @@ class Run:
         return twin
 
     def adapted(self, metric: MetricKind = "diagonal", warmup: int | None = None) -> Run:
-        """The same run, whitened by a metric that a warm-up of so many gradients learns from draws, with no mode."""
+        """Precondition the run with a metric that is learnt from draws, which needs no mode.
+
+        Parameters
+        ----------
+        metric : {"diagonal", "dense", "low_rank"}
+            The form of the metric.
+        warmup : int, optional
+            The gradients to spend on learning it. By default this follows from the budget.
+
+        Returns
+        -------
+        Run
+            The same run, whitened by that metric.
+        """
         twin = self._twin("warm_up", "start", "centre")
         twin._adaptation, twin._whitened, twin.frame = (metric, warmup), True, replace(self.frame, metric=IDENTITY)
         return twin
 
     def chains(self, scheme: Scheme, step: float, levels: int = 1, start: Array | None = None) -> Chains:
-        """Coupled chains of a tuned scheme. Raises Diverged if the step is past its stability limit."""
+        """Start a group of coupled chains.
+
+        Parameters
+        ----------
+        scheme : Scheme
+            The tuned scheme.
+        step : float
+            The step size of the coarsest chain.
+        levels : int
+            The number of chains, each with half the step of the one before.
+        start : ndarray, optional
+            Where chains begin. The default is `run.start`.
+
+        Returns
+        -------
+        Chains
+            The chains, before their first step.
+
+        Raises
+        ------
+        Diverged
+            If the step is past the scheme's stability limit.
+        """
         point = self.to_chain(self.start if start is None else start)
         with clock.Apart():
             self._check_stability(scheme, step)
@@ -177,7 +292,20 @@ class Run:
         return Integrators(frame, scheme, bind, steps, start, self.rng, self.estimator.needs_gradients)
 
     def best_step(self, scheme: Scheme, weights: Sequence[float] = (1.0,)) -> float:
-        """The scheme's own step if it has one; else the best for these weights on step, step / 2, ..."""
+        """Choose a step size for the rest of the budget.
+
+        Parameters
+        ----------
+        scheme : Scheme
+            The tuned scheme.
+        weights : sequence of float
+            The weights of the chains at step, step / 2, ...
+
+        Returns
+        -------
+        float
+            The scheme's own step if it has one, and otherwise the one with the least predicted error.
+        """
         if scheme.step:
             return scheme.step
         natural = scheme.natural_step(self)
@@ -190,19 +318,69 @@ class Run:
         return tuning.balanced_step(natural, order, self.expected_bias(scheme, natural, weights), variance / time)
 
     def expected_bias(self, scheme: Scheme, step: float, weights: Sequence[float] = (1.0,)) -> float:
-        """The norm of the bias that tuning predicts for these weights on step, step / 2, ..."""
+        """Predict the bias, as tuning does.
+
+        Parameters
+        ----------
+        scheme : Scheme
+            The tuned scheme.
+        step : float
+            The step size.
+        weights : sequence of float
+            The weights of the chains at step, step / 2, ...
+
+        Returns
+        -------
+        float
+            The norm of the bias of the weighted sum.
+        """
         order, size = scheme.residual(weights, self.smooth)
         natural = tuning.natural_bias(scheme, self.geometry, self.target, self.smooth)
         return size * natural * (step / scheme.natural_step(self)) ** order
 
     def burn_in_steps(self, scheme: Scheme, step: float, steps: int) -> int:
-        """How many of `steps` to discard: the estimator's fraction, or enough to forget the start and half at most."""
+        """Choose how many steps to discard.
+
+        Parameters
+        ----------
+        scheme : Scheme
+            The tuned scheme.
+        step : float
+            The step size.
+        steps : int
+            The length of the whole chain.
+
+        Returns
+        -------
+        int
+            The estimator's `burn_in` share of the steps, or else enough to forget the start, up to half of them.
+        """
         if (fraction := getattr(self.estimator, "burn_in", None)) is not None:
             return min(round(fraction * steps), steps - 1)
         return math.ceil(min(scheme.relaxation_steps(self, step, self._relaxations), steps // 2))
 
     def extrapolate(self, scheme: Scheme, weights: Sequence[float]) -> Outcome:
-        """Spend the rest of the budget on one group of coupled chains, and combine them with these weights."""
+        """Spend the rest of the budget on one group of coupled chains, and combine their averages.
+
+        Parameters
+        ----------
+        scheme : Scheme
+            The scheme, which is tuned first.
+        weights : sequence of float
+            The weights of the chains at step, step / 2, ...
+
+        Returns
+        -------
+        Outcome
+            The weighted sum of the chains' averages.
+
+        Raises
+        ------
+        OverBudget
+            If the budget cannot pay for the set-up.
+        Diverged
+            If the step is past the stability limit, or a chain is not finite.
+        """
         scheme = scheme.tuned(self)
         step = self.best_step(scheme, weights)
         # What the burn-in and the estimator need is paid for before the steps are counted out.
@@ -217,7 +395,23 @@ class Run:
         return self.outcome([batches], Ladder(self, scheme, step, tuple(weights)), steps, burn_in)
 
     def sample(self, transition: Transition) -> Outcome:
-        """Warm a transition's chain up, and spend the rest of the budget on its average."""
+        """Warm a transition's chain up, and spend the rest of the budget on its average.
+
+        Parameters
+        ----------
+        transition : Transition
+            The transition, which the warm-up tunes.
+
+        Returns
+        -------
+        Outcome
+            The chain's average after the warm-up.
+
+        Raises
+        ------
+        OverBudget
+            If the budget cannot pay for the warm-up.
+        """
         run, chain = self._warmed(transition)
         burn_in = chain.steps
         chain.tally, chain.keeps_gradients = self.frame.tally, self.estimator.needs_gradients
@@ -230,11 +424,37 @@ class Run:
         return replace(run.outcome([batches], None, chain.steps, burn_in), step=chain.step)
 
     def aim(self, moments: Array) -> Array:
-        """The row of moments on which the run's target chiefly depends."""
+        """Pick the moment on which the run's target chiefly depends.
+
+        Parameters
+        ----------
+        moments : ndarray
+            An array that ends in (4, outputs), as from `Chains.average`.
+
+        Returns
+        -------
+        ndarray
+            The first moment for a mean, and the second for a variance.
+        """
         return moments[..., int(self.target == "variance"), :]
 
     def outcome(self, terms: Sequence[Array], ladder: Ladder | None, steps: int, burn_in_steps: int) -> Outcome:
-        """The sum of independent terms, each given as its batches' moments: shape (batches, 4, length)."""
+        """Add independent terms up into a method's answer.
+
+        Parameters
+        ----------
+        terms : sequence of ndarray
+            The moments of each term's batches, of shape (batches, 4, outputs).
+        ladder : Ladder or None
+            The chains behind the terms, if their bias depends on the step.
+        steps, burn_in_steps : int
+            The steps that the coarsest chain took in all, and how many of them were discarded.
+
+        Returns
+        -------
+        Outcome
+            The sum, with its standard error if the run has several batches.
+        """
         first, second, plain_first, plain_second = reduce(np.add, (term.sum(axis=0) / len(term) for term in terms))
         error = None
         if self.batches > 1:

@@ -67,7 +67,18 @@ def _in_python(plain: Callable[[Any], Any]) -> Callable[[Callable[[float], float
 
 @_in_python(lambda x: np.exp(np.clip(x, -708.0, 709.0)))
 def exp(x: float) -> float:
-    """e^x to about 1 ulp. It saturates outside [-708, 709]."""
+    """Compute e^x in a way that vectorises in a kernel's loop.
+
+    Parameters
+    ----------
+    x : float
+        The exponent. It is clipped to [-708, 709].
+
+    Returns
+    -------
+    float
+        The power, to about 1 ulp.
+    """
     x = -708.0 if x < -708.0 else x
     x = 709.0 if x > 709.0 else x
     rounded = x * (1 / _LOG2) + _ROUNDER
@@ -79,7 +90,18 @@ def exp(x: float) -> float:
 
 @_in_python(np.log)
 def log(x: float) -> float:
-    """The logarithm of a finite x of at least 2.3e-308, to about 2 ulp; NaN for any other."""
+    """Compute the natural logarithm in a way that vectorises in a kernel's loop.
+
+    Parameters
+    ----------
+    x : float
+        A finite number of at least 2.3e-308.
+
+    Returns
+    -------
+    float
+        The logarithm, to about 2 ulp. In a kernel it is NaN for any other x.
+    """
     exponent = (to_bits(x) + ((1023 << 52) - _ROOT_HALF)) >> 52
     mantissa = from_bits(to_bits(x) - ((exponent - 1023) << 52))
     k = from_bits(exponent | _TWO_52) - (2.0**52 + 1023)  # AVX2 cannot convert 64-bit integers
@@ -90,7 +112,18 @@ def log(x: float) -> float:
 
 @_in_python(lambda x: 1 / np.sqrt(x))
 def rsqrt(x: float) -> float:
-    """1 / sqrt(x) for a finite x of at least 2.3e-308, by two fourth-order Newton steps: no divider is needed."""
+    """Compute 1 / sqrt(x) in a way that vectorises in a kernel's loop.
+
+    Parameters
+    ----------
+    x : float
+        A finite number of at least 2.3e-308.
+
+    Returns
+    -------
+    float
+        The inverse root, found by two fourth-order Newton steps with no division.
+    """
     y = from_bits(0x5FE6E00000000000 - (to_bits(x) >> 1))
     for _ in range(2):
         e = 1 - x * y * y
@@ -99,10 +132,32 @@ def rsqrt(x: float) -> float:
 
 
 def sigmoid(x: Any) -> Any:
-    """1 / (1 + e^-x)"""
+    """Compute 1 / (1 + e^-x) in a way that vectorises in a kernel's loop.
+
+    Parameters
+    ----------
+    x : float
+        Any number.
+
+    Returns
+    -------
+    float
+        The logistic function of x.
+    """
     return 1 / (1 + exp(-x))
 
 
 def softplus(x: Any) -> Any:
-    """log(1 + e^x), without overflow and to an absolute error of 2e-16."""
+    """Compute log(1 + e^x) without overflow, in a way that vectorises in a kernel's loop.
+
+    Parameters
+    ----------
+    x : float
+        Any number.
+
+    Returns
+    -------
+    float
+        The value, to an absolute error of 2e-16.
+    """
     return np.maximum(x, 0.0) + log(1 + exp(-abs(x)))
