@@ -5,6 +5,7 @@ Run it on an idle machine with two cores or more. It exits with 1 if a target is
 """
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -79,7 +80,7 @@ def budget_for(folder: Path, seconds: float) -> int:
     budget = 4000
     for _ in range(2):
         study, _ = timed_study(folder, 8 if seconds > 0.01 else 400, budget, 1)
-        budget = round(budget * seconds / langbench.load(study.parent).runs.seconds.median())
+        budget = round(budget * seconds / langbench.load(study.parent).runs.cpu_seconds.median())
     return budget
 
 
@@ -109,11 +110,14 @@ def scale(folder: Path) -> None:
 
 def one_worker(folder: Path) -> None:
     """As on a cluster, the client and the scheduler here take nothing from the worker's core."""
-    study, wall = timed_study(folder, 50_000, budget_for(folder, 1e-3), 1)
+    budget, before = budget_for(folder, 1e-3), os.times()
+    study, wall = timed_study(folder, 50_000, budget, 1)
+    client, worker = (sum(os.times()[k : k + 2]) - sum(before[k : k + 2]) for k in (0, 2))
     runs = langbench.load(study.parent).runs
-    show("50,000 runs on one worker: milliseconds a run, on the method's clock", 1e3 * runs.seconds.mean())
+    show("50,000 runs on one worker: CPU milliseconds a run, on the method's clock", 1e3 * runs.cpu_seconds.mean())
     show("  share of the worker's time on the methods' clocks", runs.seconds.sum() / wall, low=0.8)
-    show("  the same, with waits for a busy core left out", runs.cpu_seconds.sum() / (wall - runs.queued_seconds.sum()))
+    show("  share of its CPU time, which a busy machine changes less", runs.cpu_seconds.sum() / worker)
+    show("  share of that and the client's and the scheduler's", runs.cpu_seconds.sum() / (worker + client))
 
 
 def speedup(folder: Path) -> None:

@@ -323,7 +323,8 @@ def _findings(
 
 def _with_cpus(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Mapping[str, pd.DataFrame]:
     """Where methods ran on several kinds of CPU, each table of methods gains `cpu`: the kinds behind each row."""
-    timed = rows[(rows["status"] == "ok") & rows.reindex(columns=["method"])["method"].notna()].dropna(subset="cpu")
+    timed = rows[[key for key in (*_POINT, "cpu") if key in rows]]
+    timed = timed[(rows["status"] == "ok") & rows.reindex(columns=["method"])["method"].notna()].dropna(subset="cpu")
     if timed["cpu"].nunique() < 2:
         return tables
     marked = dict(tables)

@@ -42,8 +42,10 @@ class Cost(StudyKind):
         (_, target), *others = study.build("observable", self.target)
         if others:
             raise InputError(f"a study has one target, and {self.target} is a sweep of {len(others) + 1}")
+        # The references come first, so that the table of runs can be a slice of the rows and not a copy.
         for problem in study.problems:
             yield from reference_cases(study, problem, target)
+        for problem in study.problems:
             yield from (
                 method.case(
                     problem,

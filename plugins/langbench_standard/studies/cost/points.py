@@ -82,14 +82,13 @@ def summarise(runs: Mapping[str, Any]) -> Point:
     rmse = mean_square_interval(*(runs["squared_error"][stratum] for stratum in strata)).root()
     scale, floor = (math.sqrt(_mean(runs[key] ** 2)) for key in ("scale", "reference_error"))
     floor = max(floor, ROUNDING * scale)
-    errors = [np.array(list(runs["error"][stratum])) for stratum in strata]
+    errors = [runs["error"][stratum] for stratum in strata]
     variances = [runs["variances_of_f"][stratum][0] for stratum in strata]
     b2 = _standardised(errors, variances, math.sqrt(_mean(runs["reference_b2"])))
     seconds, gradients = median_interval(runs["seconds"][ok]), _mean(runs["gradients"][ok])
     with np.errstate(divide="ignore", invalid="ignore"):
         ess = 1 / (b2.get("b2_avg", math.nan) * np.array([gradients, seconds.value]))
-    spreads = [each for each in runs["spreads"][ok] if each is not None and each.size]
-    by_value = np.mean(spreads, axis=0) if len({each.size for each in spreads}) == 1 else np.array([math.nan])
+    by_value = np.array([_mean(column) for column in runs["spreads"].T if not np.isnan(column).all()] or [math.nan])
     return Point(
         budget=int(runs["budget"][0]),
         runs=ok.size,

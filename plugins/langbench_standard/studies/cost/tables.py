@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +22,11 @@ RUNS = """dataset budget replicate status message estimate squared_error spread 
     scale reference_error reference_method data_hash acceptance divergences warmup_gradients""".split()  # noqa: SIM905
 MEASURED = """total_variance step gradients seconds cpu_seconds compile_seconds queued_seconds yardstick_seconds
     acceptance warmup_gradients""".split()  # noqa: SIM905
-SUMMARISED = """dataset budget status error squared_error spread step gradients seconds scale reference_error
-    statistical_accuracy trivial interpreted spreads acceptance divergences variances_of_f reference_b2""".split()  # noqa: SIM905
+SUMMARISED = """dataset budget status squared_error spread step gradients seconds scale reference_error
+    statistical_accuracy trivial interpreted acceptance divergences truth variances judged
+    variances_of_f reference_b2""".split()  # noqa: SIM905
 LEVELS = ["step", "steps", "weight", "mean", "variance", "cost", "gradients"]
+_BLOCK = 10_000
 
 
 def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -44,36 +47,53 @@ def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     """The methods' runs, each joined to the reference of its data set. Without one, its errors are null."""
     wanted = dict.fromkeys(["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels", "plain_variance", "progress"])
     runs = rows.reindex(columns=list(wanted))
-    runs = runs[runs["task"] == "run"].reset_index(drop=True)
+    is_run = (runs["task"] == "run").to_numpy()
+    first = len(runs) - is_run.sum()
+    runs = (runs.iloc[first:] if is_run[first:].all() else runs[is_run]).reset_index(drop=True)  # A slice is no copy.
     counts = dict.fromkeys(["steps", "burn_in_steps", "divergences"], "Int64")
     runs = runs.astype(dict.fromkeys(MEASURED, float) | counts | {"budget": int})
     statistic = "variance" if runs[["statistic", "target"]].eq("variance").any(axis=None) else "mean"
     references = _references(rows, statistic)
     runs = runs.drop(columns=references.columns, errors="ignore").join(references, on=["problem", "dataset"])
 
-    ok = (runs["status"] == "ok").to_numpy()
-    estimates, plain = (
-        list(map(_judged_part, runs[key], runs["judged"], ok)) for key in ("estimate", "plain_variance")
-    )
-    variances = runs["variances"].to_numpy()
+    ok, judged = (runs["status"] == "ok").to_numpy(), runs["judged"].to_numpy()
+    # A large study's estimates are packed, and stay so unless a reference chooses among their entries.
+    if runs["estimate"].dtype == object or runs["estimate"].isna().all() or runs["judged"].notna().any():
+        runs["estimate"] = np.fromiter(map(_judged_part, _cells(runs["estimate"].array), judged, ok), object, len(runs))
+    plain = map(_judged_part, _cells(runs["plain_variance"].array), judged, ok)
     whole = runs["total_variance"].where(runs["judged"].isna())
-    totals = [total if each is None else np.sum(each) for total, each in zip(whole, plain, strict=True)]
-    errors = [
-        np.subtract(estimate, truth) if estimate is not None and isinstance(truth, np.ndarray) else None
-        for estimate, truth in zip(estimates, runs["truth"].to_numpy(), strict=True)
-    ]
+    totals = (total if each is None else sum(each) for total, each in zip(whole, plain, strict=True))
+    errors = map(_error, _cells(runs["estimate"].array), runs["truth"].to_numpy())
     # On a Gaussian posterior the gradient is linear, and the control variate is exact from any state at all.
     gaussian = (runs["reference_method"] == "closed form") & runs["target"].isin(["mean", "variance"])
     return runs.assign(
         statistic=statistic,
-        estimate=_objects(estimates),
-        error=_objects(errors),
-        squared_error=np.array([math.nan if error is None else error @ error for error in errors], float),
-        spread=(np.array(totals, float) / runs["posterior_variance"]).where(ok),
-        spreads=_objects(list(map(_spreads, plain, variances))),
+        squared_error=np.fromiter((math.nan if error is None else error @ error for error in errors), float, len(runs)),
+        spread=(np.fromiter(totals, float, len(runs)) / runs["posterior_variance"]).where(ok),
         interpreted=runs["compiled"].eq(False),
         trivial=gaussian & runs["estimator"].astype("str").str.match(r"control_variate\b"),
     )
+
+
+def _cells(column: Any) -> Iterator[Any]:
+    """The cells of a column of vectors. Only a block of them is unpacked at a time: each then takes 200 bytes."""
+    for start in range(0, len(column), _BLOCK):
+        yield from column[start : start + _BLOCK].to_numpy()
+
+
+def _matrix(vectors: Iterable[Any], count: int) -> Any:
+    """One row for each vector, which is NaN where the vector is None."""
+    matrix = None
+    for index, vector in enumerate(vectors):
+        if vector is not None:
+            matrix = np.full((count, len(vector)), math.nan) if matrix is None else matrix
+            matrix[index] = vector
+    return np.empty((count, 0)) if matrix is None else matrix
+
+
+def _error(estimate: Any, truth: Any) -> Any:
+    known = isinstance(estimate, np.ndarray | list) and isinstance(truth, np.ndarray)
+    return np.subtract(estimate, truth) if known else None
 
 
 def _judged_part(values: Any, judged: Any, ok: bool) -> Any:
@@ -84,10 +104,10 @@ def _judged_part(values: Any, judged: Any, ok: bool) -> Any:
 
 
 def _spreads(plain: Any, variances: Any) -> Any:
-    """The chains' variance over the posterior's, for each value that varies."""
+    """The chains' variance over the posterior's, for each value; NaN for one that does not vary."""
     if plain is None or not isinstance(variances, np.ndarray):
         return None
-    return np.asarray(plain)[variances > 0] / variances[variances > 0]
+    return np.asarray(plain) / np.where(variances > 0, variances, math.nan)
 
 
 def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
@@ -95,10 +115,21 @@ def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
 
     columns = {key: runs[key].to_numpy() for key in SUMMARISED}
     columns["divergences"] = runs["divergences"].to_numpy(float, na_value=math.nan)
+    columns |= {key: runs[key].array for key in ("estimate", "plain_variance")}
     groups = sorted(_positions(runs).items())
-    points = [summarise({key: values[at] for key, values in columns.items()}) for _, at in groups]
+    points = [summarise(_with_matrices({key: values[at] for key, values in columns.items()})) for _, at in groups]
     numbers = pd.DataFrame(map(vars, points), columns=[field.name for field in fields(Point)])
     return pd.concat([runs[NAMES].iloc[[at[0] for _, at in groups]].reset_index(drop=True), numbers], axis=1)
+
+
+def _with_matrices(point: dict[str, Any]) -> dict[str, Any]:
+    """Add `error` and `spreads`, with a row for each of a point's runs. They last only for its summary."""
+    ok = point["status"] == "ok"
+    plain = map(_judged_part, _cells(point["plain_variance"]), point["judged"], ok)
+    return point | {
+        "error": _matrix(map(_error, _cells(point["estimate"]), point["truth"]), ok.size),
+        "spreads": _matrix(map(_spreads, plain, point["variances"]), ok.size),
+    }
 
 
 def rates_table(summary: pd.DataFrame) -> pd.DataFrame:
