@@ -44,7 +44,7 @@ def reference(case: Hard, seed: int) -> Judgement:
 
 def estimate(case: Hard, seed: int) -> Judgement:
     try:
-        found = langbench.estimate(case.rows, case.model, case.prior, seed=seed)
+        found = langbench.estimate(case.rows, case.model, case.prior, seed=seed, max_seconds=10)
     except NoAnswer:
         return Judgement(declined=True)
     error, covered = (found.high - found.low) / 4, (found.low <= case.mean) & (case.mean <= found.high)

@@ -1,6 +1,6 @@
 """The exact posterior of a user's data, or of a density."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ def reference(
     *,
     plugins: Iterable[str | Path] = (),
     density: Any = None,
+    progress: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Reference:
     """The posterior's means and variances, with their errors, from the most accurate source that applies.
@@ -54,6 +55,8 @@ def reference(
     plugins : paths of plugin files
     density : str or Density, optional
         In place of `model` and `prior`.
+    progress : callable, optional
+        During a long reference, it is given a line of text every few seconds; `print` will do.
     **options
         The data keys of a study file, such as `columns`.
 
@@ -71,7 +74,7 @@ def reference(
     subject = load_subject(Registry.load(plugins), data, model, prior, density, options)
     posterior = subject.posterior
     try:
-        truth = exact(posterior)
+        truth = exact(posterior, progress=progress)
     except (NoReference, Diverged) as error:
         raise NoAnswer(f"there is no reference for {posterior}, because {error}.") from None
     return Reference(

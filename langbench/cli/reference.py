@@ -21,7 +21,7 @@ def command(
     **reading: Any,
 ) -> None:
     """Compute the exact posterior mean and variance of your data, or of a density."""
-    answer = langbench.reference(data, model, prior, plugins=plugin or (), density=density, **reading)
+    answer = langbench.reference(data, model, prior, plugins=plugin or (), density=density, progress=note, **reading)
     note(answer.description)
     if as_json:
         # The error of the variances is left out where every one of them is good to six digits.

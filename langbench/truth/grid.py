@@ -16,25 +16,35 @@ _MOST_TERMS = 1e10
 
 def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
     """On theta = mode + root z. Its error is the change from a wider spacing. None where it does not apply."""
-    if posterior.p > 3 or not posterior.smooth or (box := _box(posterior, mode, root)) is None:
+    most = min(_MOST_POINTS, _MOST_TERMS * posterior.p / posterior.terms)
+    if (
+        posterior.p > 3
+        or 40**posterior.p > most
+        or not posterior.smooth
+        or (box := _box(posterior, mode, root)) is None
+    ):
         return None
-    best = previous = None
+    best = previous = earlier = None
     for spacing in 0.8 ** np.arange(1, 16):
         axes = [spacing * np.arange(np.floor(low / spacing), np.ceil(high / spacing) + 1) for low, high in box]
-        if np.prod([len(axis) for axis in axes]) > min(_MOST_POINTS, _MOST_TERMS * posterior.p / posterior.terms):
+        if np.prod([len(axis) for axis in axes]) > most:
             break
         current = _sum(posterior, mode, _mesh(axes) @ root.T)
         if previous:
             error = np.abs(current.mean - previous.mean) + current.error
             variance_error = np.abs(current.variance - previous.variance) + current.variance_error
             # On an ill-conditioned design the rounding of theta leaves a floor, which no finer grid lowers.
-            floor = best and np.all(error**2 < 1e-10 * current.variance) and np.any(error > best.error / 2)
-            best = replace(current, error=error, variance_error=variance_error)
+            floor = best and np.all(error**2 < 1e-10 * current.variance) and np.all(error > best.error / 2)
+            earlier, best = best, replace(current, error=error, variance_error=variance_error)
             if floor and np.all(error**2 > 1e-18 * current.variance):
                 break
             if np.all(error**2 < 1e-18 * current.variance) and np.all(variance_error < 1e-8 * current.variance):
-                break
+                return best
         previous = current
+    if best and earlier:  # Short of convergence, as beside a far wall, one small change may be luck.
+        best = replace(
+            best, error=best.error + earlier.error, variance_error=best.variance_error + earlier.variance_error
+        )
     return best if best and np.all(best.error**2 < 1e-9 * best.variance) else None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
 from langbench.truth.bulk import Bulk, triangular
@@ -80,12 +81,13 @@ class _Proposal:
 
 
 class _Sums:
-    """Weighted sums about the proposal's centre, apart for each repetition."""
+    """Weighted sums of an observable about its value at the proposal's centre, apart for each repetition."""
 
-    def __init__(self, proposal: _Proposal, smooth: bool) -> None:
-        self._proposal, self._smooth = proposal, smooth
+    def __init__(self, proposal: _Proposal, observed: Observed, smooth: bool) -> None:
+        self._proposal, self._observed, self._origin = proposal, observed, observed(proposal.centre)
+        self._smooth = smooth and observed.identity
         self._top = -math.inf
-        self._mass, self._sums = np.zeros(_REPEATS), np.zeros((_REPEATS, 4, len(proposal.centre)))
+        self._mass, self._sums = np.zeros(_REPEATS), np.zeros((_REPEATS, 4, observed.size))
         self._squares = self._fourth = 0.0
         self.count = 0
 
@@ -97,6 +99,9 @@ class _Sums:
             return
         kept, self._top, weights = math.exp(self._top - top), top, np.exp(logs - top)
         plain = controlled = z @ root.T
+        if not self._observed.identity:
+            values = self._observed((centre + plain).reshape(-1, len(centre))).reshape(*logs.shape, -1)
+            plain = controlled = np.where(weights[..., None] > 0, values - self._origin, 0.0)
         if self._smooth:
             slopes = self._proposal.posterior.gradients((centre + plain).reshape(-1, len(centre))) @ root
             slopes = slopes.reshape(z.shape)
@@ -104,11 +109,11 @@ class _Sums:
             tame = np.linalg.norm(slopes, axis=-1) < _WALL * (1 + lengths)
             self._smooth = bool(tame[lengths < 6 + math.sqrt(len(centre))].all())
             controlled = np.where(weights[..., None] > 0, z - slopes, 0.0) @ root.T
-        terms = plain, plain**2, controlled, plain * controlled + (root**2).sum(axis=1)
+        terms = plain, plain**2, controlled, plain * controlled + ((root**2).sum(axis=1) if self._smooth else 0.0)
         self._sums = kept * self._sums + np.stack([(weights[:, None] @ term)[:, 0] for term in terms], axis=1)
         self._mass = kept * self._mass + weights.sum(axis=1)
         self._squares = kept**2 * self._squares + float((weights**2).sum())
-        self._fourth = kept * self._fourth + float((weights * ((centre + plain) ** 2).sum(axis=-1) ** 2).sum())
+        self._fourth = kept * self._fourth + float((weights * ((self._origin + plain) ** 2).sum(axis=-1) ** 2).sum())
 
     @property
     def even(self) -> bool:
@@ -126,16 +131,18 @@ class _Sums:
         agrees = self._smooth and np.all(np.abs(means[0] - means[2]) < 8 * (errors[0] + errors[2]))
         row = 2 if agrees and (errors[2] ** 2 / means[1]).sum() < (errors[0] ** 2 / means[1]).sum() else 0
         variance = means[row + 1] - means[row] ** 2
-        if not (variance > 0).all():
+        if not (variance >= 0).all():
             row, variance = 0, np.abs(means[1] - means[0] ** 2)
         # The repetitions can agree on having missed something that is rarer than one point in all.
         floor = 0.1 / self.count + rounding
         error, variance_error = errors[row] + floor * np.sqrt(variance), errors[row + 1] + 4 * floor * variance
-        mean = self._proposal.centre + means[row]
+        mean = self._origin + means[row]
         return Truth(mean, variance, error, variance_error, "importance sampling", self._fourth / total)
 
 
-def importance_sampling(posterior: Posterior, bulk: Bulk, aim: float, points: float) -> Truth | None:
+def importance_sampling(
+    posterior: Posterior, bulk: Bulk, aim: float, points: float, observed: Observed | None = None
+) -> Truth | None:
     """The moments of a posterior that is not separable, or None if the weights stay too uneven to trust.
 
     It stops when each standard error is below `aim` sd, or at about this many `points`.
@@ -145,7 +152,7 @@ def importance_sampling(posterior: Posterior, bulk: Bulk, aim: float, points: fl
     size = int(max(_FEWEST, min(64 * p, most / 8)))
     if not (bulk.steepest < 1.2 and bulk.flattest > 0.85 and points < 8 * size):
         proposal.adapt(size, rounds=int(np.clip(4 * most / size, 4, 50)))
-    sums, blocks = _Sums(proposal, bulk.steepest < _WALL), proposal.blocks(_REPEATS)
+    sums, blocks = _Sums(proposal, observed or Observed(posterior), bulk.steepest < _WALL), proposal.blocks(_REPEATS)
     while True:
         sums.add(next(blocks))
         if sums.count < _FEWEST or sums.count & (sums.count - 1):
@@ -155,7 +162,7 @@ def importance_sampling(posterior: Posterior, bulk: Bulk, aim: float, points: fl
             truth = sums.truth(bulk.rounding)
             # The second condition keeps a control variate from ending the run before the tails have been seen.
             errors = np.maximum(truth.error / np.sqrt(truth.variance), truth.variance_error / (4 * truth.variance))
-            if spent or (errors.max() < aim + bulk.rounding and sums.count * aim > 8):
+            if spent or (np.nan_to_num(errors).max() < aim + bulk.rounding and sums.count * aim > 8):
                 return truth
         elif spent or sums.count > 32 * size:
             return None

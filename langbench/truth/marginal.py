@@ -49,8 +49,8 @@ def marginals(posterior: Posterior) -> list[Marginal]:
     with np.errstate(all="ignore"):
         mode, hessian = posterior.mode()
         sds = measure_geometry(posterior, mode, hessian).sds
-        tolerances = 1e-7 + 30 * np.spacing(np.abs(mode)) / sds
-        kinks = posterior.kinks() - mode[:, None]
+        kinks, thinned = panels.cuts_at_kinks(posterior, mode, sds)
+        tolerances = 1e-7 + 30 * np.spacing(np.abs(mode)) / sds + thinned * panels.UNRESOLVED
 
         def rough(j: int, edges: Array, slopes: Array) -> Array:
             return _rough(edges, slopes, kinks[j], sds[j], tolerances[j])
@@ -62,7 +62,7 @@ def marginals(posterior: Posterior) -> list[Marginal]:
     ]
 
 
-def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: Array) -> list[Array]:
+def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: list[Array]) -> list[Array]:
     """As offsets from the mode: doubling until the slope is steep, which a linear tail may never be, and the kinks."""
     cuts = [np.zeros(posterior.p)]
     for side in (-1, 1):

@@ -15,6 +15,27 @@ from langbench.parts.base import Array
 NODES, WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = np.linalg.inv(legendre.legvander(NODES, 15))
 _MOST_PANELS = 20_000
+_MOST_TERMS = 1e8
+"""Kinks times the operations of a gradient."""
+_FEWEST_KINKS = 120
+_KINK_RANGE = 20.0
+"""In sd."""
+UNRESOLVED = 3e-3
+"""The misfit of the potential that is allowed on a panel with kinks inside it."""
+
+
+def cuts_at_kinks(posterior: Posterior, mode: Array, sds: Array) -> tuple[list[Array], Array]:
+    """For each coordinate, the kinks at which to cut, as offsets; and whether some were left out.
+
+    The bulk holds about sqrt(n) kinks, so a panel for each would cost n^1.5. So many kinks are each slight, and evenly
+    spaced quantiles of them serve. Those keep every kink that many tied rows share.
+    """
+    most, cuts, thinned = int(max(_FEWEST_KINKS, _MOST_TERMS / posterior.terms)), [], np.zeros(posterior.p, bool)
+    for j, own in enumerate(posterior.kinks() - mode[:, None]):
+        near = np.sort(own[np.abs(own) < _KINK_RANGE * sds[j]])
+        thinned[j] = np.count_nonzero(np.diff(near)) > most
+        cuts.append(np.unique(near[:: near.size // most] if thinned[j] else own))
+    return cuts, thinned
 
 
 def nodes(edges: Array) -> Array:

@@ -14,9 +14,11 @@ _RISE = 50.0
 
 def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
     """Its error is the change on halving every panel, and no less than rounding."""
-    kinks = posterior.kinks() - mode[:, None]
+    kinks, thinned = panels.cuts_at_kinks(posterior, mode, sds)
     # Rounding the nodes puts a floor under how well a panel's polynomial can fit.
-    tolerances = 1e-12 + 30 * np.spacing(np.abs(mode)) / sds + 1e-15 * np.sqrt(posterior.n)
+    tolerances = (
+        1e-12 + 30 * np.spacing(np.abs(mode)) / sds + 1e-15 * np.sqrt(posterior.n) + thinned * panels.UNRESOLVED
+    )
 
     def rough(j: int, edges: Array, slopes: Array) -> Array:
         """Where a polynomial does not yet fit the gradient, or the density changes too fast."""
@@ -26,10 +28,14 @@ def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
         return steep | (panels.misfit(edges, slopes, kinks[j]) * np.diff(edges) * peak > tolerances[j])
 
     edges, slopes = panels.refine(posterior, mode, _first_edges(posterior, mode, sds, kinks), rough)
-    coarse = _moments(edges, slopes)
+    coarse, unresolved = _moments(edges, slopes), np.zeros(posterior.p)
+    for j in np.flatnonzero(thinned):
+        # Kinks inside the panels act as noise, which one change on halving could understate.
+        density = np.exp(-np.maximum(panels.integrate(edges[j], slopes[j])[0], 0))
+        unresolved[j] = np.linalg.norm(panels.misfit(edges[j], slopes[j], kinks[j]) * np.diff(edges[j]) * density) / 8
     edges = [panels.split(cuts, slice(None)) for cuts in edges]
     shift, variance, third, fourth = fine = _moments(edges, panels.slopes_at(posterior, mode, edges))
-    mean, rounding = mode + shift, np.spacing(np.abs(mode) + sds) + 1e-14 * np.sqrt(variance)
+    mean, rounding = mode + shift, np.spacing(np.abs(mode) + sds) + (1e-14 + unresolved) * np.sqrt(variance)
     # The variance of each theta_j^2, in central moments so that a far mean does not cancel.
     var_square = 4 * mean**2 * variance + 4 * mean * third + fourth - variance**2
     m4 = (mean @ mean + variance.sum()) ** 2 + var_square.sum()
@@ -49,7 +55,7 @@ def _extent(posterior: Posterior, mode: Array, sds: Array, side: int) -> Array:
     raise Diverged(f"the posterior of {posterior} is improper")
 
 
-def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: Array) -> list[Array]:
+def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: list[Array]) -> list[Array]:
     """About one sd apart, with a cut at the mode and at every kink."""
     edges = []
     for left, right, own in zip(

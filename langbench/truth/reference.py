@@ -1,32 +1,44 @@
 """A posterior's reference, from the most accurate source that does not decline."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from langbench.engine.convexity import is_convex
-from langbench.engine.geometry import measure_geometry
+from langbench.engine.factors import EPSILON, inverse_root, require_resolved
+from langbench.engine.metric import Dense, Diagonal
 from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
-from langbench.engine.warmup import metric_of
 from langbench.errors import NoReference, OverBudget
 from langbench.parts.blinding import reveals_answer
 from langbench.parts.observable import Observable
+from langbench.truth.bulk import find_bulk
 from langbench.truth.chains import long_chains
-from langbench.truth.closed_form import closed_form
+from langbench.truth.closed_form import closed_form, gaussian_form
 from langbench.truth.draws import exact_draws
 from langbench.truth.grid import grid
+from langbench.truth.importance import importance_sampling
+from langbench.truth.plain_sum import check_kernels
+from langbench.truth.progress import Progress
 from langbench.truth.quadrature import quadrature
 from langbench.truth.result import Truth, derived
-from langbench.truth.sampling import importance_sampling
 from langbench.truth.subject import unapproximated
 
 _MOST_IMPORTANCE_P = 1000
+_AIM = 1.5e-4
+"""The standard error, in sd, at which importance sampling stops."""
+_MOST_TERMS = 1e10
+"""Points times the operations of a gradient: a few seconds."""
+_WALL = 30.0
+"""No uniform grid resolves a slope this many times a normal's."""
 
 
 @reveals_answer
-def exact(posterior: Posterior, target: str | Observable = "mean") -> Truth:
+def exact(
+    posterior: Posterior, target: str | Observable = "mean", progress: Callable[[str], None] | None = None
+) -> Truth:
     """The moments of a posterior's named values, or of an observable of them, with their own error.
 
     The sources are tried in turn: declared moments, a closed form, exact draws; on a convex posterior quadrature and
@@ -37,6 +49,8 @@ def exact(posterior: Posterior, target: str | Observable = "mean") -> Truth:
     posterior : Posterior
     target : Observable, optional
         By default the named values themselves.
+    progress : callable, optional
+        It is given a line of text every few seconds.
 
     Returns
     -------
@@ -45,18 +59,19 @@ def exact(posterior: Posterior, target: str | Observable = "mean") -> Truth:
     Raises
     ------
     NoReference
-        If the chains fail their tests. It is a kind of Unfit, and its message names the cause.
+        If the chains fail their tests, or the model's kernels differ from the plain sum over its rows.
+        It is a kind of Unfit, and its message names the cause.
     """
     posterior = unapproximated(posterior)
-    observed = Observed(posterior, target)
+    observed, meter = Observed(posterior, target), Progress(posterior, progress)
     with np.errstate(all="ignore"):
         truth = _declared(posterior, observed) or _closed_form(posterior, observed) or exact_draws(posterior, observed)
         if truth:
             return replace(truth, convex=truth.method == "closed form" or is_convex(posterior))
-        if is_convex(posterior) and (truth := _from_the_mode(posterior, observed)):
+        if is_convex(posterior) and (truth := _from_the_bulk(posterior, observed, meter)):
             return truth
         try:
-            moved = posterior.standardized()
+            moved, meter.stage = posterior.standardized(), "long chains"
             return replace(long_chains(moved, Observed(moved, target)), convex=is_convex(posterior))
         except OverBudget:
             raise NoReference("the chains could not be tuned with the work that a reference may take") from None
@@ -68,20 +83,31 @@ def _declared(posterior: Posterior, observed: Observed) -> Truth | None:
 
 
 def _closed_form(posterior: Posterior, observed: Observed) -> Truth | None:
-    truth = None if posterior.has_values else closed_form(posterior)
-    return derived(truth, observed.observable) if truth else None
+    if posterior.has_values or (form := gaussian_form(posterior)) is None or not (truth := closed_form(posterior)):
+        return None
+    reach = np.abs(truth.mean) + np.sqrt(truth.variance)
+    blur = reach / form.root if form.root.ndim == 1 else np.abs(inverse_root(form.root)) @ reach
+    check_kernels(posterior, truth.mean, form.root, EPSILON * float(blur.max()), gentle=True)
+    return derived(truth, observed.observable)
 
 
-def _from_the_mode(posterior: Posterior, observed: Observed) -> Truth | None:
-    mode, hessian = posterior.mode()
-    geometry = measure_geometry(posterior, mode, hessian)
-    separable, truth = geometry.axes is None, None
-    if separable and not posterior.has_values:
-        truth = derived(quadrature(posterior, mode, geometry.sds), observed.observable)
+def _from_the_bulk(posterior: Posterior, observed: Observed, meter: Progress) -> Truth | None:
+    bulk, truth = find_bulk(posterior), None
+    centre, root = bulk.centre, bulk.root
+    if not posterior.separable:
+        require_resolved(inverse_root(root), np.abs(centre) + np.linalg.norm(root, axis=1))
+    check_kernels(posterior, centre, root, bulk.rounding, gentle=posterior.smooth and bulk.steepest < 1.5)
+    if posterior.separable and not posterior.has_values:
+        meter.stage = "quadrature"
+        truth = derived(quadrature(posterior, centre, root), observed.observable)
     if truth is None and posterior.p <= _MOST_IMPORTANCE_P:
-        root = np.diag(geometry.sds) if geometry.axes is None else geometry.axes * geometry.sds
-        truth = grid(posterior, mode, root) if observed.identity else None
-        truth = truth or importance_sampling(posterior, mode, root, observed)
-    with suppress(NoReference, OverBudget):
-        truth = truth or long_chains(posterior, observed, metric_of(mode, geometry))
+        dense, meter.stage = replace(bulk, root=np.diag(root)) if root.ndim == 1 else bulk, "summing over a grid"
+        truth = grid(posterior, centre, dense.root) if observed.identity and bulk.steepest < _WALL else None
+        meter.stage = "importance sampling"
+        truth = truth or importance_sampling(posterior, dense, _AIM, _MOST_TERMS / posterior.terms, observed)
+    if truth is None:
+        meter.stage = "long chains"
+        metric = Diagonal(centre, root) if root.ndim == 1 else Dense(centre, root.copy(), inverse_root(root))
+        with suppress(NoReference, OverBudget):
+            truth = long_chains(posterior, observed, metric)
     return truth

@@ -9,9 +9,9 @@ from cases import CASES, oracle, part, posterior_of, simulated
 from langbench.engine.geometry import measure_geometry
 from langbench.engine.metric import Dense
 from langbench.engine.observed import Observed
-from langbench.plugin import Posterior, exact
+from langbench.plugin import Posterior, exact, find_bulk
 from langbench.truth.chains import long_chains
-from langbench.truth.sampling import importance_sampling
+from langbench.truth.importance import importance_sampling
 from support import outside
 
 
@@ -76,7 +76,11 @@ def mala_chains(posterior, mode, root):
     return long_chains(posterior, Observed(posterior), Dense(mode, root, np.linalg.inv(root)))
 
 
-@pytest.mark.parametrize("method", [importance_sampling, mala_chains])
+def weighted_points(posterior, mode, root):
+    return importance_sampling(posterior, find_bulk(posterior, (mode, root)), 1.5e-4, 1e6)
+
+
+@pytest.mark.parametrize("method", [weighted_points, mala_chains])
 def test_monte_carlo_references_cover_the_oracle(method):
     posterior, case = oracle("logistic_regression"), CASES["logistic_regression"]
     mode, hessian = posterior.mode()
