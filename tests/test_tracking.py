@@ -94,10 +94,11 @@ def test_the_tracked_error_repeats_and_shows_noise_of_the_wrong_size(tmp_path, m
 
 
 @pytest.mark.slow
-def test_a_run_that_stops_early_is_a_failure_and_a_missing_variance_is_skipped():
+def test_a_run_that_stops_early_is_a_failure_and_a_missing_variance_is_skipped(tmp_path, monkeypatch):
     with pytest.raises(RuntimeError, match="diverged"):
         type("Suite", (langbench.Benchmarks,), {"scheme": "euler(step=100)"})().setup()
-    assert math.isnan(type("Suite", (langbench.Benchmarks,), {"sampler": "mode"})().track_variance_error())
+    plain = scaffolded_suite(tmp_path, monkeypatch, "sampler", "variance, total_variance=variance.sum()", "None")
+    assert math.isnan(plain.track_variance_error())
 
 
 def test_a_package_tells_asv_and_its_workflow_where_langbench_comes_from(tmp_path, monkeypatch):

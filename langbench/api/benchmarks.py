@@ -26,6 +26,10 @@ class Benchmarks:
         Expressions as a study file has them. The model must be able to simulate data.
     sampler : str or None
         A sampler to run in place of the scheme.
+    density : str or None
+        A density to use in place of the model and the prior. It has one size, so `small` and `large` are ignored.
+    observable : str or None
+        A function of the values, whose mean is estimated in place of theirs.
     small, large : tuple of int
         The n and p of the two posteriors. Both are timed, and errors are measured on the small one.
     steps : int
@@ -44,6 +48,8 @@ class Benchmarks:
     sampler: str | None = None
     model = "skew_logistic(b=8)"
     prior = "gaussian(scale=3)"
+    density: str | None = None
+    observable: str | None = None
     small = (2, 2)
     large = (100, 10)
     steps = 200_000
@@ -75,7 +81,7 @@ class Benchmarks:
         float
             The mean squared error, over the posterior's variance.
         """
-        truth = exact(self._timed[0][0])
+        truth = exact(self._timed[0][0], self._parts["observable"] or "mean")
         return self._squared_error("mean", truth.mean, np.sqrt(truth.variance))
 
     def track_variance_error(self) -> float:
@@ -92,24 +98,30 @@ class Benchmarks:
     @cached_property
     def _parts(self) -> dict[str, Any]:
         registry = Registry.load()
-        parts = {kind: registry.one(kind, getattr(self, kind)) for kind in ("model", "prior", "estimator")}
-        method = registry.one("sampler", self.sampler) if self.sampler else registry.one("scheme", self.scheme)
-        return parts | {"method": method}
+        kinds = ("scheme", "sampler", "estimator", "model", "prior", "density", "observable")
+        return {kind: registry.one(kind, named) if (named := getattr(self, kind)) else None for kind in kinds}
+
+    def _posterior(self, n: int, p: int) -> Posterior:
+        parts, rng = self._parts, np.random.default_rng(0)
+        if self.density:
+            return Posterior(parts["density"], data=parts["density"].simulate(rng))
+        return Posterior(parts["model"], parts["prior"], parts["model"].simulate(rng, np.zeros(p), n))
 
     @cached_property
     def _timed(self) -> list[tuple[Posterior, float]]:
         """Each posterior with its budget. A step that gains a gradient must count as slower, not as fewer steps."""
         timed = []
         for n, p in (self.small, self.large):
-            data = self._parts["model"].simulate(np.random.default_rng(0), np.zeros(p), n)
-            posterior = Posterior(self._parts["model"], self._parts["prior"], data)
+            posterior = self._posterior(n, p)
             trial = self._run(posterior, _TRIAL_BUDGET)
             timed.append((posterior, self.steps * (trial.gradients / trial.steps if trial.steps else 1.0)))
         return timed
 
     def _run(self, posterior: Posterior, budget: float, seed: int = 0, target: str = "mean") -> Measurement:
-        method, estimator, rng = self._parts["method"], self._parts["estimator"], np.random.default_rng(seed)
-        found = measure(method, posterior, budget=budget, rng=rng, estimator=estimator, target=target)
+        parts, rng = self._parts, np.random.default_rng(seed)
+        method = parts["sampler" if self.sampler else "scheme"]
+        aim = parts["observable"] if self.observable and target == "mean" else target
+        found = measure(method, posterior, budget=budget, rng=rng, estimator=parts["estimator"], target=aim)
         # A run that stops early would otherwise pass for a fast one.
         if found.status != "ok" and (found.status, target) != ("skipped", "variance"):
             raise RuntimeError(f"the run of {method} has the status {found.status}: {found.message}")
