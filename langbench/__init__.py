@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from langbench.api.benchmarks import Benchmarks
     from langbench.api.check import check
     from langbench.api.compare import compare
+    from langbench.api.draws import draws
     from langbench.api.estimate import estimate
     from langbench.api.merge import merge
     from langbench.api.new import new
@@ -31,6 +32,7 @@ __all__ = [
     "available",
     "check",
     "compare",
+    "draws",
     "estimate",
     "load",
     "merge",

@@ -13,6 +13,7 @@ import typer.main
 import langbench
 import langbench.plugin
 from langbench.analysis.comparison import Comparison
+from langbench.api.draws import Draws
 from langbench.api.estimate import Estimate
 from langbench.api.reference import Reference
 from langbench.api.stream import Stream
@@ -30,7 +31,7 @@ PRIVATE = {
     "Run": ("frame", "mover", "warm_up"),
 }
 """Members that the core's layers share, and that docs/architecture.md declares private."""
-RETURNED = (CheckReport, Comparison, Entry, Estimate, Reference, Result, Stream)
+RETURNED = (CheckReport, Comparison, Draws, Entry, Estimate, Reference, Result, Stream)
 
 
 def parameters(function):

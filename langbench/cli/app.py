@@ -13,7 +13,20 @@ import langbench
 from langbench.errors import CompileError, Diverged, InputError, NoAnswer, Unfit
 from langbench.wording import note
 
-COMMANDS = ("run", "report", "export", "merge", "compare", "reference", "estimate", "stream", "list", "new", "check")
+COMMANDS = (
+    "run",
+    "report",
+    "export",
+    "merge",
+    "compare",
+    "reference",
+    "estimate",
+    "draws",
+    "stream",
+    "list",
+    "new",
+    "check",
+)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,244 @@
+"""Draws from a posterior, with the tests of their chains."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from langbench.answers.draws import ChainDraws, draw_chain
+from langbench.api.arguments import whole_seed
+from langbench.api.subject import DEFAULT_PRIOR, load_subject
+from langbench.engine import clock
+from langbench.engine.measure import misfit
+from langbench.errors import Diverged, InputError, NoAnswer, Unfit
+from langbench.parts.base import Array
+from langbench.parts.method import Method
+from langbench.parts.model import Model
+from langbench.parts.prior import Prior
+from langbench.registry import Registry
+from langbench.truth.diagnostics import Diagnostics, diagnose, too_divergent
+from langbench.wording import shorten
+
+_INDEX = ("chain", "draw")
+_MOST_NUMBERS = 10**8
+_LEAST_DRAWS = 4
+"""In a chain, for R-hat and the effective sample size to be defined."""
+_ENTRY = re.compile(r"(.+)\[(\d+(?:,\d+)*)\]")
+
+
+@dataclass(frozen=True, repr=False)
+class Draws:
+    """The draws of several chains, and what their tests found."""
+
+    frame: pd.DataFrame
+    """The columns `chain` and `draw`, which count from 1, then the named values."""
+    summary: pd.DataFrame
+    """For each name: `mean`, `sd`, `q5`, `median`, `q95`, `ess_bulk`, `ess_tail` and `r_hat`."""
+    diverging: Array
+    """By chain and draw, how many steps diverged on the way to it."""
+    doubts: list[str]
+    """Why the draws should not be trusted. It is empty if they pass every test."""
+    method: str
+    gradients: float
+    seconds: float
+    """Leaving out compilation and reading the data."""
+
+    def __repr__(self) -> str:
+        chains, length = self.diverging.shape
+        heading = f"{chains} chains of {length:,} draws by {self.method}, with {self.divergences:,} divergences"
+        return "\n".join([heading, repr(self.summary), *(f"Warning: {doubt}." for doubt in self.doubts)])
+
+    @property
+    def divergences(self) -> int:
+        """How many steps diverged after the warm-up."""
+        return int(self.diverging.sum())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `frame` to a file.
+
+        Parameters
+        ----------
+        path : path
+            It ends in .csv or .parquet.
+
+        Raises
+        ------
+        InputError
+            If it ends otherwise, or its folder does not exist.
+        """
+        from langbench.report.export import to_csv
+
+        path = output_path(path)
+        if path.suffix.lower() == ".csv":
+            path.write_text(to_csv(self.frame), encoding="utf-8")
+        else:
+            self.frame.to_parquet(path, index=False)
+
+    def to_arviz(self) -> Any:
+        """Convert the draws for ArviZ, with entries such as `theta[1]` joined into arrays.
+
+        Returns
+        -------
+        xarray.DataTree
+            With the groups `posterior` and `sample_stats`. The latter holds `diverging`.
+
+        Raises
+        ------
+        InputError
+            If arviz-base is not installed.
+        """
+        try:
+            import arviz_base
+        except ImportError:
+            raise InputError("to_arviz needs ArviZ's data structures. Install them: pip install arviz-base") from None
+        values = self.frame.iloc[:, len(_INDEX) :]
+        posterior = dict(_arrays(list(values), values.to_numpy().reshape(*self.diverging.shape, -1)))
+        return arviz_base.from_dict({"posterior": posterior, "sample_stats": {"diverging": self.diverging > 0}})
+
+
+def draws(
+    data: Any = None,
+    model: str | Model | None = None,
+    prior: str | Prior = DEFAULT_PRIOR,
+    *,
+    density: Any = None,
+    scheme: str | Method | None = None,
+    chains: int = 4,
+    draws: int = 1000,
+    thin: int | None = None,
+    seed: int = 0,
+    plugins: Iterable[str | Path] = (),
+    progress: Callable[[str], None] | None = None,
+    **options: Any,
+) -> Draws:
+    """Draw the named values from independent chains, each of which warms up by itself.
+
+    Where the chains fail a test, the draws are still returned, with a warning and with the cause in `doubts`.
+
+    Parameters
+    ----------
+    data : path, array, DataFrame or dict
+        A table for a model. A density takes a table, the fields of a JSON file, or nothing.
+    model, prior : str or part
+    density : str, Density or PyMC model, optional
+        In place of `model` and `prior`.
+    scheme : str or part, optional
+        Any scheme that has one chain. The default is `nuts`.
+    chains, draws : int
+        How many chains, and how many draws from each.
+    thin : int, optional
+        The steps from one draw to the next. The default is 1 for a transition, and 100 for an integrator.
+    seed : int
+    plugins : paths of plugin files
+    progress : callable, optional
+        It is given lines of text; `print` will do.
+    **options
+        The data keys of a study file, such as `columns`.
+
+    Returns
+    -------
+    Draws
+
+    Raises
+    ------
+    NoAnswer
+        If a chain leaves the finite numbers.
+    InputError
+        For bad input.
+    """
+    chains, length = _whole("chains", chains, 1, 1000), _whole("draws", draws, _LEAST_DRAWS, _MOST_NUMBERS)
+    thin = None if thin is None else _whole("thin", thin, 1, 10**6)
+    streams, say = np.random.default_rng(whole_seed(seed)).spawn(chains), progress or (lambda _: None)
+    registry = Registry.load(plugins)
+    method: Method = registry.default("transition") if scheme is None else registry.one("scheme", scheme)
+    with np.errstate(all="ignore"):
+        subject = load_subject(registry, data, model, prior, density, options)
+        posterior, names = subject.posterior, subject.names
+        if reason := misfit(method, None, posterior.model, posterior.prior):
+            raise InputError(reason)
+        if taken := [name for name in names if name in _INDEX]:
+            raise InputError(f"the draws have a column `{taken[0]}` of their own. Give that value another name.")
+        if (size := chains * length * max(len(names), posterior.p)) > _MOST_NUMBERS:
+            raise InputError(f"these draws would be {size:,} numbers, past the limit of {_MOST_NUMBERS:,}")
+        for line in subject.lines:
+            say(line)
+        began, found = clock.now()[0], []
+        try:
+            for number, rng in enumerate(streams, 1):
+                found.append(chain := draw_chain(method, posterior, rng, length, thin))
+                say(f"chain {number}: {chain.gradients:,.0f} gradients, at step {chain.step:.3g}")
+        except Diverged as error:
+            raise NoAnswer(f"diverged: {error}") from None
+        except Unfit as error:
+            raise InputError(str(error)) from None
+        result = _collect(found, names, str(method), clock.now()[0] - began)
+    for doubt in result.doubts:
+        warnings.warn(f"{doubt}.", stacklevel=2)
+    return result
+
+
+def output_path(path: str | os.PathLike[str]) -> Path:
+    """The path of a file that draws can be written to. Raises InputError."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"the output must end in .csv or .parquet, and {path.name} does not")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}")
+    return path
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or value % 1:
+        raise InputError(f"`{name}` must be a whole number from {least} to {most:,}, not {shorten(repr(value))}")
+    return round(float(value))
+
+
+def _collect(chains: list[ChainDraws], names: list[str], method: str, seconds: float) -> Draws:
+    values, diverging = np.array([chain.values for chain in chains]), np.array([chain.divergences for chain in chains])
+    rows, tests = values.reshape(-1, len(names)), _tests(values, names)
+    index = pd.DataFrame(np.indices(diverging.shape).reshape(2, -1).T + 1, columns=list(_INDEX))
+    quantiles = dict(zip(("q5", "median", "q95"), np.quantile(rows, [0.05, 0.5, 0.95], axis=0), strict=True))
+    columns = {"mean": rows.mean(axis=0), "sd": rows.std(axis=0, ddof=1), **quantiles}
+    columns |= {"ess_bulk": tests.ess_bulk, "ess_tail": tests.ess_tail, "r_hat": tests.r_hat}
+    doubts = [
+        f"the chains did not move: {method} rejected every step" if not np.ptp(values, axis=1).any() else None,
+        too_divergent(int(diverging.sum()), sum(chain.steps for chain in chains)),
+        tests.objection(),
+        None if chains[0].exact else f"{method} is not adjusted, so its draws carry a bias that these tests cannot see",
+    ]
+    frame = pd.concat([index, pd.DataFrame(rows, columns=names)], axis=1)
+    summary, gradients = pd.DataFrame(columns, index=names), sum(chain.gradients for chain in chains)
+    return Draws(frame, summary, diverging, list(filter(None, doubts)), method, gradients, seconds)
+
+
+def _tests(values: Array, names: list[str]) -> Diagnostics:
+    """A single chain is tested as two halves, since R-hat compares chains."""
+    half = values.shape[1] // 2
+    as_two = len(values) == 1 and half >= _LEAST_DRAWS
+    return diagnose(values[0, : 2 * half].reshape(2, half, -1) if as_two else values, names)
+
+
+def _arrays(names: list[str], values: Array) -> Iterator[tuple[str, Array]]:
+    """Each variable with its draws. Entries that do not fill an array stay apart, under their own names."""
+    groups: dict[str, dict[tuple[int, ...], int]] = defaultdict(dict)
+    for column, name in enumerate(names):
+        entry = _ENTRY.fullmatch(name)
+        base, index = (entry[1], tuple(int(k) - 1 for k in entry[2].split(","))) if entry else (name, ())
+        groups[base][index] = column
+    for base, columns in groups.items():
+        shape = tuple(max(along) + 1 for along in zip(*columns, strict=False))
+        if math.prod(shape) == len(columns) and columns.keys() == set(np.ndindex(shape)):
+            yield base, values[:, :, np.reshape([columns[index] for index in np.ndindex(shape)], shape)]
+        else:
+            yield from ((names[column], values[:, :, column]) for column in columns.values())
