@@ -5,6 +5,7 @@ import time
 from collections import Counter
 
 import langbench
+from langbench.plugin import FileDensity
 from langbench.registry import Registry
 
 ARGUMENTS = {"tabulated": "skew_logistic", "adapted": "mala", "unbiased": "ubu"}
@@ -16,7 +17,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first", type=int, default=0, help="The first seed.")
     given = parser.parse_args()
-    registered = (part for part in Registry.load().parts if part.kind != "study")
+    registered = (part for part in Registry.load().parts if part.kind != "study" and not issubclass(part, FileDensity))
     names = given.parts or [f"{part.kind}:{part.name}({ARGUMENTS.get(part.name, '')})" for part in registered]
     failed = 0
     for name in names:

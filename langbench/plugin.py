@@ -10,6 +10,7 @@ from langbench.analysis.statistics import (
 )
 from langbench.engine.chains import Chains
 from langbench.engine.feed import Feed, prior_gradient, row_gradient
+from langbench.engine.foreign import call_c
 from langbench.engine.geometry import Geometry
 from langbench.engine.measure import Measurement, measure, misfit
 from langbench.engine.posterior import Posterior
@@ -34,6 +35,7 @@ from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
 from langbench.parts.transition import ChainState, Move, Random, Transition, Window, metropolis
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
+from langbench.registry.model_files import Built, FileDensity
 from langbench.truth.bulk import Bulk, find_bulk
 from langbench.truth.integration import integrate
 from langbench.truth.marginal import Marginal, marginals
@@ -44,6 +46,7 @@ from langbench.truth.result import Truth
 __all__ = [
     "Array",
     "Axis",
+    "Built",
     "Bulk",
     "Case",
     "ChainState",
@@ -53,6 +56,7 @@ __all__ = [
     "Estimator",
     "Feed",
     "Figure",
+    "FileDensity",
     "Findings",
     "Fraction",
     "Geometry",
@@ -109,6 +113,7 @@ __all__ = [
     "Window",
     "WithUniforms",
     "build",
+    "call_c",
     "exact",
     "exp",
     "find_bulk",

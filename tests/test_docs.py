@@ -1,5 +1,6 @@
 """Runs each page's `sh` and `python` blocks in order, in an empty folder, after writing its titled files."""
 
+import importlib.util
 import os
 import re
 import subprocess
@@ -19,9 +20,17 @@ def blocks(page):
 
 
 RUNNABLE = [page for page in PAGES if any(kind in ("sh", "python") for kind, _, _ in blocks(page))]
+SLOW = {"draws.md": [], "languages.md": ["stanli", "pymc"]}
+"""With the libraries that each needs."""
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def case(page):
+    missing = [name for name in SLOW.get(page.name, []) if not importlib.util.find_spec(name)]
+    marks = [pytest.mark.slow, pytest.mark.skipif(bool(missing), reason=f"an extra is not installed: {missing}")]
+    return pytest.param(page, id=page.name, marks=marks if page.name in SLOW else [])
+
+
+@pytest.mark.parametrize("page", [case(page) for page in RUNNABLE])
 def test_the_examples_run(page, tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for kind, title, text in blocks(page):

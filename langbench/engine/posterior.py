@@ -20,6 +20,7 @@ from langbench.engine.potential import add_prior, likelihood, prior_curvature
 from langbench.engine.program import Program, map_rows
 from langbench.errors import Diverged
 from langbench.parts.base import Array
+from langbench.parts.density import Density
 from langbench.parts.model import Model
 from langbench.parts.potential import Potential
 from langbench.parts.prior import NoPrior, Prior
@@ -63,7 +64,8 @@ class Posterior:
         self._known: dict[str, Any] = {}
         self._coordinates = IDENTITY
         self._bind(model, model.prepare(self.data))
-        self.terms = self.n * self.p if isinstance(model, Model) else max(self.p, sum(_sizes(self.prepared)))
+        declared = model.work(self.data) if isinstance(model, Density) else self.n * self.p
+        self.terms = declared or max(self.p, sum(_sizes(self.prepared)))
         """Roughly how many operations a gradient takes."""
 
     def __str__(self) -> str:

@@ -21,7 +21,7 @@ AXES = ("task", "dataset", "budget", "step", "method", "scheme", "estimator")
 """The columns along which one folder may extend another. Any other is a setting, on which they must agree."""
 OF_THE_STUDY = ("target",)
 """The settings that must agree even between different problems."""
-_DEFINITION = ("model", "prior", "n", "p", "theta")
+_DEFINITION = ("model", "prior", "n", "p", "theta", "model_hash")
 
 
 @dataclass(eq=False)
@@ -120,7 +120,7 @@ def _differences(first: Mapping[str, Any], second: Mapping[str, Any], keys: Iter
 
 def _marks(cases: Sequence[StoredCase]) -> set[str]:
     """Digests that only cases of the same problem share: their keys, and their definition with its data."""
-    definition = [cases[0].problem[key] for key in _DEFINITION]
+    definition = [cases[0].problem.get(key) for key in _DEFINITION]
     return {case.key for case in cases} | {digest([definition, case.data]) for case in cases if case.data}
 
 

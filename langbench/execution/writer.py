@@ -13,6 +13,7 @@ from langbench.execution.locks import LOCK_FILE, refuse_if_unsupported, require_
 from langbench.execution.rows import Record, RunId, to_json
 from langbench.execution.store import APPLICATION, FILE, FORMAT, TABLES, has_tables
 from langbench.parts.study import Case, Problem
+from langbench.studies.identity import file_columns
 from langbench.studies.plan import Plan
 
 
@@ -117,7 +118,9 @@ class Writer:
 
 def _problem_columns(problem: Problem) -> str:
     parts = {"problem": problem.label, "model": str(problem.model), "prior": str(problem.prior)}
-    return to_json(parts | {"n": problem.n, "p": problem.p, "names": problem.names, "theta": problem.theta})
+    return to_json(
+        parts | {"n": problem.n, "p": problem.p, "names": problem.names, "theta": problem.theta} | file_columns(problem)
+    )
 
 
 def _case_columns(case: Case) -> str:

@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -29,11 +29,14 @@ class Density(Potential):
     values : callable or None
         A static kernel `values(x, prepared, out)` that writes the constrained and derived values. By default they are
         x.
+    columns_as_fields : bool
+        A table comes as a JSON file's dict would: each column under its name, and the number of rows as `N`.
     """
 
     kind: ClassVar[str] = "density"
     convex: ClassVar[bool | None] = False
     values: ClassVar[Any] = None
+    columns_as_fields: ClassVar[bool] = False
 
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
@@ -157,6 +160,37 @@ class Density(Potential):
         -------
         object
             A table's array, a dict of fields, or None if the density needs no data.
+        """
+        return None
+
+    def work(self, data: Any) -> int | None:
+        """Say roughly how many operations a gradient takes, where the size of the prepared arrays does not tell.
+
+        Parameters
+        ----------
+        data : None, ndarray or dict
+            The density's data.
+
+        Returns
+        -------
+        int or None
+            It sets the length of a reference's chains. None leaves it to the prepared arrays.
+        """
+        return None
+
+    @classmethod
+    def from_object(cls, model: Any) -> Self | None:
+        """Make the density of another library's model, so that `density=` accepts such models.
+
+        Parameters
+        ----------
+        model : object
+            Whatever the user gave.
+
+        Returns
+        -------
+        Density or None
+            None if this class does not take such an object.
         """
         return None
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from langbench.errors import InputError
 from langbench.parts.base import Part
+from langbench.parts.density import Density
 from langbench.registry.files import import_file, plugin_paths
 from langbench.registry.grammar import construct, expand
 from langbench.registry.loading import BrokenPlugin, ask
@@ -104,6 +105,9 @@ class Registry:
         if isinstance(expression, Part) and expression.kind == kind:
             return expression
         if not isinstance(expression, str):
+            for cls in self._names[kind].values():
+                if issubclass(cls, Density) and (adopted := cls.from_object(expression)) is not None:
+                    return adopted
             raise InputError(f"give the {kind} by name, or as an instance of its class, not as {expression!r}")
         built = self.build(kind, expression)
         if len(built) > 1:

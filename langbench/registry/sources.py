@@ -14,7 +14,7 @@ from langbench.registry.imports import imported, locate
 from langbench.registry.loading import CORE, LIBRARIES
 from langbench.registry.notebook import registered
 
-MEASURING = ("parts/*.py", "engine/*.py", "truth/*.py", "analysis/statistics.py")
+MEASURING = ("parts/*.py", "engine/*.py", "truth/*.py", "analysis/statistics.py", "registry/model_files.py")
 """The files of the core that a plugin can run while it measures."""
 
 _read: dict[Path, tuple[ModuleSpec | None, bytes]] = {}

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ def density_data(density: Density, source: Any, options: DataOptions) -> Density
             raise InputError(f"the option {given[0]} is for a table of data, and the density {density} was given none")
     else:
         dataset = read_data(source, options, density)  # type: ignore[arg-type]
+        if density.columns_as_fields:
+            return DensityData(_columns(dataset.names, dataset.values), dataset.describe())
         return DensityData(_table(dataset.values), dataset.describe())
     if source is None:
         simulated = density.simulate(np.random.default_rng(0))
@@ -59,6 +61,13 @@ def _table(values: Any) -> np.ndarray:
     table = np.ascontiguousarray(values, dtype="<f8")
     table.flags.writeable = False
     return table
+
+
+def _columns(names: Sequence[str], table: np.ndarray) -> dict[str, Any]:
+    """A column of whole numbers becomes integers, which also serve where reals are wanted."""
+    whole = ((table == np.round(table)) & (np.abs(table) < 2**31)).all(axis=0)
+    columns = (column.astype(int) if exact else column for column, exact in zip(table.T, whole, strict=True))
+    return {"N": len(table)} | {name: column.tolist() for name, column in zip(names, columns, strict=True)}
 
 
 def _fields(fields: Any, title: str) -> dict[str, Any]:

@@ -11,10 +11,17 @@ from typing import Any
 import numpy as np
 
 from langbench.parts.study import Case, Problem
+from langbench.registry.model_files import FileDensity
 
 
 def problem_identity(problem: Problem) -> list[Any]:
-    return [str(problem.model), str(problem.prior), problem.n, problem.p, problem.theta, problem.data_digest]
+    identity = [str(problem.model), str(problem.prior), problem.n, problem.p, problem.theta, problem.data_digest]
+    return identity + list(file_columns(problem).values())
+
+
+def file_columns(problem: Problem) -> dict[str, str]:
+    """The hash of the file that defines the problem's density, if one does."""
+    return {"model_hash": problem.model.digest[:32]} if isinstance(problem.model, FileDensity) else {}
 
 
 def problem_digest(problem: Problem) -> str:

@@ -30,7 +30,8 @@ class StudyKeys(_Keys):
 class PartKeys(_Keys):
     model: str | None = None
     prior: str = "flat"
-    density: str | None = None
+    density: Any = None
+    """An expression or, from Python, another library's model."""
     name: str | None = Field(None, min_length=1, max_length=200)
 
 

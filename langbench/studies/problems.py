@@ -19,6 +19,7 @@ from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.parts.study import Problem
 from langbench.registry import Registry
+from langbench.registry.model_files import FileDensity, relative_to
 from langbench.studies import limits
 from langbench.studies.densities import density_data
 from langbench.studies.identity import problem_identity
@@ -88,8 +89,10 @@ class ProblemReader:
             problems.append(problem if count == 1 else replace(problem, label=f"{problem.label} ({count})"))
         return tuple(problems)
 
-    def _parts(self, place: Place, kind: str, expression: str) -> list[Any]:
-        with self._source.at(*place, kind):
+    def _parts(self, place: Place, kind: str, expression: Any) -> list[Any]:
+        with self._source.at(*place, kind), relative_to(self._source.folder):
+            if not isinstance(expression, str):
+                return [self._registry.one(kind, expression)]
             return [part for _, part in self._registry.build(kind, expression)]
 
     def _check_keys(self, place: Place, table: Mapping[str, Any]) -> None:
@@ -128,6 +131,7 @@ class ProblemReader:
         options = checked(DataOptions, source, place, table)
         with source.at(*place, "density" if given is None else "data"):
             data = density_data(density, given, options)
+        with source.at(*place, "density" if given is None or isinstance(density, FileDensity) else "data"):
             posterior = bind_density(density, data.values)
             if posterior.p > limits.DIMENSION:
                 raise InputError(f"p may be at most {limits.DIMENSION:,}, not {posterior.p:,}")

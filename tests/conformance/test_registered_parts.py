@@ -3,13 +3,16 @@
 import pytest
 
 import langbench
+from langbench.plugin import FileDensity
 from langbench.registry import Registry
 
 pytestmark = pytest.mark.slow
 
 ARGUMENTS = {"tabulated": "skew_logistic"}
 REGISTERED = [
-    f"{part.kind}:{part.name}({ARGUMENTS.get(part.name, '')})" for part in Registry.load().parts if part.kind != "study"
+    f"{part.kind}:{part.name}({ARGUMENTS.get(part.name, '')})"
+    for part in Registry.load().parts
+    if part.kind != "study" and not issubclass(part, FileDensity)  # tests/bridges checks those on files
 ]
 OTHER_SETTINGS = [
     "model:gaussian(rho=0.6, condition=10, scale=2)",

@@ -1,0 +1,1 @@
+"""Sixteen posteriors of posteriordb in Stan, and five of them in PyMC."""

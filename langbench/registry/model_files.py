@@ -1,0 +1,234 @@
+"""Densities that a file defines. The file is read once, when the density is named, and then travels with it."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+import tempfile
+import traceback
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+from pydantic import PrivateAttr
+
+from langbench.errors import InputError
+from langbench.parts.base import Array
+from langbench.parts.density import Density
+from langbench.registry.files import digest, import_file
+from langbench.registry.imports import plugin_sources
+from langbench.wording import shorten
+
+_MOST_BYTES = 2**28
+_folder: ContextVar[Path] = ContextVar("folder", default=Path())
+_built: dict[tuple[type, str, bytes], Built] = {}
+"""Never emptied, since kernels hold the addresses of what is in it."""
+
+
+@dataclass(frozen=True)
+class Built:
+    """A file's model, bound to its data in this process.
+
+    Attributes
+    ----------
+    guess : ndarray
+        Where the warm-up begins. Its length is the dimension.
+    names : sequence of str
+        The names of the values.
+    prepared : object
+        What the kernels read.
+    owner : object
+        Whatever must stay alive for the addresses in `prepared` to be valid.
+    """
+
+    guess: Array
+    names: Sequence[str]
+    prepared: Any
+    owner: Any = None
+
+
+class FileDensity(Density):
+    """A density whose first parameter is the path of a file. Give `build` and the kernels.
+
+    In a study the path is relative to the study file. The file's content reaches every worker, and is part of each
+    run's key.
+    """
+
+    file: str
+    _sources: Mapping[str, bytes] = PrivateAttr()
+    _origin: Path | None = PrivateAttr()
+    _digest: str = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        path = _folder.get() / Path(self.file).expanduser()
+        try:
+            if path.stat().st_size > _MOST_BYTES:
+                raise InputError(f"the file {path} is past the limit of {_MOST_BYTES // 2**20} MiB")
+            self._hold(self.read(path), path.absolute())
+        except OSError as error:
+            raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from None
+
+    def _hold(self, sources: Mapping[str, bytes], origin: Path | None) -> None:
+        self._sources, self._origin, self._digest = sources, origin, digest(sources)
+
+    @classmethod
+    def holding(cls, file: str, content: bytes) -> Self:
+        """Make the density of a file that exists only in memory.
+
+        Parameters
+        ----------
+        file : str
+            A name for it, without a folder.
+        content : bytes
+
+        Returns
+        -------
+        FileDensity
+        """
+        with tempfile.TemporaryDirectory() as folder, relative_to(Path(folder)):
+            Path(folder, file).write_bytes(content)
+            density = cls(file=file)
+        density._hold(density._sources, None)
+        return density
+
+    def __str__(self) -> str:
+        return super().__str__().replace("(file=", "(", 1)
+
+    @property
+    def digest(self) -> str:
+        """A hash of what was read."""
+        return self._digest
+
+    def read(self, path: Path) -> Mapping[str, bytes]:
+        """Read all that defines the model. By default that is the file, and the helpers that a Python file imports.
+
+        Parameters
+        ----------
+        path : Path
+
+        Returns
+        -------
+        mapping
+            The content of each file by its path from the first one's folder, beginning with that one.
+        """
+        return plugin_sources(path) if path.suffix.lower() == ".py" else {path.name: path.read_bytes()}
+
+    def copy_on_disk(self) -> Path:
+        """Write what was read to a temporary folder, once in each process, and return the first file's path.
+
+        Returns
+        -------
+        Path
+        """
+        folder = Path(_scratch().name, self._digest)
+        if not folder.exists():
+            for relative, content in self._sources.items():
+                (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+                (folder / relative).write_bytes(content)
+        return folder / next(iter(self._sources))
+
+    def module(self) -> ModuleType:
+        """Import a Python file as it was read: where it lies if it is unchanged, so that it finds files beside it.
+
+        Returns
+        -------
+        module
+        """
+        unchanged = False
+        with suppress(OSError):
+            unchanged = self._origin is not None and self.read(self._origin) == self._sources
+        return import_file(self._origin if self._origin and unchanged else self.copy_on_disk())
+
+    @abstractmethod
+    def build(self, data: Any) -> Built:
+        """Compile the model for these data. Each process does so once, and that time counts as compilation.
+
+        Parameters
+        ----------
+        data : None, array or dict
+
+        Returns
+        -------
+        Built
+
+        Raises
+        ------
+        InputError
+            If the model or the data are unsuitable. Any other error is reported with its line in the file.
+        """
+
+    def _build_once(self, data: Any) -> Built:
+        """Return what `build` gave for these data, calling it if this process has not yet."""
+        key = type(self), f"{self} {self._digest}", hashlib.sha256(pickle.dumps(data)).digest()
+        if key not in _built:
+            from langbench.engine.compiler import compiling
+
+            try:
+                with compiling():
+                    _built[key] = self.build(data)
+            except InputError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise InputError(self._explain(error, data)) from None
+        return _built[key]
+
+    def _explain(self, error: BaseException, data: Any) -> str:
+        frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+        cause = f"{type(error).__name__}: {shorten(' '.join(str(error).split()), 400)}"
+        if isinstance(error, SyntaxError):
+            frames, cause = [(error.filename or "", error.lineno)], f"SyntaxError: {error.msg}"
+        elif isinstance(error, KeyError) and isinstance(data, Mapping):
+            cause = f"the data lack the field {error}. Their fields are: {shorten(', '.join(data) or 'none', 200)}."
+        elif data is None and "NoneType" in cause:
+            cause = "the model needs data. Give it a JSON file or a table."
+        homes = [Path(_scratch().name, self._digest), *([self._origin.parent] if self._origin else [])]
+        own = {(home / relative).resolve() for home in homes for relative in self._sources}
+        lines = [f"{Path(file).name}, line {line}" for file, line in frames if Path(file) in own]
+        return f"{lines[-1] if lines else self.file}: {cause}"
+
+    def dimension(self, data: Any) -> int:
+        return len(self._build_once(data).guess)
+
+    def guess(self, data: Any) -> Array:
+        return self._build_once(data).guess
+
+    def names(self, data: Any) -> Sequence[str]:
+        return self._build_once(data).names
+
+    def prepare(self, data: Any) -> Any:
+        return self._build_once(data).prepared
+
+    def work(self, data: Any) -> int:
+        # Small data sets tend to come with loops and special functions, and large ones with products of matrices.
+        numbers = _count(data)
+        return 100 * min(numbers, 200) + numbers + 20 * self.dimension(data)
+
+
+@contextmanager
+def relative_to(folder: Path) -> Iterator[None]:
+    """Take the paths of the densities that are named within from this folder."""
+    token = _folder.set(folder)
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="langbench-models-", ignore_cleanup_errors=True)
+
+
+def _count(data: Any) -> int:
+    if isinstance(data, Mapping):
+        return sum(map(_count, data.values()))
+    if isinstance(data, list):
+        return len(data) * _count(data[0]) if data else 0
+    return data.size if isinstance(data, np.ndarray) else 1

@@ -1,0 +1,76 @@
+"""BridgeStan's C interface, of which only functions that every release since 2.0 has are used."""
+
+import ctypes
+import sys
+from ctypes import c_bool, c_char_p, c_double, c_int, c_uint, c_void_p
+from typing import Any
+
+import numpy as np
+
+from langbench.plugin import Array
+
+SEED = 1234
+"""Of any random numbers in `transformed data`, which must be the same in every process."""
+
+
+class StanError(Exception):
+    """What Stan reported."""
+
+
+@ctypes.CFUNCTYPE(None, c_void_p, c_int)
+def _print(text: int, length: int) -> None:
+    """Send a program's `print` to standard error, since standard output holds the results."""
+    sys.stderr.write(ctypes.string_at(text, length).decode(errors="replace"))
+
+
+class StanModel:
+    """A library's model, bound to data in Stan's JSON. It lasts as long as the process."""
+
+    def __init__(self, library: ctypes.CDLL, data: str) -> None:
+        self._library = library
+        if hasattr(library, "bs_set_print_callback"):
+            self._checked("bs_set_print_callback", c_int, ctypes.cast(_print, c_void_p))
+        self.handle: int = self._checked("bs_model_construct", c_void_p, c_char_p(data.encode()), c_uint(SEED))
+        self.dimension: int = self._call("bs_param_unc_num", c_int, c_void_p(self.handle))
+
+    def address(self, function: str) -> int:
+        return ctypes.cast(getattr(self._library, function), c_void_p).value or 0
+
+    def names(self, generated: bool) -> list[str]:
+        """Of the parameters and transformed parameters, then perhaps the generated quantities, as in `theta.1`."""
+        listed = self._call("bs_param_names", c_char_p, c_void_p(self.handle), c_bool(True), c_bool(generated))
+        return listed.decode().split(",")
+
+    def new_rng(self) -> int:
+        return self._checked("bs_rng_construct", c_void_p, c_uint(SEED))
+
+    def log_density(self, x: Array) -> float:
+        value, gradient = c_double(), np.empty(x.size)
+        arguments = c_bool(True), c_bool(True), _pointer(x), c_void_p(ctypes.addressof(value)), _pointer(gradient)
+        self._checked("bs_log_density_gradient", c_int, c_void_p(self.handle), *arguments)
+        return value.value
+
+    def generate(self, x: Array, rng: int, count: int) -> Array:
+        """All `count` values, with the generated quantities."""
+        out = np.empty(count)
+        arguments = c_bool(True), c_bool(True), _pointer(x), _pointer(out), c_void_p(rng)
+        self._checked("bs_param_constrain", c_int, c_void_p(self.handle), *arguments)
+        return out
+
+    def _call(self, function: str, result: Any, *arguments: Any) -> Any:
+        return ctypes.CFUNCTYPE(result, *map(type, arguments))(self.address(function))(*arguments)
+
+    def _checked(self, function: str, result: Any, *arguments: Any) -> Any:
+        """Call a function whose last argument receives a message if it fails. Raises StanError."""
+        message = c_char_p()
+        returned = self._call(function, result, *arguments, ctypes.pointer(message))
+        if returned is None if result is c_void_p else returned != 0:
+            text = (message.value or f"{function} failed".encode()).decode(errors="replace").strip()
+            if message:
+                self._call("bs_free_error_msg", None, message)
+            raise StanError(text)
+        return returned
+
+
+def _pointer(array: Array) -> c_void_p:
+    return c_void_p(array.ctypes.data)
