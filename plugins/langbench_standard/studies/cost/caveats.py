@@ -27,12 +27,17 @@ def caveats(point: Point) -> list[str]:
         "interpreted": point.interpreted,
         "limited by the reference": point.limited and not point.trivial,
         "exact on a Gaussian: not ranked": point.trivial,
-        f"spread {_worst_spread(point):.2g}": _misspread(point),
+        **dict.fromkeys(spread_notes(point), True),
         f"{point.divergences:,.0f} divergences a run": point.divergences >= 1,
         point.status: point.failures == point.runs,
         f"{point.failures} of {point.runs} runs {point.status}": 0 < point.failures < point.runs,
     }
     return [note for note, applies in notes.items() if applies]
+
+
+def spread_notes(point: Point) -> list[str]:
+    """A note if the chains' variance is far from the posterior's, so that a good mean may be luck."""
+    return [f"spread {_worst_spread(point):.2g}"] * _misspread(point)
 
 
 def details(point: Point) -> dict[str, str | float]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
 from langbench_standard.studies.cost.caveats import details, mixed_cpus, warnings
 from langbench_standard.studies.cost.curves import Curve, curves
+from langbench_standard.studies.cost.league import with_league
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
 from langbench_standard.studies.cost.progress import progress_items
 from langbench_standard.studies.cost.ranking import at_largest_budget, costs
@@ -28,8 +29,8 @@ NEAR = 10
 """The statistical accuracy is drawn when it is within this factor of some error."""
 
 
-def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
-    """The verdict, the figures and the ranking, from the kind's tables."""
+def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) -> Findings:
+    """The verdict, the figures and the ranking. With a `baseline`, the verdict is one table of methods by problems."""
     problems = _named_curves(tables)
     target = next(iter(tables["runs"]["target"].dropna()), "mean")
     statistic = "variance" if (tables["runs"]["statistic"] == "variance").any() else "mean"
@@ -89,7 +90,7 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         "The total variance along the chains over the posterior's. A good mean with a spread far from 1 is luck.",
     )
     progress = progress_items(tables["progress"]) if "progress" in tables else []
-    return Findings(
+    found = Findings(
         title=f"The cost of the posterior {statistic}" + f" of {target}" * (target != statistic),
         verdict=[
             f"The method that reaches each accuracy in the least time ({meaning}). Brackets hold 95% intervals, and "
@@ -120,6 +121,7 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         + [item for item in progress if isinstance(item, Table)],
         best=best_first(problems.values()),
     )
+    return with_league(found, problems, baseline) if baseline and problems else found
 
 
 def _named_curves(tables: Mapping[str, pd.DataFrame]) -> dict[str, list[Curve]]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from langbench.plugin import Case, Findings, InputError, Study, StudyKind, Trial
+from langbench.plugin import Case, Findings, InputError, Positive, Problem, Study, StudyKind, Trial
 from langbench_standard.studies.cost.caveats import reference_warnings
 from langbench_standard.studies.cost.findings import findings
-from langbench_standard.studies.cost.runs import measure_reference, measure_run, methods, reference_cases
+from langbench_standard.studies.cost.runs import Contender, measure_reference, measure_run, methods, reference_cases
 from langbench_standard.studies.cost.tables import tables
+from langbench_standard.studies.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,10 +36,14 @@ class Cost(StudyKind):
     start: Literal["mode", "zero"] | tuple[float, ...] = "mode"
     target: str = "mean"
     progress: Annotated[int, Field(ge=1, le=MOST_CHECKPOINTS)] | None = None
+    baseline: str | None = None
+    budget_factors: dict[str, Positive] = Field(default_factory=dict)
 
     def cases(self, study: Study) -> Iterator[Case]:
         contenders = methods(study, self.schemes, self.estimators, self.samplers)
-        budgets = sorted({int(budget) for budget in self.budgets})
+        labels = self._baseline_label(study, contenders)
+        for name in self.budget_factors.keys() - (known := [problem.label for problem in study.problems]):
+            raise InputError(f"`budget_factors` names {name}, which is not one of the problems: {listed(known)}")
         (_, target), *others = study.build("observable", self.target)
         if others:
             raise InputError(f"a study has one target, and {self.target} is a sweep of {len(others) + 1}")
@@ -46,7 +51,7 @@ class Cost(StudyKind):
         for problem in study.problems:
             yield from reference_cases(study, problem, target)
         for problem in study.problems:
-            yield from (
+            cases = (
                 method.case(
                     problem,
                     dataset,
@@ -57,9 +62,24 @@ class Cost(StudyKind):
                     checkpoints=self.progress,
                 )
                 for method in contenders
-                for budget in budgets
+                for budget in self._budgets(problem)
                 for dataset in range(problem.datasets)
             )
+            yield from (replace(case, labels={**case.labels, **labels}) for case in cases)
+
+    def _budgets(self, problem: Problem) -> list[int]:
+        factor = self.budget_factors.get(problem.label, 1)
+        return sorted({int(min(max(budget * factor, 1), MOST_GRADIENTS)) for budget in self.budgets})
+
+    def _baseline_label(self, study: Study, contenders: Sequence[Contender]) -> dict[str, str]:
+        if self.baseline is None:
+            return {}
+        names = [str(method) for method in contenders]
+        # The name as the tables spell it serves for a sampler too.
+        named = self.baseline if self.baseline in names else str(methods(study, [self.baseline], ["cesaro"], ())[0])
+        if named not in names:
+            raise InputError(f"the `baseline` {self.baseline} is not one of the study's methods: {listed(names)}")
+        return {"baseline": named}
 
     @classmethod
     def measure(cls, trial: Trial) -> Mapping[str, Any]:
@@ -71,5 +91,5 @@ class Cost(StudyKind):
 
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
-        found = findings(tables)
+        found = findings(tables, next(iter(rows.reindex(columns=["baseline"])["baseline"].dropna()), None))
         return replace(found, warnings=[*reference_warnings(rows), *found.warnings])
