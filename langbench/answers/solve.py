@@ -10,6 +10,7 @@ import numpy as np
 
 from langbench.answers.allowance import Allowance, OutOfTime
 from langbench.answers.choice import exact_recipe, general_recipe, rescaled
+from langbench.answers.copies import CopyPursuit, is_bias_free
 from langbench.answers.ensemble import SURVEY_ERROR, ChainEnsemble, as_round, disagreement
 from langbench.answers.pursuit import Pursuit, at_step
 from langbench.answers.rounds import BATCHES, Recipe, Round, Rounds
@@ -20,6 +21,7 @@ from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
 from langbench.engine.run import Run
 from langbench.errors import InputError, NoReference
+from langbench.execution.copies import Copies
 from langbench.parts.base import Array
 from langbench.parts.estimator import PlainAverage
 from langbench.parts.transition import Transition
@@ -51,6 +53,8 @@ class Solver:
     allowance: Allowance
     tolerance: float
     budget: float
+    copies: Copies
+    """Where a method with no bias is run."""
 
     def solve(self) -> Solution:
         """Raises NoReference where chains fail their tests, and OutOfTime before there is any answer."""
@@ -69,7 +73,12 @@ class Solver:
         return recipe
 
     def _pursue(self, rounds: Rounds, recipe: Recipe) -> Solution:
-        pursuit = Pursuit(rounds, rescaled(self.registry, recipe, rounds.run.geometry))
+        chosen = rescaled(self.registry, recipe, rounds.run.geometry)
+        pursuit = (
+            CopyPursuit(self.copies, chosen, self.allowance, rounds.sd, self.rng)
+            if is_bias_free(chosen.method)
+            else Pursuit(rounds, chosen)
+        )
         because = ", since the posterior's scales differ" * (pursuit.recipe != recipe)
         self.allowance.progress(f"method: {pursuit.recipe}{because}")
         shortfall = pursuit.reach(self.tolerance) if self.budget == math.inf else pursuit.spend(self.budget)

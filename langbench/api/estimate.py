@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,21 @@ import numpy as np
 
 from langbench.answers.allowance import Allowance, OutOfTime
 from langbench.answers.choice import named_parts
+from langbench.answers.copies import is_bias_free
 from langbench.answers.influence import prior_warning
 from langbench.answers.solve import Solver
 from langbench.api.arguments import positive, whole_seed
 from langbench.api.subject import DEFAULT_PRIOR, load_subject
 from langbench.errors import Diverged, InputError, NoAnswer, NoReference, OverBudget, Unfit
+from langbench.execution.cluster import Cluster
+from langbench.execution.copies import Copies
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Method
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
+from langbench.registry.files import plugin_paths
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,8 @@ def estimate(
     plugins: Iterable[str | Path] = (),
     progress: Callable[[str], None] | None = None,
     density: Any = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Estimate:
     """The posterior mean of each named value, with an interval for the error of computing it.
@@ -71,7 +78,7 @@ def estimate(
     tolerance : float, optional
         The RMSE to reach in every value, in posterior sds. The default is 0.01.
     budget : float, optional
-        Spend this many gradients instead.
+        Spend this many gradients instead. An unbiased scheme spends them on average.
     max_seconds : float
         Give up after this long, leaving out compilation.
     seed : int
@@ -80,6 +87,10 @@ def estimate(
         It is given lines of text; `print` will do.
     density : str or Density, optional
         In place of `model` and `prior`.
+    workers : int, optional
+        Run copies of an unbiased scheme on so many local Dask workers. By default they run in this process.
+    scheduler : str, optional
+        Run them on the workers of the Dask scheduler at this address.
     **options
         The data keys of a study file, such as `columns`.
 
@@ -93,6 +104,8 @@ def estimate(
         If the tolerance is not reached, a chain diverges, or chains fail their tests.
     InputError
         For bad input.
+    Stopped
+        If the scheduler cannot be reached, or is lost.
     """
     if tolerance is not None and budget is not None:
         raise InputError("give a tolerance or a budget, not both")
@@ -100,8 +113,16 @@ def estimate(
     total = math.inf if budget is None else positive("the budget", budget, 1e15)
     max_seconds = positive("the limit on seconds", max_seconds)
     rng, say = np.random.default_rng(whole_seed(seed)), progress or (lambda _: None)
-    registry = Registry.load(plugins)
+    files = [file.resolve() for file in plugin_paths(plugins)]
+    registry = Registry.load(files)
     named = named_parts(registry, scheme, estimator)
+    bias_free = "method" in named and is_bias_free(named["method"])
+    cluster = Cluster(0 if workers is None and scheduler is None else workers, scheduler=scheduler)
+    if cluster.workers != 0 and not bias_free:
+        raise InputError(
+            "workers run independent copies of a scheme, whose mean keeps any bias that they share. "
+            f'Add --scheme "{registry.default("unbiased scheme")}", or leave the workers out.'
+        )
     with np.errstate(all="ignore"):
         subject = load_subject(registry, data, model, prior, density, options)
         posterior, names = subject.posterior, subject.names
@@ -109,7 +130,8 @@ def estimate(
             say(line)
         allowance = Allowance(posterior, max_seconds, say)
         try:
-            found = Solver(registry, posterior, names, named, rng, allowance, tolerance, total).solve()
+            with closing(Copies(posterior, registry, files, cluster)) as copies:
+                found = Solver(registry, posterior, names, named, rng, allowance, tolerance, total, copies).solve()
         except OutOfTime:
             raise NoAnswer(f"{max_seconds:g} s did not pay for a first look at the posterior") from None
         except Diverged as error:
@@ -121,7 +143,7 @@ def estimate(
             raise InputError(small if budget and isinstance(error, OverBudget) else str(error)) from None
     if not (best := found.best):
         raise NoAnswer(f"{found.shortfall}.")
-    cost = min(allowance.spent, total), allowance.seconds
+    cost = allowance.spent if bias_free else min(allowance.spent, total), allowance.seconds
     answer = Estimate(names, subject.rows, posterior.p, best.mean, *best.interval(), found.sd, found.method, *cost)
     if found.shortfall:
         raise NoAnswer(f"{found.shortfall}. The error came down to {(best.rmse() / found.sd).max():.2g} sd.", answer)

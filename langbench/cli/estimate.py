@@ -42,6 +42,13 @@ def command(
     budget: Annotated[float | None, Option(metavar="N", help="Spend this many gradients instead.")] = None,
     max_seconds: Annotated[float, Option(metavar="S", help="Give up after this long, compilation apart.")] = 600,
     seed: Annotated[int, Option(metavar="K", help="Of the random numbers.")] = 0,
+    workers: Annotated[
+        int | None,
+        Option("--workers", metavar="N", help="Run copies of an unbiased scheme on so many local Dask workers."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option("--scheduler", metavar="ADDRESS", help="Run them on a running Dask scheduler's workers.")
+    ] = None,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,
@@ -60,6 +67,8 @@ def command(
         plugins=plugin or (),
         progress=note,
         density=density,
+        workers=workers,
+        scheduler=scheduler,
         **reading,
     )
     if as_json:

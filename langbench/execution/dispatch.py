@@ -62,6 +62,13 @@ class Dispatcher:
         """How many runs the cluster can do at once."""
         return sum(self._pool.usable.values())
 
+    def assign(self, plan: Plan, backlog: Backlog) -> None:
+        """Take on more runs of the same parts and data, once the last are done. The workers keep their processes."""
+        self._plan, self._backlog = plan, backlog
+        self._losses.clear()
+        self._deaths.clear()
+        self._feed(self._pool.usable)
+
     def results(self) -> Iterator[Records]:
         """Yield the runs that have finished, as they do and at least twice a second. Raises Stopped."""
         while self._backlog.unfinished:

@@ -61,14 +61,14 @@ def installation() -> dict[str, str]:
 
 def pack_study(plan: Plan, in_place: bool) -> bytes:
     """Pack a study's parts and seed, in built-in types alone, so that any other langbench can say how it differs."""
-    return pickle.dumps(pack_parts(plan, in_place) | {"seed": plan.seed})
+    return pickle.dumps(pack_parts(plan, in_place) | {"seed": plan.seed, "kind": pack(plan.kind, plan)})
 
 
 def unpack_study(packed: bytes, scratch: Path) -> Shipment:
     """Load what `pack_study` packed. Raises Mismatch."""
     study = pickle.loads(packed)
     classes = unpack_parts(study, scratch)
-    return Shipment(classes[0], study["seed"], classes)
+    return Shipment(unpack(study["kind"], classes), study["seed"], classes)
 
 
 def pack_parts(used: PartsInUse, in_place: bool) -> dict[str, Any]:

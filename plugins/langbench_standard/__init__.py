@@ -13,6 +13,7 @@ from langbench_standard.priors.product import Gaussian
 from langbench_standard.schemes.mala import Mala
 from langbench_standard.schemes.preconditioned import Preconditioned
 from langbench_standard.schemes.random_walk import RandomWalk
+from langbench_standard.schemes.unbiased.method import Unbiased
 from langbench_standard.transitions.nuts import Nuts
 
 _RESERVED = {
@@ -69,6 +70,7 @@ def langbench_defaults() -> dict[str, type[Part]]:
         "gradient-free scheme": RandomWalk,
         "preconditioner": Preconditioned,
         "transition": Nuts,
+        "unbiased scheme": Unbiased,
         "estimator": Cesaro,
         "variance reduction": ControlVariate,
         "on-line method": Taylor,
