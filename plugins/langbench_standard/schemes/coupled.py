@@ -45,11 +45,12 @@ class Coupled(Method):
 
 def richardson(scheme: Scheme, levels: int) -> tuple[float, ...]:
     """Weights on steps h, h / 2, ... that sum to 1 and cancel the first levels - 1 powers of h in the bias."""
-    return _weights(tuple(scheme.order(k) for k in range(levels - 1)))
+    return cancelling(tuple(scheme.order(k) for k in range(levels - 1)))
 
 
 @cache
-def _weights(powers: tuple[int, ...]) -> tuple[float, ...]:
+def cancelling(powers: tuple[int, ...]) -> tuple[float, ...]:
+    """Weights on steps h, h / 2, ... that sum to 1 and cancel these powers of h."""
     weights = np.ones(1)
     for power in powers:
         weights = np.convolve(weights, [-1.0, 2.0**power]) / (2.0**power - 1)

@@ -42,3 +42,10 @@ def bracketed(interval: Interval, unit: str = "") -> str:
     value, low, high = (short(number, 2) for number in (interval.value, interval.low, interval.high))
     known = interval.low < interval.high and low != high and (interval.low, interval.high) != (0, math.inf)
     return f"{value}{unit}" + (f" ({low}–{high})" if known else "")
+
+
+def fitted(value: float, low: float, high: float) -> str:
+    """A fitted power to two decimals, then its interval where that is known; nothing for NaN."""
+    if math.isnan(value):
+        return ""
+    return f"{value:z.2f}" + (f" ({low:z.2f} to {high:z.2f})" if math.isfinite(high - low) else "")

@@ -14,6 +14,7 @@ from langbench_standard.studies.cost.league import with_league
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
 from langbench_standard.studies.cost.progress import progress_items
 from langbench_standard.studies.cost.ranking import at_largest_budget, costs
+from langbench_standard.studies.cost.scaling import scaling_items
 from langbench_standard.studies.cost.sweeps import sweep_panels, swept
 from langbench_standard.studies.cost.verdict import best_first, winners
 
@@ -103,6 +104,7 @@ def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) ->
         sections=[
             Section("Error against cost", [against_seconds, against_gradients]),
             Section("Progress", [item for item in progress if isinstance(item, Figure)]),
+            Section("Cost against dimension", scaling_items(tables["summary"], unit)),
             Section("Bias and variance", [bias]),
             Section("Step sweeps", [sweeps]),
             Section("Levels", list(_levels(tables["levels"]))),

@@ -12,6 +12,7 @@ import numpy as np
 from langbench_standard.studies.cost.curves import curves
 from langbench_standard.studies.cost.points import Point, summarise
 from langbench_standard.studies.cost.progress import progress_table
+from langbench_standard.studies.cost.scaling import scaling_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +39,8 @@ def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "rates": rates_table(summary),
         "levels": levels_table(runs),
     }
+    if (scaling := scaling_table(summary)) is not None:
+        found["scaling"] = scaling
     if "checkpoints" in rows:
         found["progress"] = progress_table(runs, (at for _, at in sorted(_positions(runs).items())), NAMES)
     return found
