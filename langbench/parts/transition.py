@@ -131,6 +131,7 @@ class Transition(Method):
 
     step: Positive | None = None
     warmup: Gradients | None = None
+    acceptance: Annotated[float, Field(gt=0, lt=1)] | None = None
 
     advance: ClassVar[Any]
     whitens: ClassVar[bool] = True

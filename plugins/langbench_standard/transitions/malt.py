@@ -15,6 +15,7 @@ class Malt(Transition):
     """
 
     name = "malt"
+    target_acceptance = 0.9
     duration: Positive | None = None
     friction: Positive | None = None
 

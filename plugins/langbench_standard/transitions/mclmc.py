@@ -24,7 +24,7 @@ class Mclmc(Isokinetic):
     energy_variance: Positive = 5e-4
 
     def tuned(self, window: Window) -> Self:
-        length = math.sqrt(window.draws.shape[1]) * window.slow_sd
+        length = math.sqrt(window.draws.shape[1]) * window.slow_sd**1.5
         return self.model_copy(update={"length": self.length or length})
 
     def constants(self) -> Any:
