@@ -1,6 +1,6 @@
 """Gradients to b² = 0.01 on the second moments, beside the figures of Robnik, Cohn-Gordon and Seljak.
 
-    python -m benchmarks.published FOLDER [--target NAME] [--method NAME] [--chains N] [--write]
+    python -m benchmarks.published FOLDER [--target NAME] [--method NAME] [--chains N] [--their-tuning] [--write]
 
 FOLDER holds `references.json`, which gives each target's `data_file` and its moments. docs/published.md has the method.
 """
@@ -15,6 +15,8 @@ import numpy as np
 
 from benchmarks.common import publish
 from langbench import plugin
+from langbench.engine import adaptation
+from langbench.engine.metric_fit import fit_scales
 from langbench.plugin import Array, Density, Estimator, Method, Posterior, Run, build, exact, measure
 from langbench.studies.densities import density_data
 from langbench.tables.options import DataOptions
@@ -31,15 +33,17 @@ class Target(NamedTuple):
     """Its entry in references.json, if it has data."""
     chains: int
     published: tuple[int, ...]
+    duration: float
+    """Of the published MALT's trajectories."""
 
 
 TARGETS = {
-    "Gaussian": Target("normal(p=100, condition=1000)", None, 32, (2193, 454, 326, 248)),
-    "Banana": Target("banana", None, 128, (51372, 11339, 13083, 5054)),
-    "Rosenbrock": Target("rosenbrock", None, 32, (29123, 55920, 19846, 11146)),
-    "Brownian motion": Target("brownian_motion", "brownian_motion", 64, (7535, 6275, 3247, 1574)),
-    "Sparse German credit": Target("sparse_logistic", "german_credit_sparse", 16, (13830, 13433, 7145, 4116)),
-    "Item response": Target("item_response", "item_response", 8, (7264, 14151, 6782, 1576)),
+    "Gaussian": Target("normal(p=100, condition=1000)", None, 32, (2193, 454, 326, 248), 0.5576),
+    "Banana": Target("banana", None, 128, (51372, 11339, 13083, 5054), 0.9828),
+    "Rosenbrock": Target("rosenbrock", None, 32, (29123, 55920, 19846, 11146), 1.024),
+    "Brownian motion": Target("brownian_motion", "brownian_motion", 64, (7535, 6275, 3247, 1574), 1.217),
+    "Sparse German credit": Target("sparse_logistic", "german_credit_sparse", 16, (13830, 13433, 7145, 4116), 1.568),
+    "Item response": Target("item_response", "item_response", 8, (7264, 14151, 6782, 1576), 0.8189),
 }
 
 
@@ -77,6 +81,18 @@ def problem(target: Target, folder: Path) -> tuple[Posterior, Array, Array]:
     return Posterior(density, data=data), np.array(source["mean_square"]), np.array(source["var_square"])
 
 
+def sampler(method: str, target: Target, their_tuning: bool) -> Method:
+    """Each adjusted sampler aims at the published rate of acceptance."""
+    settings = f"warmup={WARMUP}" + ", acceptance=0.9" * (method != "mclmc")
+    settings += f", duration={target.duration}" * (their_tuning and method == "malt")
+    return build("scheme", f"{method}({settings})")
+
+
+def marginal_scales(draws: Array, gradients: Array, previous: Array) -> Array:
+    """The published metric, which is each coordinate's sd, once there are enough draws for it."""
+    return draws.std(axis=0) if len(draws) > 200 else fit_scales(draws, gradients, previous)
+
+
 def curves(method: Method, posterior: Posterior, truth: Array, variance: Array, grid: Array, chains: int) -> Array:
     """For each chain, the mean b² at each number of gradients since its warm-up."""
     found, square = [], build("observable", "second_moment")
@@ -100,7 +116,7 @@ def crossing(errors: Array, grid: Array) -> float:
 
 
 def cell(errors: Array, grid: Array, published: int) -> str:
-    """Ours with its bootstrap sd over chains, theirs, and the ratio."""
+    """Ours with its relative bootstrap sd over chains, theirs, and the ratio."""
     if (ours := crossing(errors, grid)) == math.inf:
         return f"over {grid[-1]:,.0f} / {published:,}"
     picks = np.random.default_rng(0).integers(len(errors), size=(200, len(errors)))
@@ -114,8 +130,11 @@ def main() -> None:
     parser.add_argument("--target", action="append", choices=TARGETS)
     parser.add_argument("--method", action="append", choices=METHODS)
     parser.add_argument("--chains", type=int)
+    parser.add_argument("--their-tuning", action="store_true", help="use the published metric, and MALT's duration")
     parser.add_argument("--write", action="store_true", help="put the table in the docs")
     options = parser.parse_args()
+    if options.their_tuning:
+        adaptation.fit_scales = marginal_scales
     methods, rows = options.method or METHODS, []
     for name in options.target or TARGETS:
         target = TARGETS[name]
@@ -123,11 +142,12 @@ def main() -> None:
         for method in methods:
             published = target.published[METHODS.index(method)]
             grid = np.geomspace(published / 20, RUN_LENGTH * published, 400)
-            errors = curves(build("scheme", f"{method}(warmup={WARMUP})"), *moments, grid, chains)
+            errors = curves(sampler(method, target, options.their_tuning), *moments, grid, chains)
             cells.append(cell(errors, grid, published))
         rows.append([name, str(chains), *cells])
         print(*rows[-1], sep="  |  ", flush=True)
-    publish("published", ["Target", "Chains", *(f"`{method}`" for method in methods)], rows, options.write)
+    table = "published with their tuning" if options.their_tuning else "published"
+    publish(table, ["Target", "Chains", *(f"`{method}`" for method in methods)], rows, options.write)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Control variates of degree 2, fitted to a chain's own path.
 
 With z the whitened point and g the gradient on z, each g_i and each z_i g_j - [i = j] has a posterior mean of zero.
+Where p is too large for the terms with i != j, those with i = j are taken in the density's own coordinates.
 Each quarter of the path is corrected by regressions on those columns that were fitted to the other three quarters.
 Each value then takes the regression, scaled, that leaves the least variance between the path's segments.
 """
@@ -16,8 +17,11 @@ _FOLDS, _SEGMENTS = 4, 64
 _MOST_ROWS, _MOST_NUMBERS = 2048, 2**20
 """Of the evenly spaced steps that the regressions read."""
 _MOST_COLUMNS = 500
-_RIDGES = (1e-10, 0.03)
-"""As shares of a column's sum of squares."""
+_SETTINGS = ((1, 1e-10), (1, 0.03), (4, 1e-4), (16, 1e-3))
+"""Each regression's rows are moving averages of so many kept steps, and its ridge is this share of a column's squares.
+
+What an average's error depends on is the slow part of a path, and smoothing makes the regression fit that part.
+"""
 
 
 class QuadraticFit:
@@ -25,12 +29,13 @@ class QuadraticFit:
 
     def __init__(self, run: Run, linear: Array) -> None:
         """`linear` holds first guesses at the gradient's coefficients, a row for each value and then each square."""
-        p, self._metric, self._linear = run.p, run.warm_up.metric, linear
+        p, self._linear = run.p, linear
         pairs = p * (p - 1) // 2
         self._widths = sorted(
             {width for width in (p, 2 * p, 2 * p + pairs, 2 * p + 2 * pairs) if width <= _MOST_COLUMNS}
         )
         self._crossed = p > 1 and 2 * p + pairs <= _MOST_COLUMNS
+        self._metric, self._centre = run.warm_up.metric, run.warm_up.centre
         self._edges = np.cumsum([1, len(linear), p])
         # A segment's row holds the integrals of 1, the responses, the gradient, and the products z_i g_j.
         self._sums = np.zeros((_SEGMENTS, self._edges[-1] + (p * p if self._crossed else p)))
@@ -50,12 +55,13 @@ class QuadraticFit:
         terms = np.hstack([times, times * responses, times * path.gradients])
         self._sums[segments[starts], : self._edges[-1]] += np.add.reduceat(terms, starts)
         if self._widths:
-            z, g = self._metric.to_z(path.points), self._metric.gradient_to_z(path.gradients)
             if self._crossed:
+                z, g = self._metric.to_z(path.points), self._metric.gradient_to_z(path.gradients)
                 pieces = zip(np.split(times * z, starts[1:]), np.split(g, starts[1:]), strict=True)
                 products = np.array([(left.T @ right).ravel() for left, right in pieces])
             else:
-                products = np.add.reduceat(times * z * g, starts)
+                z = path.points - self._centre
+                products = np.add.reduceat(times * z * path.gradients, starts)
             self._sums[segments[starts], self._edges[-1] :] += products
             while self._steps + count > self._most_rows * self._stride:
                 self._rows, self._stride = self._rows[::2], 2 * self._stride
@@ -80,26 +86,27 @@ class QuadraticFit:
         return best.reshape(2, -1)
 
     def _fits(self, gradients: Array, products: Array) -> Iterator[Array]:
-        """For each ridge and set of columns, each segment's mean of a fit to what the first guess leaves."""
+        """For each setting and set of columns, each segment's mean of a fit to what the first guess leaves."""
         widths = [width for width in self._widths if width < 0.7 * len(self._rows)]
         if not widths:
             return
         responses, slopes, z = np.hsplit(self._rows, self._edges[1:] - 1)
         g, responses = self._metric.gradient_to_z(slopes), responses - slopes @ self._linear.T
-        rows = self._columns(g, z[:, :, None] * g[:, None, :] if self._crossed else z * g)[:, : widths[-1]]
+        rows = self._columns(g, z[:, :, None] * g[:, None, :] if self._crossed else z * slopes)[:, : widths[-1]]
         means = self._columns(self._metric.gradient_to_z(gradients), products)[:, : widths[-1]]
         if not np.isfinite(np.vdot(rows, rows) + np.vdot(responses, responses) + means.sum()):
             return
         segment_fold = np.arange(len(means)) * _FOLDS // len(means)
         row_fold = np.arange(len(rows)) * self._stride // self._length * _FOLDS // len(means)
-        fits = np.empty((len(_RIDGES), len(widths), len(means), responses.shape[1]))
+        fits = np.empty((len(_SETTINGS), len(widths), len(means), responses.shape[1]))
         for fold in range(_FOLDS):
-            x, y, held_out = rows[row_fold != fold], responses[row_fold != fold], segment_fold == fold
-            x -= x.mean(axis=0)
-            gram, sides = x.T @ x, np.hstack([means[held_out].T, x.T @ y])
-            for k, ridge in enumerate(_RIDGES):
+            held_out, table = segment_fold == fold, np.hstack([rows, responses])[row_fold != fold]
+            table -= table.mean(axis=0)
+            for k, (span, ridge) in enumerate(_SETTINGS):
+                x, y = np.hsplit(_moving_averages(table, span), [widths[-1]])
+                gram, sides = x.T @ x, np.hstack([means[held_out].T, x.T @ y])
                 # The leading blocks of one Cholesky factor serve all the nested sets of columns.
-                lower = np.linalg.cholesky(gram + np.diag(ridge * (gram.diagonal() + len(x))))
+                lower = np.linalg.cholesky(gram + np.diag(ridge * (gram.diagonal() + len(x) / span)))
                 left, right = np.hsplit(linalg.solve_triangular(lower, sides, lower=True), [held_out.sum()])
                 for j, width in enumerate(widths):
                     fits[k, j, held_out] = left[:width].T @ right[:width]
@@ -113,3 +120,11 @@ class QuadraticFit:
         products, (i, j) = products.reshape(-1, p, p), np.triu_indices(p, 1)
         upper, lower = products[:, i, j], products[:, j, i]
         return np.hstack([g, products.diagonal(axis1=1, axis2=2) - 1, upper + lower, upper - lower])
+
+
+def _moving_averages(rows: Array, span: int) -> Array:
+    """Over windows that overlap by half, and are shortened where there are few rows."""
+    if (span := min(span, len(rows) // 8)) < 2:
+        return rows
+    sums = np.cumsum(rows, axis=0)
+    return (sums[span:] - sums[:-span])[:: span // 2] / span

@@ -18,7 +18,7 @@ class Mams(Isokinetic):
         return Mclmc(integrator=self.integrator)
 
     def tuned(self, window: Window) -> Self:
-        length = 1.2 * math.sqrt(window.draws.shape[1]) * window.slow_sd
+        length = 1.2 * math.sqrt(window.draws.shape[1]) * window.slow_sd**1.5
         return self.model_copy(update={"length": self.length or length})
 
     @staticmethod
@@ -29,6 +29,8 @@ class Mams(Isokinetic):
         k = math.floor(2 * mean - 1)
         top = k + k * (mean - (k + 1) / 2) / (k + 1 - mean)
         count = min(math.ceil(top * random.uniform()), state.most // gradients)
+        # One trajectory in five takes shorter steps, which get into and out of a corner too steep for the usual ones.
+        h *= min(1.0, 5 * random.uniform())
         refresh(work, random, 0.0)
         potential, error = glide(posterior, state, h, count, gradients)
         return metropolis(state, random, work.y, work.g, potential, error)

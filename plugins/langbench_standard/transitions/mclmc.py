@@ -33,12 +33,42 @@ class Mclmc(Isokinetic):
     @staticmethod
     def advance(posterior: Target, state: ChainState, random: Random, h: float, constants: Any) -> Move:
         (gradients, length, variance), work, d = constants, state.own, state.own.u.size
+        if state.adapting and state.most > gradients:
+            _reheat(posterior, state, random, h)
         refresh(work, random, math.exp(-h / (length or math.sqrt(d))))
         potential, error = glide(posterior, state, h, 1, gradients)
         if not -math.inf < error < 1000:
             refresh(work, random, 0.0)
             return Move(0.0, potential != math.inf, 1.0)
-        state.potential[0] = potential
-        for j in range(state.x.size):
-            state.x[j], state.g[j] = work.y[j], work.g[j]
-        return Move(1 - error**2 / (d * variance * _CLIP), False, 1.0)
+        fall = state.potential[0] - potential
+        _move(state, potential)
+        # Far from the bulk, an error is judged beside the fall of the potential.
+        allowed = d * variance + (0.05 * max(fall - 2 * math.sqrt(d), 0.0)) ** 2
+        return Move(1 - error**2 / (allowed * _CLIP), False, 1.0)
+
+
+def _reheat(posterior: Target, state: ChainState, random: Random, h: float) -> None:
+    """In a steep descent, add the noise that a Langevin diffusion would gather on its way down.
+
+    All the speed goes into such a descent and leaves the other directions cold, which can carry a warm-up far down the
+    neck of a funnel. A descent is steep if u points downhill by over three of its sds at equilibrium.
+    """
+    (u, noise, y, g), along, square = state.own, 0.0, 0.0
+    for j in range(y.size):
+        along -= u[j] * state.g[j]
+        square += state.g[j] ** 2
+    if not along > 3 * math.sqrt(square / u.size):
+        return
+    random.normals(noise)
+    size = math.sqrt(2 * h * along / square)
+    for j in range(y.size):
+        y[j] = state.x[j] + size * noise[j]
+    potential = posterior.potential_and_gradient(y, g)
+    if math.isfinite(potential + g.sum()):
+        _move(state, potential)
+
+
+def _move(state: ChainState, potential: float) -> None:
+    state.potential[0] = potential
+    for j in range(state.x.size):
+        state.x[j], state.g[j] = state.own.y[j], state.own.g[j]
