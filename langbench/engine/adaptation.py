@@ -109,7 +109,9 @@ def adapt(
         if progress > 0.5:
             count = min(count, math.ceil(mover.steps_per_draw * drawn * (stop / progress - 1)))
         gain = 2 / (1 + age / 4) ** 0.6 if tunes_step else 0.0
-        tuning = StepTuning(max(acceptance or 0.0, mover.acceptance or mover.target_acceptance), gain, max(8.0, schedule.most / 30))
+        tuning = StepTuning(
+            max(acceptance or 0.0, mover.acceptance or mover.target_acceptance), gain, max(8.0, schedule.most / 30)
+        )
         for taken in chain.advance(began + schedule.most * stop + 1e-6, count, tuning):
             history.add(chain.metric, taken.positions[:-1], taken.gradients, taken.potentials, count)
             drawn, age = drawn + taken.times.size / mover.steps_per_draw, age + taken.times.size

@@ -18,7 +18,7 @@ class Mams(Isokinetic):
         return Mclmc(integrator=self.integrator)
 
     def tuned(self, window: Window) -> Self:
-        length = 1.2 * math.sqrt(window.draws.shape[1]) * window.slow_sd**1.5
+        length = math.sqrt(window.draws.shape[1]) * window.slow_sd**1.25
         return self.model_copy(update={"length": self.length or length})
 
     @staticmethod
