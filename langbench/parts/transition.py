@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from langbench.parts.base import Array, Positive
 from langbench.parts.handles import Run
@@ -21,10 +21,21 @@ class Random(Protocol):
     """A transition's stream of random numbers. It gives the same numbers to compiled and interpreted kernels."""
 
     def normals(self, out: Array) -> None:
-        """Overwrite a vector with independent standard normals."""
+        """Overwrite a vector with independent standard normals.
+
+        Parameters
+        ----------
+        out : ndarray
+            The vector.
+        """
 
     def uniform(self) -> float:
-        """One draw from the open interval (0, 1)."""
+        """One draw from the open interval (0, 1).
+
+        Returns
+        -------
+        float
+        """
 
 
 class ChainState(NamedTuple):
@@ -127,6 +138,15 @@ class Transition(Method):
 
     `posterior` is a Target, `state` a ChainState and `random` a Random. The warm-up learns a diagonal metric and the
     step h from the chain's own draws, so the kernel may take the posterior to have about unit scale.
+
+    Parameters
+    ----------
+    step : float, optional
+        In units of the metric. By default it is tuned.
+    warmup : int, optional
+        In gradients. By default it follows from the budget.
+    acceptance : float, optional
+        The mean rate that the step is tuned to, in place of `target_acceptance`. An unadjusted transition has none.
     """
 
     step: Positive | None = None
@@ -142,31 +162,83 @@ class Transition(Method):
     """About how many of its steps go as far as one whole trajectory. The warm-up takes that many times more."""
     compiled: ClassVar[bool] = True
 
+    @model_validator(mode="after")
+    def _accepts_or_rejects(self) -> Self:
+        if self.acceptance and not self.adjusted:
+            raise ValueError(f"{self.name} neither accepts nor rejects, so it takes no `acceptance`")
+        return self
+
     def first_step(self, p: int) -> float:
-        """The step that the warm-up tries first, in p dimensions."""
+        """Give the step that the warm-up tries first.
+
+        Parameters
+        ----------
+        p : int
+            The dimension.
+
+        Returns
+        -------
+        float
+        """
         return 1.0
 
     def pilot(self) -> Transition | None:
         """A transition with cheaper steps, which may be unadjusted, to make the draws that the metric is learnt from.
 
         It is handed the same workspace, and the step that it was tuned to is the first that this one tries.
+
+        Returns
+        -------
+        Transition or None
         """
         return None
 
     def least_cost(self) -> int:
-        """The fewest gradients that a step needs. No step is begun with fewer left."""
+        """The fewest gradients that a step needs. No step is begun with fewer left.
+
+        Returns
+        -------
+        int
+        """
         return 1
 
     def workspace(self, p: int, rng: np.random.Generator) -> Any:
-        """What the kernel gets as `state.own`: arrays, or (named) tuples of them."""
+        """What the kernel gets as `state.own`: arrays, or (named) tuples of them.
+
+        Parameters
+        ----------
+        p : int
+            The dimension.
+        rng : numpy.random.Generator
+            For a random initial state.
+
+        Returns
+        -------
+        array or tuple
+        """
         return ()
 
     def constants(self) -> Any:
-        """What the kernel gets as `constants`: numbers, arrays and tuples of them."""
+        """What the kernel gets as `constants`: numbers, arrays and tuples of them.
+
+        Returns
+        -------
+        number, array or tuple
+        """
         return ()
 
     def tuned(self, window: Window) -> Self:
-        """The transition with its other parameters fitted to recent draws. Called after each window of the warm-up."""
+        """The transition with its other parameters fitted to recent draws. Called after each window of the warm-up.
+
+        Parameters
+        ----------
+        window : Window
+            The recent draws.
+
+        Returns
+        -------
+        Transition
+        """
         return self
 
     def run(self, run: Run) -> Outcome:

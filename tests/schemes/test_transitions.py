@@ -7,7 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from cases import CASES, estimates, once, oracle, part
-from langbench.plugin import Posterior, exact
+from langbench.plugin import InputError, Posterior, exact
 from langbench_standard.transitions import isokinetic
 
 SQUARE = part("observable", "second_moment")
@@ -71,3 +71,18 @@ def test_degree_two_is_refused_for_coupled_chains():
     run = once("romberg", oracle("skew"), 1e3, estimator=QUADRATIC)
     assert run.status == "skipped"
     assert "Use control_variate" in run.message
+
+
+@pytest.mark.slow
+def test_the_step_is_tuned_to_the_acceptance_that_is_asked_for():
+    assert once("malt(acceptance=0.6)", density("normal(p=30)"), 1e5).acceptance == pytest.approx(0.6, abs=0.07)
+    with pytest.raises(InputError, match="neither accepts nor rejects"):
+        part("scheme", "mclmc(acceptance=0.6)")
+
+
+@pytest.mark.slow
+def test_the_microcanonical_warm_up_stays_out_of_a_funnels_neck():
+    radon = part("density", "radon")
+    posterior = Posterior(radon, data=radon.simulate(np.random.default_rng(0)))
+    truth, found = exact(posterior), estimates("mams", posterior, 8000, 24)
+    assert ((found - truth.mean) ** 2 / truth.variance).mean(axis=1).max() < 0.1
