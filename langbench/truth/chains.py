@@ -28,6 +28,8 @@ _MOST_HALVINGS = 5
 _REFERENCE_AIM = 2e-3
 _PATIENCE = 5
 """Chains that fail their tests get this many times the usual work."""
+_NEARLY_PASSING = 5e6
+"""The gradients that chains which nearly agree may take, however dear each is."""
 
 
 def usual_gradients(posterior: Posterior) -> float:
@@ -105,6 +107,8 @@ class LongChains:
                 self.best = None if self.objection else truth
                 if self.best and done:
                     return truth
+                if spent_out and not last and tests.r_hat.max() < 1.05 and self._posterior.program.compiled:
+                    spent_out = spent + cost > _NEARLY_PASSING
                 # Chains that are far apart after thousands of steps each are in different modes.
                 if self.objection and (spent_out or (tests.r_hat.max() > 1.3 and long)):
                     raise NoReference(self.objection)
