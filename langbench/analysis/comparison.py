@@ -18,14 +18,14 @@ KEY = ["problem", "method", "budget"]
 FALSE_ALARM = 0.05
 """The chance that any one of a comparison's intervals misses, shared out between them as Bonferroni does."""
 SLOWER, LESS_ACCURATE = 1.3, 1.1
-"""What an interval must wholly exceed. Times differ between two processes by more than their replicates show."""
+"""The ratios that an interval must wholly exceed. Two processes differ by more than their replicates show."""
 SHORT, SHORT_SLOWER = 5e-3, 1.5
 """A run of fewer seconds is mostly set-up, whose time depends more on what is in the CPU's caches."""
 RESOLUTION = 2e-4
-"""Seconds. A smaller change is within what a cold cache does to one call."""
+"""A change of fewer seconds than this is within what a cold cache does to one call."""
 TRIM = 0.2
 LONGEST_TICK = 1 / 64
-"""Seconds. CPU time advances in steps of this on Windows."""
+"""On Windows, CPU time advances in steps of this many seconds."""
 REGRESSIONS = ("broken", "slower", "less accurate")
 
 
@@ -54,7 +54,7 @@ class Comparison:
 
 
 def compare_runs(old: pd.DataFrame, new: pd.DataFrame) -> Comparison:
-    """`old` and `new` are the runs tables of two cost studies."""
+    """Compare the runs tables of two cost studies."""
     timed = (runs.assign(own_seconds=_own_seconds(runs)) for runs in (old, new))
     before, after = (dict(iter(runs.groupby(KEY, sort=False))) for runs in timed)
     shared = [key for key in after if key in before]
@@ -115,7 +115,7 @@ def _own_seconds(runs: pd.DataFrame) -> np.ndarray:
 
 
 def _seconds_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interval:
-    """Of typical times, each run's in units of the yardstick timed beside it.
+    """Compare typical times, with each run's time in units of the yardstick that was timed beside it.
 
     Yuen's interval for trimmed means of the logarithms: a cold first run or an interrupted one does not move it.
     """

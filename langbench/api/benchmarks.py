@@ -117,20 +117,20 @@ class Benchmarks:
             timed.append((posterior, self.steps * (trial.gradients / trial.steps if trial.steps else 1.0)))
         return timed
 
-    def _run(self, posterior: Posterior, budget: float, seed: int = 0, target: str = "mean") -> Measurement:
+    def _run(self, posterior: Posterior, budget: float, seed: int = 0, statistic: str = "mean") -> Measurement:
         parts, rng = self._parts, np.random.default_rng(seed)
         method = parts["sampler" if self.sampler else "scheme"]
-        aim = parts["observable"] if self.observable and target == "mean" else target
-        found = measure(method, posterior, budget=budget, rng=rng, estimator=parts["estimator"], target=aim)
+        target = parts["observable"] if self.observable and statistic == "mean" else statistic
+        found = measure(method, posterior, budget=budget, rng=rng, estimator=parts["estimator"], target=target)
         # A run that stops early would otherwise pass for a fast one.
-        if found.status != "ok" and (found.status, target) != ("skipped", "variance"):
+        if found.status != "ok" and (found.status, statistic) != ("skipped", "variance"):
             raise RuntimeError(f"the run of {method} has the status {found.status}: {found.message}")
         return found
 
-    def _squared_error(self, target: str, truth: Any, scale: Any) -> float:
+    def _squared_error(self, statistic: str, truth: Any, scale: Any) -> float:
         squares = []
         for seed in range(self.replicates):
-            estimate = self._run(self._timed[0][0], self.budget, seed, target).estimate
+            estimate = self._run(self._timed[0][0], self.budget, seed, statistic).estimate
             if estimate is None:
                 return math.nan
             squares.append(((estimate - truth) / scale) ** 2)

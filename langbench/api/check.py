@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from langbench.api.arguments import whole_seed
-from langbench.conformance.bench import Bench
 from langbench.conformance.suite import check_part
+from langbench.conformance.testbed import Testbed
 from langbench.conformance.verdict import CheckReport, Result
 from langbench.errors import InputError
 from langbench.parts.base import Part
@@ -56,7 +56,7 @@ def check(
 def results(
     subject: Subject, plugins: Iterable[str | Path], seed: int, data: Any, options: Mapping[str, Any]
 ) -> Iterator[Result]:
-    """Each result as it is found."""
+    """Run the checks, and yield each result as it is found."""
     seed, reading = whole_seed(seed), DataOptions.of(**options)
     if isinstance(subject, os.PathLike) or (isinstance(subject, str) and subject.lower().endswith(".py")):
         file = Path(subject).expanduser()
@@ -72,9 +72,9 @@ def results(
     else:
         registry = Registry.load(plugins)
         parts = _named(registry, subject) if isinstance(subject, str) else [_given(subject)]
-    bench = Bench(registry, seed, data, reading)
+    testbed = Testbed(registry, seed, data, reading)
     for part in parts:
-        yield from check_part(bench, part)
+        yield from check_part(testbed, part)
 
 
 def _given(subject: Part | type[Part]) -> Part:

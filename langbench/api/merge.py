@@ -50,21 +50,21 @@ def merge(
     paths = [each.folder if isinstance(each, Results) else Path(each).expanduser() for each in given]
     if len(paths) < 2:
         raise InputError("merge needs two or more results folders")
-    target, registry = Path(out).expanduser(), Registry.load(plugins)
+    destination, registry = Path(out).expanduser(), Registry.load(plugins)
     for path in paths:
-        if target.resolve().is_relative_to(path.resolve()):
+        if destination.resolve().is_relative_to(path.resolve()):
             raise InputError(f"merge never changes its input {path}. Choose a new folder for --out.")
-    _refuse_results(target)
+    _refuse_results(destination)
     with opened(paths) as merger:
         cases = [case for copies in merger.joined.cases for case in copies]
         registry.find("study", cases[0].folder.kind)  # The report needs the kind, so stop now if it is not loaded.
         methods = Methods((case.columns for case in cases), registry)
         last = (folder.sessions[max(folder.sessions)] for folder in merger.folders)
         names = _labels(methods, [pair for session in last for pair in stored_labels(session)], labels)
-        with locked(target):
-            _refuse_results(target)
-            merger.write(target, names)
-    results = Results(target, registry)
+        with locked(destination):
+            _refuse_results(destination)
+            merger.write(destination, names)
+    results = Results(destination, registry)
     repeated = sum(case.finished for case in cases) - (len(results.rows) - results.failures)
     note(f"{len(results.rows):,} runs from {len(paths)} folders; {repeated:,} more were repeats, which count once")
     results.report()

@@ -45,9 +45,9 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
     kind, name = kind.lower(), name.removesuffix(".py")
     _validate(kind, name)
     module, project = f"langbench_{name.lower()}", f"langbench-{name.lower().replace('_', '-')}"
-    target = Path(project if package else f"{name}.py")
-    if target.exists():
-        raise InputError(f"{target} already exists. Choose another name, or move it away.")
+    created = Path(project if package else f"{name}.py")
+    if created.exists():
+        raise InputError(f"{created} already exists. Choose another name, or move it away.")
     if _taken(module if package else name):
         raise InputError(f"a Python module is already called {module if package else name}. Choose another name.")
     stem = "".join(word.capitalize() for word in name.split("_"))
@@ -59,21 +59,21 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
         "requirement": _requirement(),
         # A class named as one that the file imports would hide it.
         "cls": f"My{stem}" if re.search(rf"import (\([^)]*|.*)\b{stem}\b", _template(f"{kind}.py")) else stem,
-        "target": f"{_PART_KINDS.get(kind, kind)}:{name}" if package else target,
-        "use": "install the package; then, in a study file," if package else f'plugins = ["{target}"]',
+        "subject": f"{_PART_KINDS.get(kind, kind)}:{name}" if package else created,
+        "use": "install the package; then, in a study file," if package else f'plugins = ["{created}"]',
     }
-    files = {target: f"{kind}.py"}
+    files = {created: f"{kind}.py"}
     if package:
         files = {
-            target / "pyproject.toml": "pyproject.toml",
-            target / module / "__init__.py": f"{kind}.py",
-            target / "tests" / f"test_{name.lower()}.py": "test.py",
-            target / "benchmarks" / "__init__.py": "empty",
-            target / "benchmarks" / "suite.py": "study_benchmarks.py" if kind == "study" else "benchmarks.py",
-            target / "asv.conf.json": "asv.conf.json",
-            target / "requirements.txt": "requirements.txt",
-            target / ".github" / "workflows" / "ci.yml": "workflow.yml",
-            target / ".gitignore": "gitignore",
+            created / "pyproject.toml": "pyproject.toml",
+            created / module / "__init__.py": f"{kind}.py",
+            created / "tests" / f"test_{name.lower()}.py": "test.py",
+            created / "benchmarks" / "__init__.py": "empty",
+            created / "benchmarks" / "suite.py": "study_benchmarks.py" if kind == "study" else "benchmarks.py",
+            created / "asv.conf.json": "asv.conf.json",
+            created / "requirements.txt": "requirements.txt",
+            created / ".github" / "workflows" / "ci.yml": "workflow.yml",
+            created / ".gitignore": "gitignore",
         }
     try:
         for path, template in files.items():
@@ -81,8 +81,8 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
             with path.open("x", encoding="utf-8") as file:
                 file.write(Template(_template(template)).substitute(values))
     except OSError as error:
-        raise InputError(f"cannot write {error.filename or target}: {error.strerror}") from None
-    return target
+        raise InputError(f"cannot write {error.filename or created}: {error.strerror}") from None
+    return created
 
 
 def _validate(kind: str, name: str) -> None:

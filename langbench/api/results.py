@@ -193,12 +193,12 @@ class Results:
         Stopped
             If a file cannot be written.
         """
-        from langbench.report.files import Order, older_formats
+        from langbench.report.files import OutputRequest, older_formats
 
         path = self.folder / "report.html" if output is None else Path(output).expanduser()
-        order = Order.checked(self._report, path, figures, figure, width, title)
+        request = OutputRequest.checked(self._report, path, figures, figure, width, title)
         try:
-            order.write(self.folder / "figures")
+            request.write(self.folder / "figures")
         except OSError as error:
             raise Stopped(
                 f"Cannot write the report in {path.parent}: {error.strerror}. The runs are stored. "
@@ -300,11 +300,13 @@ class Results:
             return report
         everything = replace(selection, methods=selection.known.names, problems=selection.known_problems, labels={})
         findings = _findings(self._kind, self._all_rows, self._kind.tables(self._all_rows.copy(deep=False)), everything)
-        looks = replace(report, findings=findings).styles
+        known_styles = replace(report, findings=findings).styles
         labelled = {
-            selection.labels.get(method, method): looks[method] for method in selection.methods if method in looks
+            selection.labels.get(method, method): known_styles[method]
+            for method in selection.methods
+            if method in known_styles
         }
-        return replace(report, looks=looks | labelled)
+        return replace(report, known_styles=known_styles | labelled)
 
 
 def report_of(results: Results) -> "Report":

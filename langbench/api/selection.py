@@ -15,7 +15,7 @@ Labels = Mapping[str, str] | Iterable[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Selection:
-    """Methods and problems are under their stored names."""
+    """The chosen methods and problems, under their stored names, and the labels of the methods."""
 
     known: Methods
     known_problems: Sequence[str]
@@ -34,15 +34,15 @@ class Selection:
         return f"This covers only {' and '.join(parts)}." if parts else ""
 
     def narrowed(self, methods: Names, problems: Names, labels: Labels) -> "Selection":
-        """Raises InputError for a name that is not the study's, or a label that two methods would share."""
+        """Narrow the choice. Raises InputError for an unknown name, or a label that two methods would share."""
         pairs = list(labels.items() if isinstance(labels, Mapping) else labels)
         new = self.known.labelled((method, label) for text, label in pairs for method in self._methods(text, {}))
         wanted = {method for text in _listed(methods) for method in self._methods(text, new)}
         chosen = [method for method in self.known.names if method in (wanted or self.methods)]
         wanted = set(map(self._problem, _listed(problems)))
-        posed = [problem for problem in self.known_problems if problem in (wanted or self.problems)]
+        chosen_problems = [problem for problem in self.known_problems if problem in (wanted or self.problems)]
         refuse_shared_names(chosen, {**self.labels, **new})
-        return Selection(self.known, self.known_problems, chosen, posed, {**self.labels, **new})
+        return Selection(self.known, self.known_problems, chosen, chosen_problems, {**self.labels, **new})
 
     def rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The chosen rows. Those of no method, such as references, stay with their problem."""

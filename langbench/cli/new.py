@@ -6,9 +6,11 @@ import typer
 
 from langbench.wording import note
 
+KINDS = "scheme, transition, density, model, prior, estimator, observable, sampler or study."
+
 
 def command(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help="scheme, model, prior, estimator, sampler or study.")],
+    kind: Annotated[str, typer.Argument(metavar="KIND", help=KINDS)],
     name: Annotated[str, typer.Argument(metavar="NAME", help="What studies will call it.")],
     package: Annotated[
         bool, typer.Option("--package", help="Write an installable package, with a test, benchmarks and a workflow.")
@@ -17,11 +19,11 @@ def command(
     """Write NAME.py, a working plugin to edit."""
     from langbench.api.new import new
 
-    target = new(kind, name, package=package)
-    print(target, flush=True)
+    created = new(kind, name, package=package)
+    print(created, flush=True)
     if package:
-        note(f'Next: pip install -e "./{target}[test]" && pytest {target}')
+        note(f'Next: pip install -e "./{created}[test]" && pytest {created}')
     elif kind.lower() == "study":
-        note(f"Next: edit it, then run the study file that the top of {target} shows")
+        note(f"Next: edit it, then run the study file that the top of {created} shows")
     else:
-        note(f"Next: edit it, then run langbench check {target}")
+        note(f"Next: edit it, then run langbench check {created}")

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, interpreted, mean_and_error
+from langbench.conformance.testbed import Testbed, interpreted, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Inconclusive, Skip
 from langbench.engine.adaptation import first_point
 from langbench.engine.observed import Observed
@@ -23,26 +23,26 @@ _POINTS = 6
 
 
 class DensityChecks:
-    def __init__(self, bench: Bench, density: Density) -> None:
-        self._bench, self._density = bench, density
+    def __init__(self, testbed: Testbed, density: Density) -> None:
+        self._testbed, self._density = testbed, density
 
     def claims(self) -> Iterator[Claim]:
         yield Claim("set-up", self._binds, basic=True)
         yield Claim("compiled and interpreted agree", self._compiles, basic=True)
         yield Claim("gradient", self._gradient, basic=True)
         yield Claim("named values", self._values)
-        yield Claim("convex and separable", self._shape)
+        yield Claim("convex and separable", self._convex_and_separable)
         yield Claim("exact draws", self._draws, basic=True)
         yield Claim("exact moments", self._moments)
 
     @cached_property
     def _posterior(self) -> Posterior:
-        data = density_data(self._density, self._bench.data, self._bench.reading)
+        data = density_data(self._density, self._testbed.data, self._testbed.reading)
         return bind_density(self._density, data.values)
 
     @cached_property
     def _points(self) -> Array:
-        rng, p = self._bench.rng(), self._posterior.p
+        rng, p = self._testbed.rng(), self._posterior.p
         offsets = rng.standard_normal((_POINTS, p)) * np.geomspace(0.2, 1.5, _POINTS)[:, None]
         return np.array([first_point(self._posterior, rng, offset) for offset in offsets])
 
@@ -69,7 +69,7 @@ class DensityChecks:
 
     def _gradient(self) -> str:
         """Central differences at several spacings, of which the best must agree: no one spacing suits every scale."""
-        posterior, rng, worst = self._posterior, self._bench.rng(1), 0.0
+        posterior, rng, worst = self._posterior, self._testbed.rng(1), 0.0
         for point in self._points:
             potential, gradient = posterior.potential_and_gradient(point)
             for j in rng.permutation(posterior.p)[: 400 if self._density.compiled else 20]:
@@ -99,7 +99,7 @@ class DensityChecks:
             raise Fault("finite values", f"{name} is not finite where the potential is", "an error in `values`")
         return "they are finite"
 
-    def _shape(self) -> str:
+    def _convex_and_separable(self) -> str:
         density, posterior, points = self._density, self._posterior, self._points
         if not (density.convex or density.separable):
             raise Skip("it declares neither")
@@ -108,7 +108,7 @@ class DensityChecks:
         products = (slopes[:, None] - slopes) * (points[:, None] - points)
         if density.convex and (products.sum(axis=2) < -1e-8 * np.abs(products).sum(axis=2)).any():
             raise Fault("convex = True", "the slope falls between two points", "it is not convex")
-        half = self._bench.rng(2).permutation(posterior.p) % 2 == 0
+        half = self._testbed.rng(2).permutation(posterior.p) % 2 == 0
         mixed = posterior.gradient(np.where(half, points[0], points[1]))
         if density.separable and not np.allclose(mixed, np.where(half, slopes[0], slopes[1])):
             raise Fault("separable = True", "one coordinate's slope depends on another", "it is not separable")
@@ -117,7 +117,7 @@ class DensityChecks:
     def _draws(self) -> str:
         """Stein's identity: E[f'(x) - f(x) g(x)] = 0 for each coordinate, with bounded functions f."""
         posterior, count = self._posterior, min(200_000, 4_000_000 // self._posterior.p)
-        draws = self._density.draw(self._bench.rng(3), count if self._density.compiled else 5000, posterior.data)
+        draws = self._density.draw(self._testbed.rng(3), count if self._density.compiled else 5000, posterior.data)
         if draws is None:
             raise Skip("it declares none")
         if np.ndim(draws) != 2 or np.shape(draws)[1] != posterior.p:

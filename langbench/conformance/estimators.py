@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, mean_and_error, numbers
+from langbench.conformance.testbed import Testbed, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, Path
@@ -10,11 +10,11 @@ from langbench.parts.estimator import Estimator, Path
 BATCHES, LENGTH = 256, 4096
 
 
-def folds(bench: Bench, estimator: Estimator) -> str:
+def folds(testbed: Testbed, estimator: Estimator) -> str:
     """The driver cuts a path wherever its buffer ends, and then reuses the buffer."""
-    run, rng = bench.run(bench.skewed, estimator), bench.rng()
+    run, rng = testbed.run(testbed.skewed, estimator), testbed.rng()
     positions, steps = run.mode + rng.standard_normal((61, 2)), rng.uniform(0.05, 0.1, 60)
-    gradients = bench.skewed.gradients(positions)
+    gradients = testbed.skewed.gradients(positions)
 
     def estimate(cuts: list[int]) -> Array:
         total = estimator.begin(run)
@@ -43,10 +43,10 @@ def folds(bench: Bench, estimator: Estimator) -> str:
     return "cutting the path changes nothing"
 
 
-def _batches(bench: Bench, estimator: Estimator) -> Array:
+def _batches(testbed: Testbed, estimator: Estimator) -> Array:
     """The errors of the two moments, in units of sd and of variance."""
-    run, truth = bench.run(bench.skewed, estimator, stream=1), bench.truth
-    scheme = bench.registry.one("scheme", "mala").tuned(run)
+    run, truth = testbed.run(testbed.skewed, estimator, stream=1), testbed.truth
+    scheme = testbed.registry.one("scheme", "mala").tuned(run)
     chains = run.chains(scheme, scheme.natural_step(run))
     chains.skip(LENGTH)
     moments = chains.average(BATCHES * LENGTH, BATCHES)[:, 0, :2]
@@ -54,8 +54,8 @@ def _batches(bench: Bench, estimator: Estimator) -> Array:
     return (moments - [offset, truth.sd**2 + offset**2]) / [truth.sd, truth.sd**2]
 
 
-def unbiased(bench: Bench, estimator: Estimator) -> str:
-    bias, error = mean_and_error(_batches(bench, estimator))
+def unbiased(testbed: Testbed, estimator: Estimator) -> str:
+    bias, error = mean_and_error(_batches(testbed, estimator))
     measured = f"on MALA the means are off by {numbers(bias[0], 2)} sd, the second moments by {numbers(bias[1], 2)}"
     if not (np.abs(bias) <= np.minimum(SIGMAS * error + 0.005, 1.0)).all():
         raise Fault(
@@ -66,10 +66,10 @@ def unbiased(bench: Bench, estimator: Estimator) -> str:
     return measured
 
 
-def averages(bench: Bench, estimator: Estimator) -> str:
+def averages(testbed: Testbed, estimator: Estimator) -> str:
     if not estimator.averages:
         raise Skip("it declares averages = False")
-    spread = _batches(bench, estimator)[:, 0].std(axis=0).max()
+    spread = _batches(testbed, estimator)[:, 0].std(axis=0).max()
     measured = f"over {LENGTH:,} steps its error is {spread:.2g} sd"
     if not spread < 0.4:
         raise Fault("averages = True", measured, "it rests on a few points of the path: declare averages = False")

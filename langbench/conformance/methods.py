@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, mean_and_error, numbers
+from langbench.conformance.testbed import Testbed, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
 from langbench.engine.measure import Measurement, measure
 from langbench.parts.base import Array, nested
@@ -16,8 +16,8 @@ ALLOWED = {"mean": 0.05, "variance": 0.12}
 
 
 @dataclass(frozen=True)
-class Runs:
-    bench: Bench
+class MethodChecks:
+    testbed: Testbed
     method: Method
 
     @property
@@ -25,16 +25,18 @@ class Runs:
         quick = not isinstance(self.method, Sampler) and all(getattr(p, "compiled", True) for p in nested(self.method))
         return 1e5 if quick else 4e3
 
-    def _once(self, stream: int, target: str = "mean") -> Measurement:
-        found = measure(self.method, self.bench.skewed, budget=self._budget, rng=self.bench.rng(stream), target=target)
+    def _once(self, stream: int, statistic: str = "mean") -> Measurement:
+        found = measure(
+            self.method, self.testbed.skewed, budget=self._budget, rng=self.testbed.rng(stream), target=statistic
+        )
         if found.status == "skipped":
             raise Skip(f"it does not run on a logistic regression: {found.message}")
         if found.status != "ok":
             raise Fault("it runs on a small, smooth posterior", str(found.message), "its step is too large")
         return found
 
-    def _estimate(self, stream: int, target: str = "mean") -> Array:
-        return np.asarray(self._once(stream, target).estimate)
+    def _estimate(self, stream: int, statistic: str = "mean") -> Array:
+        return np.asarray(self._once(stream, statistic).estimate)
 
     def repeatable(self) -> str:
         if not np.array_equal(self._estimate(0), self._estimate(0)):
@@ -56,21 +58,21 @@ class Runs:
         return f"it spent {spent:,.0f} of {self._budget:,.0f} gradients"
 
     def accurate(self) -> str:
-        truth, found = self.bench.truth, []
-        for target, wanted, unit in (("mean", truth.mean, truth.sd), ("variance", truth.sd**2, truth.sd**2)):
-            errors = (np.array([self._estimate(stream, target) for stream in range(REPLICATES)]) - wanted) / unit
+        truth, found = self.testbed.truth, []
+        for statistic, wanted, unit in (("mean", truth.mean, truth.sd), ("variance", truth.sd**2, truth.sd**2)):
+            errors = (np.array([self._estimate(stream, statistic) for stream in range(REPLICATES)]) - wanted) / unit
             bias, error = mean_and_error(errors)
             # A sampler that draws nothing, such as the mode, is an approximation and claims only to be near.
             approximate = isinstance(self.method, Sampler) and not np.ptp(errors, axis=0).any()
-            allowed = 0.5 if approximate else np.minimum(ALLOWED[target] + SIGMAS * error, 0.4)
+            allowed = 0.5 if approximate else np.minimum(ALLOWED[statistic] + SIGMAS * error, 0.4)
             found.append(
                 f"the means are off by {numbers(bias, 2)} sd"
-                if target == "mean"
+                if statistic == "mean"
                 else f"the variances are {numbers(1 + bias)} times the posterior's"
             )
             if not (np.abs(bias) <= allowed).all():
                 raise Fault(
-                    f"it estimates the posterior {target}",
+                    f"it estimates the posterior {statistic}",
                     f"over {REPLICATES} runs of {self._budget:,.0f} gradients, {found[-1]} (± {error.max():.1g})",
                     "it targets another law (a wrong weight or acceptance ratio), or its tuning takes too large a step",
                 )

@@ -7,8 +7,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from langbench.conformance import simulator
-from langbench.conformance.bench import Bench, interpreted
-from langbench.conformance.surface import Surface
+from langbench.conformance.potential import PotentialChecks
+from langbench.conformance.testbed import Testbed, interpreted
 from langbench.conformance.verdict import Claim, Fault, Skip
 from langbench.engine.posterior import Posterior
 from langbench.errors import InputError
@@ -20,7 +20,7 @@ from langbench.parts.prior import Prior
 from langbench.tables.data import read_data
 
 ROWS = 11
-"""Not a multiple of any vector width, so that a loop's remainder is tried too."""
+"""This is not a multiple of any vector width, so that a loop's remainder is tried too."""
 THETA = np.array([0.4, -0.3, 0.2])
 
 
@@ -33,7 +33,7 @@ def _zeros(theta: Array, data: Array, out: Array) -> None:
         out[j] = 0.0
 
 
-class _Nothing(Model):
+class _ZeroModel(Model):
     @property
     def separable(self) -> bool:
         return True
@@ -42,56 +42,56 @@ class _Nothing(Model):
         return Kernels(_zero, _zeros, hessian=_zeros)
 
 
-def prior_claims(bench: Bench, prior: Prior) -> Iterator[Claim]:
+def prior_claims(testbed: Testbed, prior: Prior) -> Iterator[Claim]:
     loc, scale = prior.placement(max(np.size(getattr(prior, key, 0.0)) for key in ("loc", "scale")))
     narrowest, widest = float(np.min(scale)), float(np.max(scale))
     data = np.zeros((1, len(loc)))
 
     @cache
-    def surface() -> Surface:
-        plain = Posterior(_Nothing(), interpreted(prior), data)
-        return Surface(Posterior(_Nothing(), prior, data), plain, loc, narrowest, bench.rng())
+    def checks() -> PotentialChecks:
+        plain = Posterior(_ZeroModel(), interpreted(prior), data)
+        return PotentialChecks(Posterior(_ZeroModel(), prior, data), plain, loc, narrowest, testbed.rng())
 
     def proper() -> str:
-        rises = surface().posterior.potentials(loc + scale * np.array([[-1e6], [0.0], [1e6]]))
+        rises = checks().posterior.potentials(loc + scale * np.array([[-1e6], [0.0], [1e6]]))
         if prior.proper != bool(min(rises[0], rises[2]) > rises[1] + 20):
             raise Fault(
                 f"proper = {prior.proper}", f"u is {rises[0]:.3g} and {rises[2]:.3g} far out", "`proper` is wrong"
             )
         return "u rises on both sides" if prior.proper else "it is improper, as declared"
 
-    yield from _surface_claims(surface)
+    yield from _potential_claims(checks)
     yield Claim(
         "convexity and Lipschitz constants",
-        lambda: surface().bounded(*np.divide(prior.bounds(), [widest**2, narrowest**2])),
+        lambda: checks().bounded(*np.divide(prior.bounds(), [widest**2, narrowest**2])),
     )
     yield Claim("proper", proper)
 
 
-def _surface_claims(surface: Callable[[], Surface]) -> Iterator[Claim]:
-    yield Claim("compiled and interpreted agree", lambda: surface().runs(), basic=True)
-    yield Claim("gradient", lambda: surface().gradient(), basic=True)
-    yield Claim("smooth", lambda: surface().continuous(), basic=True)
-    yield Claim("Hessian", lambda: surface().hessian(), basic=True)
-    yield Claim("finite far out", lambda: surface().far_out())
+def _potential_claims(checks: Callable[[], PotentialChecks]) -> Iterator[Claim]:
+    yield Claim("compiled and interpreted agree", lambda: checks().runs(), basic=True)
+    yield Claim("gradient", lambda: checks().gradient(), basic=True)
+    yield Claim("smooth", lambda: checks().continuous(), basic=True)
+    yield Claim("Hessian", lambda: checks().hessian(), basic=True)
+    yield Claim("finite far out", lambda: checks().far_out())
 
 
-def model_claims(bench: Bench, model: Model) -> Iterator[Claim]:
-    model = bench.reading.model_for(model) if bench.reading.trials else model
-    given = None if bench.data is None else read_data(bench.data, bench.reading, model).values
-    trial = _Trial(bench, model, given)
-    yield from _surface_claims(lambda: trial.surface)
-    yield Claim("convexity and Lipschitz constants", trial.bounded)
-    yield Claim("other kernels", trial.consistent)
-    yield Claim("closed form", trial.quadratic)
-    yield Claim("approximation", trial.specialised)
-    yield Claim("simulator", lambda: simulator.matches_density(bench, model.exact, THETA), basic=True)
-    yield Claim("facts about the noise", lambda: simulator.matches_facts(bench, model.exact, THETA))
+def model_claims(testbed: Testbed, model: Model) -> Iterator[Claim]:
+    model = testbed.reading.model_for(model) if testbed.reading.trials else model
+    given = None if testbed.data is None else read_data(testbed.data, testbed.reading, model).values
+    model_checks = _ModelChecks(testbed, model, given)
+    yield from _potential_claims(lambda: model_checks.checks)
+    yield Claim("convexity and Lipschitz constants", model_checks.bounded)
+    yield Claim("other kernels", model_checks.consistent)
+    yield Claim("closed form", model_checks.quadratic)
+    yield Claim("approximation", model_checks.specialised)
+    yield Claim("simulator", lambda: simulator.matches_density(testbed, model.exact, THETA), basic=True)
+    yield Claim("facts about the noise", lambda: simulator.matches_facts(testbed, model.exact, THETA))
 
 
 @dataclass
-class _Trial:
-    bench: Bench
+class _ModelChecks:
+    testbed: Testbed
     model: Model
     given: Array | None
 
@@ -99,14 +99,14 @@ class _Trial:
     def data(self) -> Array:
         if self.given is not None:
             return self.given
-        rng = self.bench.rng(1)
+        rng = self.testbed.rng(1)
         try:
             return self.model.exact.simulate(rng, THETA, ROWS)
         except InputError:
             rows = rng.standard_normal((ROWS, len(THETA)))
         rows = np.column_stack([rows, np.arange(ROWS) % 2]) if self.model.regression else rows
         try:
-            self.model.check_data(rows, self.bench.registry.one("prior", "gaussian"))
+            self.model.check_data(rows, self.testbed.registry.one("prior", "gaussian"))
         except InputError as error:
             raise Fault(
                 "it can be tried on some data",
@@ -115,31 +115,31 @@ class _Trial:
             ) from None
         return rows
 
-    def _surface(self, data: Array) -> Surface:
-        model, flat = self.model, self.bench.registry.one("prior", "flat")
+    def _checks_on(self, data: Array) -> PotentialChecks:
+        model, flat = self.model, self.testbed.registry.one("prior", "flat")
         plain = Posterior(interpreted(model), flat, data)
         scale = simulator.unit(model.exact)
-        return Surface(Posterior(model, flat, data), plain, model.guess(data), scale, self.bench.rng(2))
+        return PotentialChecks(Posterior(model, flat, data), plain, model.guess(data), scale, self.testbed.rng(2))
 
     @cached_property
-    def surface(self) -> Surface:
-        return self._surface(self.data)
+    def checks(self) -> PotentialChecks:
+        return self._checks_on(self.data)
 
     def bounded(self) -> str:
         if self.model.noise_facts(1) or isinstance(self.model, LocationModel):
             # A sum of many terms comes nowhere near its bound; one term does.
-            self._surface(self.data[:1]).bounded(*self.model.curvature_bounds(self.data[:1]))
-        return self.surface.bounded(*self.model.curvature_bounds(self.data))
+            self._checks_on(self.data[:1]).bounded(*self.model.curvature_bounds(self.data[:1]))
+        return self.checks.bounded(*self.model.curvature_bounds(self.data))
 
     def consistent(self) -> str:
         """The kernels that only some schemes call must agree with the two that all do."""
-        posterior, kernels = self.surface.posterior, self.model.kernels()
+        posterior, kernels = self.checks.posterior, self.model.kernels()
         if not (kernels.potential_and_gradient or kernels.add_term):
             raise Skip("it gives neither potential_and_gradient nor add_term")
         every_row, out = (np.arange(posterior.n) + 0.5) / posterior.n, np.empty(posterior.p)
-        for point in self.surface.points:
+        for point in self.checks.points:
             value, slope = posterior.potential(point), posterior.gradient(point)
-            close = 1e-9 * (np.abs(slope).max() + posterior.n / self.surface.scale)
+            close = 1e-9 * (np.abs(slope).max() + posterior.n / self.checks.scale)
             both = posterior.program.potential_and_gradient(point, out)
             if not (np.isclose(both, value, rtol=1e-9, atol=1e-9) and np.abs(out - slope).max() <= close):
                 raise Fault(
@@ -162,9 +162,9 @@ class _Trial:
         if form is None:
             raise Skip("it declares none")
         precision, centre, pull = form
-        offsets = self.surface.points - centre
+        offsets = self.checks.points - centre
         wanted = (offsets * precision if precision.ndim == 1 else offsets @ precision) - pull
-        gap = np.abs(self.surface.posterior.gradients(self.surface.points) - wanted).max() / np.abs(wanted).max()
+        gap = np.abs(self.checks.posterior.gradients(self.checks.points) - wanted).max() / np.abs(wanted).max()
         if not gap < 1e-9:
             raise Fault(
                 "the potential is the quadratic that `quadratic` returns",
@@ -176,8 +176,8 @@ class _Trial:
     def specialised(self) -> str:
         if type(self.model).specialise is Model.specialise:
             raise Skip("it makes none")
-        prior = self.bench.registry.one("prior", "gaussian")
-        run = self.bench.run(Posterior(self.model, prior, self.data))
+        prior = self.testbed.registry.one("prior", "gaussian")
+        run = self.testbed.run(Posterior(self.model, prior, self.data))
         sds = run.geometry.sds
         points = run.mode + sds * run.rng.standard_normal((200, run.p)) * np.geomspace(0.1, 30, 200)[:, None]
         exact = Posterior(self.model.exact, prior, self.data).gradients(points)

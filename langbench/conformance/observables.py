@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, interpreted, mean_and_error
+from langbench.conformance.testbed import Testbed, interpreted, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Skip
 from langbench.engine.observed import evaluate
 from langbench.parts.base import Array
@@ -17,8 +17,8 @@ _NAMES = tuple(indexed("x", 4))
 _MEAN, _SD = np.array([0.5, -1.0, 0.0, 2.0]), np.array([1.0, 0.5, 2.0, 1.5])
 
 
-def observable_claims(bench: Bench, observable: Observable) -> Iterator[Claim]:
-    values = _MEAN + _SD * bench.rng().standard_normal((100_000 if observable.compiled else 5000, len(_NAMES)))
+def observable_claims(testbed: Testbed, observable: Observable) -> Iterator[Claim]:
+    values = _MEAN + _SD * testbed.rng().standard_normal((100_000 if observable.compiled else 5000, len(_NAMES)))
     yield Claim("kernel", partial(_evaluates, observable, values[:20]), basic=True)
     yield Claim("elementwise", partial(_elementwise, observable, values[:20]))
     yield Claim("moments of the output", partial(_derives, observable, values))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, mean_and_error
+from langbench.conformance.testbed import Testbed, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
 from langbench.engine.feed import Feed
 from langbench.engine.posterior import Posterior
@@ -14,12 +14,12 @@ STREAMS = 12
 ARRIVALS = (1, 1, 1, 7, 40, 1, 149)
 
 
-def _follow(bench: Bench, method: Online, stream: int) -> Array:
+def _follow(testbed: Testbed, method: Online, stream: int) -> Array:
     """At the end of a stream: the error of the mean in posterior sd, and the sd over the posterior's."""
-    model, prior = bench.registry.one("model", "skew_logistic"), bench.registry.one("prior", "gaussian")
+    model, prior = testbed.registry.one("model", "skew_logistic"), testbed.registry.one("prior", "gaussian")
     if reason := method.misfit(model, prior):
         raise Skip(reason)
-    feed, rng = Feed(model, prior, 1, bench.rng(2 * stream)), bench.rng(2 * stream + 1)
+    feed, rng = Feed(model, prior, 1, testbed.rng(2 * stream)), testbed.rng(2 * stream + 1)
     answers = method.follow(feed)
     for count in ARRIVALS:
         feed.append(model.simulate(rng, np.ones(1), count))
@@ -29,8 +29,8 @@ def _follow(bench: Bench, method: Online, stream: int) -> Array:
     return np.concatenate([mean - truth.mean, sd]) / np.sqrt(truth.variance)
 
 
-def repeatable(bench: Bench, method: Online) -> str:
-    if not np.array_equal(_follow(bench, method, 0), _follow(bench, method, 0), equal_nan=True):
+def repeatable(testbed: Testbed, method: Online) -> str:
+    if not np.array_equal(_follow(testbed, method, 0), _follow(testbed, method, 0), equal_nan=True):
         raise Fault(
             "its answers follow from the seed and the rows",
             "two streams from one seed ended differently",
@@ -39,8 +39,8 @@ def repeatable(bench: Bench, method: Online) -> str:
     return "the same seed gives the same answers"
 
 
-def tracks(bench: Bench, method: Online) -> str:
-    (bias, ratio), error = mean_and_error(np.array([_follow(bench, method, stream) for stream in range(STREAMS)]))
+def tracks(testbed: Testbed, method: Online) -> str:
+    (bias, ratio), error = mean_and_error(np.array([_follow(testbed, method, stream) for stream in range(STREAMS)]))
     measured = f"after {sum(ARRIVALS)} rows the mean is off by {bias:.2g} sd and the sd is {ratio:.3g} times the true"
     if not (np.abs([bias, ratio - 1]) <= np.minimum(0.2 + SIGMAS * error, 0.8)).all():
         raise Fault(

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, mean_and_error, numbers
-from langbench.conformance.ladder import Ladder, Limit, run_ladder
+from langbench.conformance.step_halving import Halving, Limit, run_halving
+from langbench.conformance.testbed import Testbed, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Fault, Inconclusive, Skip
 from langbench.errors import Diverged
 from langbench.parts.base import Array
 from langbench.parts.scheme import Scheme
 
-LADDERS = 4
-"""At most. Each starts at a quarter of the step of the one before."""
+MOST_HALVINGS = 4
+"""The most sequences of halved steps to run. Each starts at a quarter of the step of the one before."""
 RESOLUTION = 0.1
 """A law is called right only if an error of this share of a variance would have shown."""
 PRECISE = 0.2
@@ -23,46 +23,46 @@ DECLARED = "the chain samples the posterior as the step goes to zero"
 
 
 @dataclass
-class Law:
-    bench: Bench
+class LawChecks:
+    testbed: Testbed
     scheme: Scheme
-    _ladders: list[Ladder] = field(default_factory=list)
+    _halvings: list[Halving] = field(default_factory=list)
 
     @cached_property
     def _tuned(self) -> tuple[Scheme, float]:
-        run = self.bench.run(self.bench.skewed)
+        run = self.testbed.run(self.testbed.skewed)
         scheme = self.scheme.tuned(run)
         return scheme, scheme.natural_step(run)
 
-    def _descend(self) -> Ladder:
-        """Run the next ladder."""
+    def _refine(self) -> Halving:
+        """Run the next sequence of halved steps."""
         scheme, step = self._tuned
-        step /= 4 ** len(self._ladders)
+        step /= 4 ** len(self._halvings)
         try:
-            self._ladders.append(run_ladder(self.bench, scheme, step, stream=1 + len(self._ladders)))
+            self._halvings.append(run_halving(self.testbed, scheme, step, stream=1 + len(self._halvings)))
         except Diverged:
             raise Fault(DECLARED, f"it overflowed at a step of {step:.3g} or less", self._cause(math.inf)) from None
-        return self._ladders[-1]
+        return self._halvings[-1]
 
     @cached_property
-    def _ladder(self) -> Ladder:
-        """The first whose steps are small enough to extrapolate, so that the scheme's own bias excuses nothing."""
+    def _halving(self) -> Halving:
+        """The first sequence whose steps are small enough to extrapolate, so that bias cannot hide a wrong law."""
         while True:
-            ladder = self._descend()
-            value, error, remainder, converged = ladder.limit
+            halving = self._refine()
+            value, error, remainder, converged = halving.limit
             plainly_wrong = (np.abs(value) > 0.5 + SIGMAS * error + 4 * remainder).any()
-            if converged or plainly_wrong or not self.scheme.orders or len(self._ladders) == LADDERS:
-                return ladder
+            if converged or plainly_wrong or not self.scheme.orders or len(self._halvings) == MOST_HALVINGS:
+                return halving
 
     def invariant(self) -> str:
-        ladder, exact = self._ladder, not self.scheme.orders
-        if exact:
-            means, sds = mean_and_error(ladder.errors)
+        halving, unbiased = self._halving, not self.scheme.orders
+        if unbiased:
+            means, sds = mean_and_error(halving.errors)
             worst = (np.abs(means) / (sds + 1e-12)).max(axis=1).argmax()
-            found, where = Limit(means[worst], sds[worst], 0.0, True), f"at step {ladder.step / 2**worst:.2g}"
+            found, where = Limit(means[worst], sds[worst], 0.0, True), f"at step {halving.step / 2**worst:.2g}"
             resolution = SIGMAS * sds[:, 2:4].max(axis=1).min()
         else:
-            found, where = ladder.limit, "in the limit"
+            found, where = halving.limit, "in the limit"
             resolution = SIGMAS * found.error[2:4].max() + found.remainder
         limit = found.value
         ratios = 1 + limit[2:4] - limit[:2] ** 2
@@ -78,7 +78,7 @@ class Law:
             return measured
         if np.abs(limit[4]) > np.abs(limit[:4]).max():
             measured += f"; the correlation is off by {limit[4]:.2g}"
-        declared = "no bias at any step (orders is empty)" if exact else DECLARED
+        declared = "no bias at any step (orders is empty)" if unbiased else DECLARED
         raise Fault(declared, measured, self._cause(float(ratios.mean()), limit))
 
     def _cause(self, ratio: float, limit: Array | None = None) -> str:
@@ -98,18 +98,18 @@ class Law:
         """Test the leading order from both sides, going on to smaller steps while the measured one is still moving."""
         if not self.scheme.orders:
             raise Skip("it declares no bias")
-        ladder, order = self._ladder, self.scheme.orders[0]
-        while (side := _compare_order(ladder, order)) is None:
-            sizes, noise = ladder.sizes
-            if len(self._ladders) == LADDERS or sizes[-1] < 10 * noise[-1]:
-                raise Inconclusive(f"{_describe_order(ladder)}, which neither confirms nor rules out order {order}")
-            ladder = self._descend()
+        halving, order = self._halving, self.scheme.orders[0]
+        while (side := _compare_order(halving, order)) is None:
+            sizes, noise = halving.sizes
+            if len(self._halvings) == MOST_HALVINGS or sizes[-1] < 10 * noise[-1]:
+                raise Inconclusive(f"{_describe_order(halving)}, which neither confirms nor rules out order {order}")
+            halving = self._refine()
         if not side:
-            return _describe_order(ladder)
+            return _describe_order(halving)
         advice = ", or the term of the formula that should raise the order" if side < 0 else ""
         raise Fault(
             f"a bias of order {order} (orders = {self.scheme.orders})",
-            _describe_order(ladder),
+            _describe_order(halving),
             f"the declared order is too {'high' if side < 0 else 'low'}, so Romberg would cancel the wrong term. "
             f"Correct `orders`{advice}",
         )
@@ -117,7 +117,7 @@ class Law:
     def coupling(self) -> str:
         if reason := self._tuned[0].uncoupled():
             raise Skip(f"it {reason}")
-        errors = self._ladder.errors
+        errors = self._halving.errors
         shares = np.diff(errors, axis=1).var(axis=0).sum(axis=1) / errors[:, -1].var(axis=0).sum()
         measured = f"as h halves, a coupled difference has {numbers(shares, 2)} times one chain's variance"
         if shares[-1] > max(shares[0] / 2, 1e-20):
@@ -130,9 +130,9 @@ class Law:
         return measured
 
 
-def _compare_order(ladder: Ladder, order: int) -> int | None:
-    """-1, 0 or 1 as the measured order is below, at or above the declared one; None if the ladder cannot tell."""
-    precise = [slope for slope in ladder.slopes if slope.error < PRECISE]
+def _compare_order(halving: Halving, order: int) -> int | None:
+    """-1, 0 or 1 as the measured order is below, at or above the declared one; None if these steps cannot tell."""
+    precise = [slope for slope in halving.slopes if slope.error < PRECISE]
     if precise:
         gap, error = precise[-1].value - order, precise[-1].error
         if abs(gap) < 0.35 and abs(gap) + 3 * error < 1:
@@ -140,11 +140,11 @@ def _compare_order(ladder: Ladder, order: int) -> int | None:
         side = 1 if gap > 0 else -1
         # The next term shifts a slope in proportion to h, so twice the last minus the one before predicts the limit.
         trend = [2 * precise[-1].value - precise[-2].value] if len(precise) > 1 else []
-        later = [slope.value for slope in ladder.slopes[max(0, ladder.slopes.index(precise[-1]) - 1) :]]
+        later = [slope.value for slope in halving.slopes[max(0, halving.slopes.index(precise[-1]) - 1) :]]
         if abs(gap) - 3 * error > 0.5 and len(later) > 1 and all(side * (s - order) > 0.5 for s in later + trend):
             return side
     # Whatever the slopes, the bias at a small step cannot be far above what every larger step predicts.
-    sizes, noise = ladder.sizes
+    sizes, noise = halving.sizes
     for level in range(2, len(sizes)):
         allowed = (sizes + 2 * noise)[:level] * 2.0 ** ((order - 0.5) * (np.arange(level) - level))
         if sizes[level] - 3 * noise[level] > allowed.max():
@@ -152,14 +152,14 @@ def _compare_order(ladder: Ladder, order: int) -> int | None:
     return None
 
 
-def _describe_order(ladder: Ladder) -> str:
-    (sizes, noise), slopes = ladder.sizes, ladder.slopes
+def _describe_order(halving: Halving) -> str:
+    (sizes, noise), slopes = halving.sizes, halving.slopes
     if not slopes:
         level = int(sizes[0] > 2 * noise[0])
-        return f"the bias is within noise ({2 * noise[level]:.1g}) at step {ladder.step / 2**level:.2g}"
+        return f"the bias is within noise ({2 * noise[level]:.1g}) at step {halving.step / 2**level:.2g}"
     slope = ([slope for slope in slopes if slope.error < PRECISE] or slopes[:1])[-1]
-    what = "the change in the moments" if ladder.coupled else "the bias"
+    what = "the change in the moments" if halving.coupled else "the bias"
     return (
-        f"as h halves from {ladder.step:.2g}, {what} goes {numbers(sizes[: len(slopes) + 1], 2)}: "
+        f"as h halves from {halving.step:.2g}, {what} goes {numbers(sizes[: len(slopes) + 1], 2)}: "
         f"order {slope.value:.1f} ± {slope.error:.1g}"
     )

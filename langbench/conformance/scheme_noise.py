@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, mean_and_error
+from langbench.conformance.testbed import Testbed, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
 from langbench.parts.base import Array
 from langbench.parts.scheme import Scheme
@@ -11,8 +11,8 @@ DRAWS = 100_000
 MOST_COLUMNS = 10
 
 
-def merges(bench: Bench, scheme: Scheme) -> str:
-    run = bench.run(bench.skewed)
+def merges(testbed: Testbed, scheme: Scheme) -> str:
+    run = testbed.run(testbed.skewed)
     scheme = scheme.tuned(run)
     if reason := scheme.uncoupled():
         raise Skip(f"it {reason}")

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, interpreted
+from langbench.conformance.testbed import Testbed, interpreted
 from langbench.conformance.verdict import Fault, Skip
 from langbench.engine.chains import Chains
 from langbench.engine.program import operations_in
@@ -18,7 +18,7 @@ STEPS = 40
 CURVATURES = (0.25, 30.0)
 
 
-class _Gradients(PlainAverage):
+class _GradientRecorder(PlainAverage):
     """Keeps the gradients that a scheme offers to estimators, with their points."""
 
     needs_gradients: ClassVar[bool] = True
@@ -29,9 +29,9 @@ class _Gradients(PlainAverage):
         return super().fold(total, path)
 
 
-def _walk(bench: Bench, scheme: Scheme, estimator: Estimator | None = None) -> tuple[Array, float]:
-    """Where a few steps lead from a fixed seed, and the gradients that each one spent."""
-    run = bench.run(bench.skewed, estimator)
+def _walk(testbed: Testbed, scheme: Scheme, estimator: Estimator | None = None) -> tuple[Array, float]:
+    """Take a few steps from a fixed seed. Return the last point, and the gradients that each step spent."""
+    run = testbed.run(testbed.skewed, estimator)
     scheme = scheme.tuned(run)
     chains = Chains(run, scheme, scheme.natural_step(run) / 64, 1, run.mode + 0.5)
     before = run.remaining
@@ -39,12 +39,12 @@ def _walk(bench: Bench, scheme: Scheme, estimator: Estimator | None = None) -> t
     return chains.positions()[0], (before - run.remaining) / STEPS
 
 
-def repeatable(bench: Bench, scheme: Scheme) -> str:
-    """Interpreted first: there an index out of range is an error, while compiled it would corrupt memory."""
+def repeatable(testbed: Testbed, scheme: Scheme) -> str:
+    """Run interpreted first: an index out of range then raises, where compiled code would corrupt memory."""
     if not hasattr(scheme, "update"):
         raise Fault("a subclass of Scheme", "it has no `update`", "the method is missing or misspelt")
     try:
-        first, second = (_walk(bench, interpreted(scheme))[0] for _ in range(2))
+        first, second = (_walk(testbed, interpreted(scheme))[0] for _ in range(2))
     except Diverged:
         raise Fault(
             "a small step keeps the state finite",
@@ -61,10 +61,10 @@ def repeatable(bench: Bench, scheme: Scheme) -> str:
     return "the same noise gives the same path"
 
 
-def compiles(bench: Bench, scheme: Scheme) -> str:
+def compiles(testbed: Testbed, scheme: Scheme) -> str:
     if not scheme.compiled:
         raise Skip("it declares compiled = False")
-    gap = math.dist(_walk(bench, scheme)[0], _walk(bench, interpreted(scheme))[0])
+    gap = math.dist(_walk(testbed, scheme)[0], _walk(testbed, interpreted(scheme))[0])
     if not gap < 1e-9:
         raise Fault(
             "the same path compiled and interpreted",
@@ -74,9 +74,9 @@ def compiles(bench: Bench, scheme: Scheme) -> str:
     return f"they differ by {gap:.1g} after {STEPS} steps"
 
 
-def costs(bench: Bench, scheme: Scheme) -> str:
-    declared = scheme.tuned(bench.run(bench.skewed)).cost(bench.skewed.n)
-    spent = _walk(bench, scheme)[1]
+def costs(testbed: Testbed, scheme: Scheme) -> str:
+    declared = scheme.tuned(testbed.run(testbed.skewed)).cost(testbed.skewed.n)
+    spent = _walk(testbed, scheme)[1]
     if not math.isclose(spent, declared, rel_tol=1e-5):
         raise Fault(
             f"cost = {declared:g} gradients a step",
@@ -86,14 +86,14 @@ def costs(bench: Bench, scheme: Scheme) -> str:
     return f"{declared:g} gradient{'s' * (declared != 1)} a step"
 
 
-def offers_gradients(bench: Bench, scheme: Scheme) -> str:
+def offers_gradients(testbed: Testbed, scheme: Scheme) -> str:
     if scheme.gradient_at is None:
         raise Skip("it declares no gradient_at")
     if "minibatch" in operations_in(scheme.update):
         raise Skip("its gradients are random")
-    _walk(bench, scheme, recorder := _Gradients(kept=[]))
+    _walk(testbed, scheme, recorder := _GradientRecorder(kept=[]))
     points, gradients = (np.vstack(arrays) for arrays in zip(*recorder.kept, strict=True))
-    gap = np.abs(gradients - bench.skewed.gradients(points)).max()
+    gap = np.abs(gradients - testbed.skewed.gradients(points)).max()
     if not gap < 1e-9:
         raise Fault(
             f'gradient_at = "{scheme.gradient_at}"',
@@ -103,9 +103,9 @@ def offers_gradients(bench: Bench, scheme: Scheme) -> str:
     return f'state.g is the gradient at "{scheme.gradient_at}"'
 
 
-def _distance_after(bench: Bench, scheme: Scheme, curvature: float, step: float, steps: int, start: float) -> float:
-    """From the centre of a Gaussian, in sd."""
-    run = bench.run(bench.gaussian(curvature))
+def _distance_after(testbed: Testbed, scheme: Scheme, curvature: float, step: float, steps: int, start: float) -> float:
+    """Run a chain on a Gaussian, and return its last distance from the centre, in sd."""
+    run = testbed.run(testbed.gaussian(curvature))
     chains = Chains(run, scheme.tuned(run), step, 1, np.array([start / math.sqrt(curvature)]))
     try:
         chains.skip(steps)
@@ -114,12 +114,12 @@ def _distance_after(bench: Bench, scheme: Scheme, curvature: float, step: float,
     return abs(chains.positions().item()) * math.sqrt(curvature)
 
 
-def drifts_downhill(bench: Bench, scheme: Scheme) -> str:
-    run = bench.run(bench.gaussian(1.0))
+def drifts_downhill(testbed: Testbed, scheme: Scheme) -> str:
+    run = testbed.run(testbed.gaussian(1.0))
     tuned = scheme.tuned(run)
     step, start = tuned.natural_step(run) / 32, 10.0
     steps = min(10**6 if scheme.compiled else 10**4, math.ceil(tuned.relaxation_steps(run, step, 50)))
-    end = _distance_after(bench, scheme, 1.0, step, steps, start)
+    end = _distance_after(testbed, scheme, 1.0, step, steps, start)
     measured = f"from {start:g} sd out on a Gaussian, {steps:,} steps of {step:.2g} led to {end:.2g} sd"
     if end < 0.7 * start:
         return measured
@@ -132,9 +132,9 @@ def drifts_downhill(bench: Bench, scheme: Scheme) -> str:
     raise Fault("the chain moves towards the mode", measured, cause)
 
 
-def _share_accepted(bench: Bench, scheme: Scheme, curvature: float, step: float) -> float:
+def _share_accepted(testbed: Testbed, scheme: Scheme, curvature: float, step: float) -> float:
     """The share of steps that move a chain which starts far out on a Gaussian."""
-    run = bench.run(bench.gaussian(curvature))
+    run = testbed.run(testbed.gaussian(curvature))
     chains = Chains(run, scheme.tuned(run), step, 1, np.array([1e3 / math.sqrt(curvature)]))
     visited = [chains.positions().item()]
     for _ in range(100):
@@ -146,18 +146,18 @@ def _share_accepted(bench: Bench, scheme: Scheme, curvature: float, step: float)
     return float(np.mean(np.diff(visited) != 0))
 
 
-def stable(bench: Bench, scheme: Scheme) -> str:
+def stable(testbed: Testbed, scheme: Scheme) -> str:
     """The upper test is loose: a random scheme's paths stay bounded somewhat past its limit in mean square.
 
     An accept step keeps any chain bounded. There the limit is that of the proposal: past it, a chain that starts far
     out is offered only points that are farther still, and rejects them.
     """
-    limits = {c: scheme.tuned(bench.run(bench.gaussian(c))).stability(c) for c in CURVATURES}
+    limits = {c: scheme.tuned(testbed.run(testbed.gaussian(c))).stability(c) for c in CURVATURES}
 
     def works(curvature: float, step: float) -> bool:
         if not scheme.orders and limits[curvature] < math.inf:
-            return _share_accepted(bench, scheme, curvature, step) > (0.75 if step > limits[curvature] else 0.0)
-        return _distance_after(bench, scheme, curvature, step, 3000, 1.0) < 1e9
+            return _share_accepted(testbed, scheme, curvature, step) > (0.75 if step > limits[curvature] else 0.0)
+        return _distance_after(testbed, scheme, curvature, step, 3000, 1.0) < 1e9
 
     for curvature, limit in limits.items():
         inside = 0.97 * limit if limit < math.inf else 100 / curvature

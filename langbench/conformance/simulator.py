@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, mean_and_error, numbers
+from langbench.conformance.testbed import Testbed, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
 from langbench.engine.posterior import Posterior
 from langbench.errors import InputError
@@ -23,26 +23,28 @@ def unit(model: Model) -> float:
     return float(scale) if isinstance(scale, int | float) else 1.0
 
 
-def _draw(bench: Bench, model: Model, theta: Array, n: int) -> Array:
+def _draw(testbed: Testbed, model: Model, theta: Array, n: int) -> Array:
     try:
-        return np.asarray(model.simulate(bench.rng(3), theta, n), dtype=float)
+        return np.asarray(model.simulate(testbed.rng(3), theta, n), dtype=float)
     except InputError:
         raise Skip("it cannot simulate") from None
 
 
-def matches_density(bench: Bench, model: Model, theta: Array) -> str:
-    rows = _draw(bench, model, theta, 50)
+def matches_density(testbed: Testbed, model: Model, theta: Array) -> str:
+    rows = _draw(testbed, model, theta, 50)
     if rows.ndim != 2 or len(rows) != 50 or model.dimension(rows) != len(theta) or not np.isfinite(rows).all():
         raise Fault("n finite rows", f"an array of shape {rows.shape} for n = 50, p = {len(theta)}", "a wrong size")
-    if not np.array_equal(rows, _draw(bench, model, theta, 50)):
+    if not np.array_equal(rows, _draw(testbed, model, theta, 50)):
         raise Fault("data follow from the seed", "two draws from one seed differ", "hidden randomness: use `rng`")
-    return _distribution(bench, model) if isinstance(model, LocationModel) else _likelihood_ratios(bench, model, theta)
+    return (
+        _distribution(testbed, model) if isinstance(model, LocationModel) else _likelihood_ratios(testbed, model, theta)
+    )
 
 
-def _distribution(bench: Bench, model: Model) -> str:
+def _distribution(testbed: Testbed, model: Model) -> str:
     """Kolmogorov and Smirnov's test, against the density integrated on a grid."""
-    draws = np.sort(_draw(bench, model, np.zeros(2), DRAWS // 2).ravel())
-    single = Posterior(model, bench.registry.one("prior", "flat"), np.zeros((1, 1)))
+    draws = np.sort(_draw(testbed, model, np.zeros(2), DRAWS // 2).ravel())
+    single = Posterior(model, testbed.registry.one("prior", "flat"), np.zeros((1, 1)))
     grid = unit(model) * 1e-2 * np.sinh(np.linspace(-14, 14, 40_001))
     potential = np.nan_to_num(single.potentials(-grid[:, None]), nan=math.inf, posinf=math.inf)
     density = np.exp(potential.min() - potential)
@@ -62,16 +64,16 @@ def _distribution(bench: Bench, model: Model) -> str:
     raise Fault(DECLARED, f"{measured}; the quartiles are {numbers(found)} for {numbers(wanted)}", cause)
 
 
-def _likelihood_ratios(bench: Bench, model: Model, theta: Array) -> str:
+def _likelihood_ratios(testbed: Testbed, model: Model, theta: Array) -> str:
     """On data drawn at theta, the likelihood ratio of any other point has mean 1."""
-    groups = _draw(bench, model, theta, GROUPS * GROUP_ROWS).reshape(GROUPS, GROUP_ROWS, -1)
+    groups = _draw(testbed, model, theta, GROUPS * GROUP_ROWS).reshape(GROUPS, GROUP_ROWS, -1)
     potential, prepared = model.kernels().potential, [model.prepare(group) for group in groups]
 
     def rises(shift: Array, count: int) -> Array:
         values = np.array([[potential(theta + k * shift, data) for k in (1, -1, 0)] for data in prepared[:count]])
         return values[:, :2] - values[:, 2:]
 
-    for direction in bench.rng(4).standard_normal((2, len(theta))):
+    for direction in testbed.rng(4).standard_normal((2, len(theta))):
         # A shift of a third of an sd keeps the ratios' tails light.
         shift = 1e-2 * unit(model) * direction
         found = rises(shift * 0.3 / rises(shift, 100).std(), GROUPS)
@@ -93,14 +95,14 @@ def _likelihood_ratios(bench: Bench, model: Model, theta: Array) -> str:
     return f"the score has mean zero, and {balance:.2f} times the information as its variance"
 
 
-def matches_facts(bench: Bench, model: Model, theta: Array) -> str:
+def matches_facts(testbed: Testbed, model: Model, theta: Array) -> str:
     p, facts = len(theta), model.noise_facts(len(theta))
     if facts is None:
         raise Skip("it declares none")
-    rows = _draw(bench, model, theta, DRAWS)
+    rows = _draw(testbed, model, theta, DRAWS)
     centred = rows - rows.mean(axis=0)
     # One observation's posterior gives every score at once, since the data are theta plus noise.
-    scores = Posterior(model, bench.registry.one("prior", "flat"), np.zeros((1, p))).gradients(theta - rows)
+    scores = Posterior(model, testbed.registry.one("prior", "flat"), np.zeros((1, p))).gradients(theta - rows)
     samples = {
         "mean": rows - theta,
         "covariance": centred[:, :, None] * centred[:, None, :],

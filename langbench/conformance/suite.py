@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from langbench.conformance import estimators, online, scheme_step
-from langbench.conformance.bench import Bench, variant
 from langbench.conformance.densities import DensityChecks
-from langbench.conformance.methods import Runs
+from langbench.conformance.methods import MethodChecks
 from langbench.conformance.models import model_claims, prior_claims
 from langbench.conformance.observables import observable_claims
-from langbench.conformance.scheme_law import Law
+from langbench.conformance.scheme_law import LawChecks
 from langbench.conformance.scheme_noise import merges
+from langbench.conformance.testbed import Testbed, variant
 from langbench.conformance.transitions import transition_claims
 from langbench.conformance.verdict import Claim, Result, examine
 from langbench.parts.base import Part
@@ -25,46 +25,46 @@ from langbench.parts.scheme import Scheme
 from langbench.parts.transition import Transition
 
 
-def check_part(bench: Bench, part: Part) -> Iterator[Result]:
-    """Each result as it is found."""
+def check_part(testbed: Testbed, part: Part) -> Iterator[Result]:
+    """Test the part's claims, and yield each result as it is found."""
     label = f"{part.kind} {part}"
     match part:
         case Scheme():
-            claims = _scheme_claims(bench, part)
+            claims = _scheme_claims(testbed, part)
         case Transition():
-            claims = transition_claims(bench, part)
+            claims = transition_claims(testbed, part)
         case Density():
-            claims = DensityChecks(bench, part).claims()
+            claims = DensityChecks(testbed, part).claims()
         case Observable():
-            claims = observable_claims(bench, part)
+            claims = observable_claims(testbed, part)
         case Method():
-            claims = _method_claims(bench, part)
+            claims = _method_claims(testbed, part)
         case Estimator():
-            claims = _estimator_claims(bench, part)
+            claims = _estimator_claims(testbed, part)
         case Model():
-            claims = model_claims(bench, part)
+            claims = model_claims(testbed, part)
         case Prior():
-            claims = prior_claims(bench, part)
+            claims = prior_claims(testbed, part)
         case Online():
-            claims = _online_claims(bench, part)
+            claims = _online_claims(testbed, part)
         case _:
             return iter([Result(label, "claims", "skipped", "it loads; there are no checks for parts of this kind")])
     return examine(label, claims)
 
 
-def _scheme_claims(bench: Bench, scheme: Scheme) -> Iterator[Claim]:
-    """In the order that lets each failure point at one cause."""
-    tuned = Runs(bench, scheme.model_copy(update={"step": None}))
+def _scheme_claims(testbed: Testbed, scheme: Scheme) -> Iterator[Claim]:
+    """List the claims in an order that lets each failure point at one cause."""
+    tuned = MethodChecks(testbed, scheme.model_copy(update={"step": None}))
     scheme = variant(scheme.model_copy(update={"step": None}), schedule=Scheme.schedule)  # the claims are for a fixed h
-    law = Law(bench, scheme)
-    stable = Claim("stability limit", partial(scheme_step.stable, bench, scheme), basic=True)
+    law = LawChecks(testbed, scheme)
+    stable = Claim("stability limit", partial(scheme_step.stable, testbed, scheme), basic=True)
     invariant = Claim("invariant mean and variance", law.invariant, basic=True)
-    yield Claim("no hidden randomness", partial(scheme_step.repeatable, bench, scheme), basic=True)
-    yield Claim("compiled and interpreted agree", partial(scheme_step.compiles, bench, scheme), basic=True)
-    yield Claim("drift", partial(scheme_step.drifts_downhill, bench, scheme), basic=True)
-    yield Claim("cost", partial(scheme_step.costs, bench, scheme), basic=True)
-    yield Claim("offered gradients", partial(scheme_step.offers_gradients, bench, scheme))
-    yield Claim("law of merged noise", partial(merges, bench, scheme), basic=True)
+    yield Claim("no hidden randomness", partial(scheme_step.repeatable, testbed, scheme), basic=True)
+    yield Claim("compiled and interpreted agree", partial(scheme_step.compiles, testbed, scheme), basic=True)
+    yield Claim("drift", partial(scheme_step.drifts_downhill, testbed, scheme), basic=True)
+    yield Claim("cost", partial(scheme_step.costs, testbed, scheme), basic=True)
+    yield Claim("offered gradients", partial(scheme_step.offers_gradients, testbed, scheme))
+    yield Claim("law of merged noise", partial(merges, testbed, scheme), basic=True)
     # A wrong acceptance ratio also looks unstable, and an unstable step also looks like a wrong law.
     yield from (stable, invariant) if scheme.orders else (invariant, stable)
     yield Claim("order of the bias", law.order)
@@ -72,19 +72,19 @@ def _scheme_claims(bench: Bench, scheme: Scheme) -> Iterator[Claim]:
     yield Claim("tuned runs", tuned.accurate)
 
 
-def _method_claims(bench: Bench, method: Method) -> Iterator[Claim]:
-    runs = Runs(bench, method)
+def _method_claims(testbed: Testbed, method: Method) -> Iterator[Claim]:
+    runs = MethodChecks(testbed, method)
     yield Claim("no hidden randomness", runs.repeatable, basic=True)
     yield Claim("budget", runs.counted)
     yield Claim("mean and variance", runs.accurate)
 
 
-def _estimator_claims(bench: Bench, estimator: Estimator) -> Iterator[Claim]:
-    yield Claim("folds a path", partial(estimators.folds, bench, estimator), basic=True)
-    yield Claim("unbiased", partial(estimators.unbiased, bench, estimator), basic=True)
-    yield Claim("averages", partial(estimators.averages, bench, estimator))
+def _estimator_claims(testbed: Testbed, estimator: Estimator) -> Iterator[Claim]:
+    yield Claim("folds a path", partial(estimators.folds, testbed, estimator), basic=True)
+    yield Claim("unbiased", partial(estimators.unbiased, testbed, estimator), basic=True)
+    yield Claim("averages", partial(estimators.averages, testbed, estimator))
 
 
-def _online_claims(bench: Bench, method: Online) -> Iterator[Claim]:
-    yield Claim("no hidden randomness", partial(online.repeatable, bench, method), basic=True)
-    yield Claim("mean and sd", partial(online.tracks, bench, method))
+def _online_claims(testbed: Testbed, method: Online) -> Iterator[Claim]:
+    yield Claim("no hidden randomness", partial(online.repeatable, testbed, method), basic=True)
+    yield Claim("mean and sd", partial(online.tracks, testbed, method))

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, interpreted, mean_and_error, numbers
-from langbench.conformance.methods import Runs
+from langbench.conformance.methods import MethodChecks
+from langbench.conformance.testbed import Testbed, interpreted, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Skip
 from langbench.engine.adaptation import Schedule, adapt
 from langbench.engine.transitions import TransitionChain
@@ -18,29 +18,29 @@ _UNADJUSTED_BIAS = 0.02
 """What an unadjusted transition may be off by at a quarter of its tuned step: in sd, and as a share of a variance."""
 
 
-def transition_claims(bench: Bench, transition: Transition) -> Iterator[Claim]:
-    """In the order that lets each failure point at one cause."""
+def transition_claims(testbed: Testbed, transition: Transition) -> Iterator[Claim]:
+    """List the claims in an order that lets each failure point at one cause."""
     transition = transition.model_copy(update={"step": None, "warmup": None})
-    yield Claim("no hidden randomness", partial(_repeatable, bench, transition), basic=True)
-    yield Claim("compiled and interpreted agree", partial(_compiles, bench, transition), basic=True)
-    yield Claim("state", partial(_keeps_state, bench, transition), basic=True)
-    yield Claim("invariant mean and variance", partial(_invariant, bench, transition), basic=True)
-    yield Claim("tuned runs", Runs(bench, transition).accurate)
+    yield Claim("no hidden randomness", partial(_repeatable, testbed, transition), basic=True)
+    yield Claim("compiled and interpreted agree", partial(_compiles, testbed, transition), basic=True)
+    yield Claim("state", partial(_keeps_state, testbed, transition), basic=True)
+    yield Claim("invariant mean and variance", partial(_invariant, testbed, transition), basic=True)
+    yield Claim("tuned runs", MethodChecks(testbed, transition).accurate)
 
 
-def _chain(bench: Bench, transition: Transition, budget: float = 1e12, stream: int = 0) -> TransitionChain:
-    chain = TransitionChain(bench.skewed.metered(budget), transition, bench.truth.mean, bench.rng(stream))
+def _chain(testbed: Testbed, transition: Transition, budget: float = 1e12, stream: int = 0) -> TransitionChain:
+    chain = TransitionChain(testbed.skewed.metered(budget), transition, testbed.truth.mean, testbed.rng(stream))
     chain.step = 0.4
     return chain
 
 
-def _path(bench: Bench, transition: Transition) -> Array:
-    return np.vstack([taken.positions.copy() for taken in _chain(bench, transition).advance(np.inf, 12)])
+def _path(testbed: Testbed, transition: Transition) -> Array:
+    return np.vstack([taken.positions.copy() for taken in _chain(testbed, transition).advance(np.inf, 12)])
 
 
-def _repeatable(bench: Bench, transition: Transition) -> str:
+def _repeatable(testbed: Testbed, transition: Transition) -> str:
     """It is interpreted, so that an index out of range raises."""
-    if not np.array_equal(_path(bench, interpreted(transition)), _path(bench, interpreted(transition))):
+    if not np.array_equal(_path(testbed, interpreted(transition)), _path(testbed, interpreted(transition))):
         raise Fault(
             "a chain follows from its seed",
             "two chains from one seed took different paths",
@@ -49,21 +49,21 @@ def _repeatable(bench: Bench, transition: Transition) -> str:
     return "the same seed gives the same path"
 
 
-def _compiles(bench: Bench, transition: Transition) -> str:
+def _compiles(testbed: Testbed, transition: Transition) -> str:
     if not transition.compiled:
         raise Skip("it declares compiled = False")
-    gap = np.abs(_path(bench, transition) - _path(bench, interpreted(transition))).max()
+    gap = np.abs(_path(testbed, transition) - _path(testbed, interpreted(transition))).max()
     if not gap < 1e-6:
         raise Fault("the kernel means the same to numba", f"the paths differ by {gap:.2g}", "an integer overflows")
     return f"after 12 steps they differ by {gap:.1g}"
 
 
-def _keeps_state(bench: Bench, transition: Transition) -> str:
+def _keeps_state(testbed: Testbed, transition: Transition) -> str:
     for budget in (7, 30, 500):
-        chain = _chain(bench, transition, budget)
+        chain = _chain(testbed, transition, budget)
         for taken in chain.advance(np.inf):
             points = taken.positions[:-1]
-            potentials, gradients = bench.skewed.potentials(points), bench.skewed.gradients(points)
+            potentials, gradients = testbed.skewed.potentials(points), testbed.skewed.gradients(points)
             if not (np.allclose(potentials, taken.potentials) and np.allclose(gradients, taken.gradients)):
                 raise Fault(
                     "state.g and state.potential are those of state.x",
@@ -75,9 +75,9 @@ def _keeps_state(bench: Bench, transition: Transition) -> str:
     return "the gradient and the potential follow the position, and no step passes `state.most`"
 
 
-def _invariant(bench: Bench, transition: Transition) -> str:
+def _invariant(testbed: Testbed, transition: Transition) -> str:
     """An exact transition is exact at any step, and a wrong weight shows most where the energy's error is large."""
-    chain, truth = _chain(bench, transition, stream=1), bench.truth
+    chain, truth = _chain(testbed, transition, stream=1), testbed.truth
     length = 3e4 if transition.compiled else 400
     adapt(chain, Schedule(4 * length, 1, 1000), "diagonal")
     tuned, worst = chain.step, 0.0

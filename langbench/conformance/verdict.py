@@ -35,14 +35,14 @@ class Claim:
     test: Callable[[], str]
     """Returns what it measured, or raises Fault, Skip or Inconclusive."""
     basic: bool = False
-    """Later claims mean nothing if it fails, and would only bury its cause."""
+    """If this claim fails, the later ones are skipped: their failures would only hide the cause."""
 
 
 @dataclass(frozen=True)
 class Result:
     """The outcome of one check of one part.
 
-    Attributes
+    Parameters
     ----------
     part, check : str
         The part and the claim.

@@ -68,6 +68,7 @@ class LocationModel(Model):
 
     @property
     def separable(self) -> bool:
+        """True, since the coordinates of the noise are independent."""
         return True
 
     def shape(self) -> tuple[float, ...]:

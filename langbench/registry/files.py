@@ -23,7 +23,7 @@ from langbench.registry.imports import module_name, plugin_sources
 
 
 def plugin_paths(plugins: Iterable[str | os.PathLike[str]] | None) -> list[Path]:
-    """From an argument `plugins`, which may also be one file."""
+    """Read an argument `plugins`, which may be one file or several."""
     files = [plugins] if isinstance(plugins, str | os.PathLike) else plugins or ()
     return [Path(file).expanduser() for file in files]
 

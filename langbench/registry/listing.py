@@ -29,6 +29,7 @@ class Entry:
     plugin : str
         The plugin that provides it.
     """
+
     kind: str
     name: str
     parameters: dict[str, Any]

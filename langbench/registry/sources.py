@@ -21,13 +21,13 @@ _read: dict[Path, tuple[ModuleSpec | None, bytes]] = {}
 
 
 def source_digest(parts: Iterable[Part | type[Part]]) -> str:
-    """Covers the parts, those they wrap, their base classes, the helpers that these import, and the engine."""
+    """Hash the parts, those they wrap, their base classes, the helpers that these import, and the engine."""
     classes = {
         cls for part in parts for cls in ([part] if isinstance(part, type) else [type(inner) for inner in nested(part)])
     }
     sources = {"langbench": _core_digest().encode()}
     for cls in classes:
-        # A registered class may have no file, or one that was edited after its import: only its live code is sure.
+        # A registered class may have no file, or one edited after its import, so its live code is hashed.
         live = cls in registered() or not _has_source(cls.__module__)
         if live:
             from langbench.engine.fingerprint import fingerprint

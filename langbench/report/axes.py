@@ -18,7 +18,7 @@ Spec = dict[str, Any]
 VISIBLE = {"filter": "indexof(hidden, datum.number) < 0"}
 """The transform that drops the records of hidden series."""
 _TICKS = ((2, (1,)), (0.7, (1, 2, 5)), (0.35, (1, 1.2, 1.5, 2, 3, 4, 5, 6, 8)))
-"""For a logarithmic axis that spans over so many decades. A shorter one is nearly linear, and gets even ticks."""
+"""The ticks of a logarithmic axis that spans over so many decades. A shorter one gets even ticks."""
 _LABEL = {"type": "text", "fill": GREY, "fontSize": 10, "align": "left", "dx": 3}
 _OUTLINE = {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}
 
@@ -77,7 +77,7 @@ def _values(field: str, plots: Sequence[Plot]) -> list[float]:
 
 
 def margins(plot: Plot, frame: Frame, numbers: Mapping[str, int]) -> Iterator[Spec]:
-    """Unseen layers that give a logarithmic axis some length where a series has only one value on it."""
+    """Add invisible layers that give a logarithmic axis some length where a series has only one value on it."""
     for field, encoding in (("x", frame.x), ("y", frame.y)):
         values: dict[str, list[float]] = {}
         for record in plot.points + plot.marks:

@@ -36,7 +36,7 @@ CONFIG = {
 def page_specs(figure: Figure, drawn: Sequence[Plot], styles: Mapping[str, Style]) -> list[Spec]:
     """A specification for each panel. The page has its own legend, which sets the parameters `hidden` and `focus`."""
     return [
-        _whole(_panel(plot, drawn, figure, styles, _size(drawn, LARGE), legend=None))
+        _top_level(_panel(plot, drawn, figure, styles, _size(drawn, LARGE), legend=None))
         | {
             "title": _title(plot, styles, plot.title, NARROWEST),
             "description": plain(f"{figure.title}: {plot.title}. {figure.y.title} against {figure.x.title}."),
@@ -74,7 +74,7 @@ def file_spec(
     spec = {"concat": panels, "columns": columns, "resolve": {"scale": {"strokeDash": "independent"}}}
     if title:
         spec["title"] = {"text": wrapped(plain(figure.title), room, 7.5), "fontSize": 14, "frame": "bounds"}
-    return _whole(spec)
+    return _top_level(spec)
 
 
 def _legend(used: Mapping[str, Style], room: float) -> Spec:
@@ -95,7 +95,7 @@ def _legend(used: Mapping[str, Style], room: float) -> Spec:
 
 
 def used_styles(drawn: Sequence[Plot], styles: Mapping[str, Style]) -> dict[str, Style]:
-    """The looks of one figure. Where dashes tell a bound from its measurement, every measurement is solid."""
+    """Pick the styles of one figure. Where dashes tell a bound from its measurement, every measurement is solid."""
     names = set().union(*(plot.names for plot in drawn))
     paired = any(r["role"] in THEORY and styles[r["name"]].colour != GREY for plot in drawn for r in plot.points)
     return {
@@ -108,7 +108,7 @@ def _size(drawn: Sequence[Plot], crowded: tuple[int, int]) -> tuple[int, int]:
     return crowded if most > CROWDED else MEDIUM if len(drawn) == 1 and most > CROWDED / 2 else SMALL
 
 
-def _whole(spec: Spec) -> Spec:
+def _top_level(spec: Spec) -> Spec:
     return spec | {"params": [{"name": "hidden", "value": []}, {"name": "focus", "value": -1}], "config": CONFIG}
 
 
@@ -128,7 +128,7 @@ def _panel(
     y = position("y", figure.y, plot, drawn, prefix)
     frame = Frame(x, y, prefix)
 
-    def look(attribute: str, key: Spec | None = legend) -> Spec:
+    def encoding_of(attribute: str, key: Spec | None = legend) -> Spec:
         scale = {"domain": list(map(plain, shown)), "range": [getattr(style, attribute) for style in shown.values()]}
         return {"field": "name", "type": "nominal", "scale": scale, "legend": key}
 
@@ -143,19 +143,19 @@ def _panel(
             "data": {"values": values},
             "transform": [VISIBLE],
             "mark": mark,
-            "encoding": {"x": x, "y": y, "color": look("colour"), "opacity": dimmed} | encoding,
+            "encoding": {"x": x, "y": y, "color": encoding_of("colour"), "opacity": dimmed} | encoding,
         }
 
-    def having(*wanted: str) -> list[Record]:
+    def with_role(*wanted: str) -> list[Record]:
         return [record for record in plot.points if record["role"] in wanted]
 
     path = {"detail": {"field": "series"}, "order": {"field": "order", "type": "quantitative"}}
     span = {"y": y | {"field": "low"}, "y2": {"field": "high"}}
-    ranged = [r for r in having("measured", "points") if None not in (r["low"], r["high"]) and r["low"] < r["high"]]
+    ranged = [r for r in with_role("measured", "points") if None not in (r["low"], r["high"]) and r["low"] < r["high"]]
     sizes = Counter(record["series"] for record in plot.points)
     layers = [
         layer(
-            [r for r in ranged if r["role"] == "measured" and r["series"] not in plot.doubling_back],
+            [r for r in ranged if r["role"] == "measured" and r["series"] not in plot.non_monotone],
             {"type": "area"},
             0.07 if crowded else 0.15,
             detail=path["detail"],
@@ -163,19 +163,19 @@ def _panel(
         ),
         layer(ranged, {"type": "rule"}, 0.3 if crowded else 0.6, **span),
         layer(
-            having("measured"),
+            with_role("measured"),
             {"type": "line", "strokeWidth": 1.2 if crowded else 1.8},
             1,
             **path,
-            strokeDash=look("dash", None),
+            strokeDash=encoding_of("dash", None),
         ),
         *(
-            layer(having(role), {"type": "line", "strokeWidth": 1.4, "strokeDash": THEORY[role][0]}, 1, **path)
+            layer(with_role(role), {"type": "line", "strokeWidth": 1.4, "strokeDash": THEORY[role][0]}, 1, **path)
             for role in THEORY
         ),
         *(  # a line through one point would not show
             layer(
-                [record for record in having(role) if sizes[record["series"]] == 1],
+                [record for record in with_role(role) if sizes[record["series"]] == 1],
                 {"type": "rule", "strokeWidth": 1.4, "strokeDash": THEORY[role][0], "xOffset": -13, "x2Offset": 13},
                 x2={"field": "x"},
             )
@@ -184,7 +184,7 @@ def _panel(
     ]
     # A scale for the shapes would replace the legend's keys.
     symbol, shape = {"type": "point", "filled": True}, {"field": "shape", "type": "nominal", "scale": None}
-    layers.append(layer(having("measured", "points"), symbol | {"size": 45}, shape=shape))
+    layers.append(layer(with_role("measured", "points"), symbol | {"size": 45}, shape=shape))
     for label, (ring, _) in _rings(plot).items():
         records = [record for record in plot.marks if record["label"] == label and record["y"] is not None]
         layers.append(layer(records, {"type": "point", "shape": ring, "size": 190, "strokeWidth": 1.4}))

@@ -38,8 +38,8 @@ class Report:
     """Those of the findings' warnings that belong beside the verdict."""
     choice: str = ""
     """A sentence on which of the study's methods and problems were chosen."""
-    looks: Mapping[str, Style] = field(default_factory=dict)
-    """The looks that series have in the report of the whole study."""
+    known_styles: Mapping[str, Style] = field(default_factory=dict)
+    """The styles that series have in the report of the whole study."""
 
     @property
     def figures(self) -> list[Figure]:
@@ -47,7 +47,7 @@ class Report:
 
     @cached_property
     def styles(self) -> dict[str, Style]:
-        return {name: self.looks.get(name, style) for name, style in styles(self.figures).items()}
+        return {name: self.known_styles.get(name, style) for name, style in styles(self.figures).items()}
 
     @property
     def provisional(self) -> str:

@@ -61,7 +61,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def to_json(table: pd.DataFrame) -> str:
-    """Not by pandas, which rounds to 15 digits."""
+    """Write a list of objects. pandas' own writer would round to 15 digits."""
     return "[" + ",\n".join(json.dumps(strict(row)) for row in table.to_dict("records")) + "]\n"
 
 

@@ -41,14 +41,14 @@ FORMATS: Mapping[str, Callable[..., bytes]] = {
 
 
 @dataclass(frozen=True)
-class Order:
-    """What to write. It is checked whole before any file is touched."""
+class OutputRequest:
+    """The files to write. The whole request is checked before any file is touched."""
 
     report: Report
     path: Path
     """The page, or one figure, as its suffix says."""
     format: str | None
-    """Of the figures to write into a folder."""
+    """The format of the figures to write into a folder."""
     figures: list[Figure]
     width: float | None
     title: bool | None
@@ -56,8 +56,8 @@ class Order:
     @classmethod
     def checked(
         cls, report: Report, path: Path, format: str | None, name: str | None, width: str | None, title: bool | None
-    ) -> "Order":
-        """From the arguments of `Results.report`. Raises InputError."""
+    ) -> "OutputRequest":
+        """Build the request from the arguments of `Results.report`. Raises InputError."""
         if format is not None and format not in FORMATS:
             raise InputError(f"figures must be one of {', '.join(FORMATS)}, not {format!r}")
         single = (suffix := path.suffix.lower()[1:]) in FORMATS
@@ -75,12 +75,12 @@ class Order:
             raise InputError(
                 f"there is no figure {f'{shorten(name)} ' if name else ''}to draw. {nearest('', drawable)}"
             )
-        return cls(report, path, format, figures, points(width), title)
+        return cls(report, path, format, figures, width_in_points(width), title)
 
     def write(self, folder: Path) -> None:
         """Write `path` and, if a format was asked for, the figures into the folder."""
         if (suffix := self.path.suffix.lower()[1:]) in FORMATS:
-            drawn = (picture(each, self.report.styles, suffix, self.width, self.title) for each in self.figures)
+            drawn = (figure_bytes(each, self.report.styles, suffix, self.width, self.title) for each in self.figures)
             self.path.write_bytes(next(filter(None, drawn)))
         else:
             write_page(self.report, self.path)
@@ -88,7 +88,7 @@ class Order:
             write_figures(self.report, folder, self.format, self.figures, self.width, self.title)
 
 
-def points(width: str | None) -> float | None:
+def width_in_points(width: str | None) -> float | None:
     """A width such as "column" or "85mm", in points. Raises InputError."""
     if width is None:
         return None
@@ -100,12 +100,12 @@ def points(width: str | None) -> float | None:
     return length
 
 
-def picture(
-    figure: Figure, looks: Mapping[str, Style], format: str, width: float | None, title: bool | None
+def figure_bytes(
+    figure: Figure, styles: Mapping[str, Style], format: str, width: float | None, title: bool | None
 ) -> bytes | None:
     """The content of a figure's file, exactly `width` points wide; None where there is nothing to draw."""
     pixels = width and width / POINTS_PER_PIXEL
-    spec = file_spec(figure, looks, pixels, title)
+    spec = file_spec(figure, styles, pixels, title)
     if spec and pixels and (size := _SIZE.search(vl_convert.vegalite_to_svg(spec))):
         # Only drawing it shows how much room the labels take. The panels make up the difference.
         for panel in spec["concat"]:
@@ -126,7 +126,7 @@ def write_figures(
     written = []
     for figure in report.figures if figures is None else figures:
         path = folder / f"{figure.name}.{format}"
-        if content := picture(figure, report.styles, format, width, title):
+        if content := figure_bytes(figure, report.styles, format, width, title):
             path.write_bytes(content)
             written.append(path)
         else:

@@ -25,7 +25,7 @@ from langbench.report.style import Style
 from langbench.report.text import cell
 from langbench.wording import plain
 
-BEST_FEW = 6
+SHOWN_AT_FIRST = 6
 """How many methods a crowded page opens on."""
 
 
@@ -41,7 +41,7 @@ def write_page(report: Report, path: Path) -> None:
     sections = [
         (section.title, items)
         for section in report.findings.sections
-        if (items := [shown for item in section.items if (shown := _shown(item, report.styles))])
+        if (items := [shown for item in section.items if (shown := _drawable(item, report.styles))])
     ]
     families = _families(item for _, items in sections for item in items if isinstance(item, Drawing))
     choice = {"names": list(map(plain, report.styles)), "families": families, "hidden": _hidden(report, families)}
@@ -64,12 +64,12 @@ def notebook_html(report: Report) -> str:
     return _render("notebook.html", report=report, images=images)
 
 
-def _shown(item: str | Figure | Table, looks: Mapping[str, Style]) -> str | Drawing | Table | None:
+def _drawable(item: str | Figure | Table, styles: Mapping[str, Style]) -> str | Drawing | Table | None:
     if isinstance(item, Figure):
         drawn = plots(item)
-        used = used_styles(drawn, looks)
-        legend = [(number, name, used[name]) for number, name in enumerate(looks) if name in used]
-        specs = page_specs(item, drawn, {**looks, **used})
+        used = used_styles(drawn, styles)
+        legend = [(number, name, used[name]) for number, name in enumerate(styles) if name in used]
+        specs = page_specs(item, drawn, {**styles, **used})
         panels = [(plot.title, spec) for plot, spec in zip(drawn, specs, strict=True)]
         return Drawing(item, panels, legend) if legend else None
     return item if isinstance(item, str) or item.rows else None
@@ -90,7 +90,7 @@ def _hidden(report: Report, families: list[list[int]]) -> list[int]:
     numbers = {name: number for number, name in enumerate(report.styles)}
     hidden = []
     for family in families:
-        best = [numbers[name] for name in report.findings.best if numbers.get(name) in family][:BEST_FEW]
+        best = [numbers[name] for name in report.findings.best if numbers.get(name) in family][:SHOWN_AT_FIRST]
         if best and len(family) > CROWDED:
             hidden += [number for number in family if number not in best]
     return hidden
@@ -98,7 +98,7 @@ def _hidden(report: Report, families: list[list[int]]) -> list[int]:
 
 @cache
 def _libraries() -> str:
-    """Vega and its companions. Bundling them here would leave 127 MB in use, for a megabyte of text."""
+    """Bundle Vega's scripts in a child process: doing it here would keep 127 MB in use for a megabyte of text."""
     script = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
     return subprocess.check_output([sys.executable, "-P", "-c", script], encoding="utf-8")
 

@@ -34,9 +34,8 @@ class Plot:
         return {record["name"] for record in self.points + self.marks}
 
     @cached_property
-    def doubling_back(self) -> set[int]:
-        """The series whose x both rises and falls, as noisy times may. A band, filled from left to right, would
-        not follow their line."""
+    def non_monotone(self) -> set[int]:
+        """The series whose x both rises and falls, as noisy times may. A band could not follow their line."""
         moves = {(a["series"], a["x"] < b["x"]) for a, b in pairwise(self.points) if a["series"] == b["series"]}
         return {series for series, rises in moves if (series, not rises) in moves}
 
@@ -63,31 +62,31 @@ def _plot(panel: Panel, x: Axis, y: Axis) -> Plot:
 def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Record]:
     lows, highs = (series.y if ends is None else ends for ends in (series.low, series.high))
     for order, (across, up, low, high) in enumerate(zip(series.x, series.y, lows, highs, strict=True)):
-        if _shown(across, x) is None or (value := _shown(up, y)) is None:
+        if _plottable(across, x) is None or (value := _plottable(up, y)) is None:
             continue
         record = {"name": series.name, "series": index, "order": order, "role": series.role, "x": float(across)}
         # On a log axis an interval that reaches zero has no lower end: it is drawn a decade down.
-        floor = value / 10 if y.log and low is not None and low <= 0 else _shown(low, y)
-        tip = _lines({y.title: value})
+        floor = value / 10 if y.log and low is not None and low <= 0 else _plottable(low, y)
+        tip = _tooltip_lines({y.title: value})
         if low is not None and high is not None and low < high:
             tip.append(["95% interval", " to ".join(cell(float(end), TOOLTIP_DIGITS) for end in (low, high))])
-        tip += _lines({x.title: float(across), **(series.details[order] if series.details else {})})
-        yield record | {"y": value, "low": floor, "high": _shown(high, y), "tip": tip}
+        tip += _tooltip_lines({x.title: float(across), **(series.details[order] if series.details else {})})
+        yield record | {"y": value, "low": floor, "high": _plottable(high, y), "tip": tip}
 
 
 def _mark(name: str, mark: Mark, points: Sequence[Record], x: Axis, y: Axis) -> Record | None:
     """A mark on one of these points shares that point's tooltip, and adds its label to it."""
-    across, up = _shown(mark.x, x), _shown(mark.y, y)
+    across, up = _plottable(mark.x, x), _plottable(mark.y, y)
     if across is None or (up is None and mark.y is not None):
         return None
     under = (point["tip"] for point in points if (point["x"], point["y"]) == (across, up))
-    tip = next(under, None) or _lines({y.title: up, x.title: across})
-    tip += [*_lines(mark.details), ["note", plain(mark.label)]]
+    tip = next(under, None) or _tooltip_lines({y.title: up, x.title: across})
+    tip += [*_tooltip_lines(mark.details), ["note", plain(mark.label)]]
     return {"name": name, "label": plain(mark.label), "x": across, "y": up, "tip": tip}
 
 
 def _rule(rule: Rule, axis: Axis, records: Sequence[Record]) -> list[Record]:
-    if (value := _shown(rule.value, axis)) is None:
+    if (value := _plottable(rule.value, axis)) is None:
         return []
     if axis.log and rule.reach < math.inf:
         records = [record for record in records if 1 / rule.reach <= (record[rule.axis] or 0) / value <= rule.reach]
@@ -95,9 +94,9 @@ def _rule(rule: Rule, axis: Axis, records: Sequence[Record]) -> list[Record]:
     return [{"name": name, "label": plain(rule.label), rule.axis: value} for name in names]
 
 
-def _lines(values: Mapping[str, object]) -> list[list[str]]:
+def _tooltip_lines(values: Mapping[str, object]) -> list[list[str]]:
     return [[plain(key), text] for key, value in values.items() if (text := cell(value, TOOLTIP_DIGITS))]
 
 
-def _shown(value: float | None, axis: Axis) -> float | None:
+def _plottable(value: float | None, axis: Axis) -> float | None:
     return float(value) if value is not None and math.isfinite(value) and (value > 0 or not axis.log) else None

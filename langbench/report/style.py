@@ -1,4 +1,4 @@
-"""How series look. A name keeps its look in every figure of a report."""
+"""The colours, symbols and dashes of series. A name keeps its style in every figure of a report."""
 
 from __future__ import annotations
 
@@ -29,12 +29,12 @@ SHAPES = (
     "M-1.1,-1L0,-.15L1.1,-1V1L0,.15L-1.1,1Z",
     "M0,-1.5L.37,-.5L1.43,-.46L.6,.2L.88,1.21L0,.63L-.88,1.21L-.6,.2L-1.43,-.46L-.37,-.5Z",
 )
-"""Their number shares no factor with that of the colours, so that 153 series pass before a pair comes round again.
+"""The symbols. Their number is coprime with that of the colours, so 153 series get distinct pairs.
 
 Each outline runs clockwise, or it would leave a hole where `Style.key` lays it over a line.
 """
 DASHES = ((1, 0), (9, 3), (8, 2, 2, 2), (3, 2))
-"""Each serves eight series in turn. With the shapes, they tell the series apart in grey."""
+"""Each dash pattern serves eight series in turn. With the symbols, they tell the series apart in grey."""
 GREY = "#6b6b6b"
 _KEY_PIXELS = 33
 
@@ -55,7 +55,7 @@ class Style:
 
 
 def styles(figures: Iterable[Figure]) -> dict[str, Style]:
-    """Each name's look, by order of first appearance. A name that only labels bounds or expected values is grey."""
+    """Give each name a style, by order of first appearance. A name that only labels theory's values is grey."""
     series = [each for figure in figures for panel in figure.panels for each in panel.series if each.role != "guide"]
     measured = dict.fromkeys(each.name for each in series if each.role in ("measured", "points"))
     theory = {each.name: Style(GREY, "M-1.2,-.2H1.2V.2H-1.2Z", DASHES[0]) for each in series}

@@ -91,7 +91,7 @@ def _draw(table: Table, console: Console) -> None:
 
 
 def _widths(columns: Sequence[Sequence[str]], room: int) -> list[int] | None:
-    """Each column gets its longest word; then, the least needy first, what it takes not to wrap."""
+    """Give each column room for its longest word, then widen first the columns that need least to avoid wrapping."""
     full = [max(map(cell_len, column)) for column in columns]
     widths = [max((cell_len(word) for text in column for word in text.split()), default=0) for column in columns]
     if sum(widths) > room:

@@ -21,7 +21,7 @@ def wrapped(text: str, pixels: float, letter: float = 6.0) -> list[str]:
 
 
 def strict(value: Any) -> Any:
-    """In Python's own types, with None for a number that is not finite, as JSON has none."""
+    """Convert to Python's own types, with None for a number that is not finite, since JSON has no such numbers."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):

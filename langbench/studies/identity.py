@@ -35,12 +35,12 @@ def case_digest(seed: int, problem: str, case: Case) -> str:
 
 
 def run_stream(case: str, replicate: int) -> np.random.Generator:
-    """For one replicate of the case with this digest."""
+    """Return the random stream of one replicate of the case with this digest."""
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(int(case, 16), spawn_key=(replicate,))))
 
 
 def data_stream(seed: int, problem: Problem, dataset: int) -> np.random.Generator:
-    """Shared by every method and prior, and by a model and its approximations."""
+    """Return the stream that simulates a data set. All methods and priors share it, as do a model's approximations."""
     return run_stream(digest(["data", seed, str(problem.model.exact), problem.n, problem.p, problem.theta]), dataset)
 
 
@@ -49,7 +49,7 @@ def digest(value: Any) -> str:
 
 
 def _canonical(value: Any) -> Any:
-    """1000, 1e3 and NumPy's forms of them are one value."""
+    """Normalise a value, so that 1000, 1e3 and NumPy's forms of them hash alike."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

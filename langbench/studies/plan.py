@@ -36,11 +36,11 @@ class Job:
 
     case: Case
     problem: str
-    """Of its model, prior and data."""
+    """The digest of its model, prior and data."""
     stream: str
-    """Of its parameters and data, which fix its random numbers."""
+    """The digest of its parameters and data, which fixes its random numbers."""
     key: str
-    """Of those and of the source that it runs: a stored run is reused under this key."""
+    """The digest of those and of the source that it runs. A stored run is reused under this key."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Plan:
     timeout: float | None
     jobs: tuple[Job, ...]
     classes: tuple[type[Part], ...]
-    """Of every part in use."""
+    """The classes of all the parts in use."""
     data: Mapping[str, Any]
     notes: Mapping[str, str]
     """For each line that says which rows and columns of a user's data are used, their digest."""

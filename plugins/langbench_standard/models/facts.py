@@ -9,7 +9,7 @@ from langbench.plugin import LocationModel, NoiseFacts
 
 
 def independent(p: int, scale: float, mean: float, variance: float, information: float, poincare: float) -> NoiseFacts:
-    """From the constants of one coordinate at scale 1."""
+    """Build the facts from the constants of one coordinate at scale 1."""
     identity = np.eye(p)
     return NoiseFacts(
         mean * scale, variance * scale**2 * identity, information / scale**2 * identity, poincare * scale**2
@@ -17,7 +17,7 @@ def independent(p: int, scale: float, mean: float, variance: float, information:
 
 
 def integrated(model: LocationModel, p: int) -> NoiseFacts:
-    """For symmetric noise, by quadrature and from the spectrum of the diffusion's generator on a grid."""
+    """Compute the facts of symmetric noise, by quadrature and from the generator's spectrum on a grid."""
     from scipy.integrate import quad
     from scipy.linalg import eigvalsh_tridiagonal
 

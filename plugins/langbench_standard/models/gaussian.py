@@ -10,9 +10,9 @@ from langbench.plugin import Array, Kernels, Model, NoiseFacts, Positive
 
 class _Data(NamedTuple):
     diagonal: Array
-    """Of the noise's precision, which is tridiagonal."""
-    beside: Array
-    """Its off-diagonal; empty without correlation."""
+    """The diagonal of the noise's precision, which is tridiagonal."""
+    off_diagonal: Array
+    """It is empty without correlation."""
     centre: Array
     residual: Array
     """The precision times the sum of X - centre: what rounding leaves of the sample mean."""
@@ -33,7 +33,7 @@ class Gaussian(Model):
         return self.rho == 0
 
     def kernels(self) -> Kernels:
-        return Kernels(_value, _slope, hessian=_curvature, add_term=_add_term)
+        return Kernels(_potential, _gradient, hessian=_hessian, add_term=_add_term)
 
     def guess(self, data: Array) -> Array:
         return data.mean(axis=0)
@@ -42,8 +42,8 @@ class Gaussian(Model):
         (n, p), centre = data.shape, self.guess(data)
         sds, neighbours = self._sds(p), np.minimum(np.arange(p), 1) + np.minimum(np.arange(p), 1)[::-1]
         diagonal = (1 + (neighbours - 1) * self.rho**2) / ((1 - self.rho**2) * sds**2)
-        beside = -self.rho / ((1 - self.rho**2) * sds[1:] * sds[:-1]) if self.rho else np.empty(0)
-        prepared = _Data(diagonal, beside, centre, np.zeros(p), n)
+        off_diagonal = -self.rho / ((1 - self.rho**2) * sds[1:] * sds[:-1]) if self.rho else np.empty(0)
+        prepared = _Data(diagonal, off_diagonal, centre, np.zeros(p), n)
         _add_term((data - centre).sum(axis=0), prepared, np.zeros(p), 1.0, prepared.residual)
         return prepared
 
@@ -59,7 +59,7 @@ class Gaussian(Model):
 
     def quadratic(self, data: Array) -> tuple[Array, Array, Array]:
         prepared, p = self.prepare(data), data.shape[1]
-        _curvature(prepared.centre, prepared, precision := np.empty(p if self.separable else p * p))
+        _hessian(prepared.centre, prepared, precision := np.empty(p if self.separable else p * p))
         return precision if self.separable else precision.reshape(p, p), prepared.centre, prepared.residual
 
     def noise_facts(self, p: int) -> NoiseFacts:
@@ -76,33 +76,33 @@ class Gaussian(Model):
 def _add_term(theta: Array, data: _Data, row: Array, weight: float, out: Array) -> None:
     for j in range(theta.size):
         out[j] += weight * data.diagonal[j] * (theta[j] - row[j])
-    for j in range(data.beside.size):
-        out[j] += weight * data.beside[j] * (theta[j + 1] - row[j + 1])
-    for j in range(data.beside.size):
-        out[j + 1] += weight * data.beside[j] * (theta[j] - row[j])
+    for j in range(data.off_diagonal.size):
+        out[j] += weight * data.off_diagonal[j] * (theta[j + 1] - row[j + 1])
+    for j in range(data.off_diagonal.size):
+        out[j + 1] += weight * data.off_diagonal[j] * (theta[j] - row[j])
 
 
-def _slope(theta: Array, data: _Data, out: Array) -> None:
+def _gradient(theta: Array, data: _Data, out: Array) -> None:
     for j in range(theta.size):
         out[j] = -data.residual[j]
     _add_term(theta, data, data.centre, float(data.n), out)
 
 
-def _value(theta: Array, data: _Data) -> float:
+def _potential(theta: Array, data: _Data) -> float:
     total = 0.0
     for j in range(theta.size):
         offset = theta[j] - data.centre[j]
         total += offset * (data.n * data.diagonal[j] * offset / 2 - data.residual[j])
-    for j in range(data.beside.size):
-        total += data.n * data.beside[j] * (theta[j] - data.centre[j]) * (theta[j + 1] - data.centre[j + 1])
+    for j in range(data.off_diagonal.size):
+        total += data.n * data.off_diagonal[j] * (theta[j] - data.centre[j]) * (theta[j + 1] - data.centre[j + 1])
     return total
 
 
-def _curvature(theta: Array, data: _Data, out: Array) -> None:
+def _hessian(theta: Array, data: _Data, out: Array) -> None:
     p = theta.size
     stride = 1 if out.size == p else p + 1
     out[:] = 0.0
     for j in range(p):
         out[j * stride] = data.n * data.diagonal[j]
-    for j in range(data.beside.size):
-        out[j * stride + 1] = out[j * stride + p] = data.n * data.beside[j]
+    for j in range(data.off_diagonal.size):
+        out[j * stride + 1] = out[j * stride + p] = data.n * data.off_diagonal[j]

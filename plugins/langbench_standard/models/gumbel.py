@@ -31,7 +31,7 @@ class Gumbel(LocationModel):
         return np.log(np.exp((centre[:, None] - columns) / self.scale).mean(axis=1))
 
     def kernels(self) -> Kernels:
-        return replace(super().kernels(), potential=_value, gradient=_slope, hessian=_curvature)
+        return replace(super().kernels(), potential=_potential, gradient=_gradient, hessian=_hessian)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, int]) -> Array:
         return rng.gumbel(size=size)
@@ -41,22 +41,22 @@ class Gumbel(LocationModel):
 
 
 def _log_mean(theta: Array, data: LocationData, j: int) -> float:
-    """Of exp(-z) over the observations."""
+    """Return the log of the mean of exp(-z) over the observations."""
     return (theta[j] - data.centre[j]) * data.inverse_scale + data.extra[j]
 
 
-def _value(theta: Array, data: LocationData) -> float:
+def _potential(theta: Array, data: LocationData) -> float:
     total = 0.0
     for j in range(theta.size):
         total += exp(_log_mean(theta, data, j)) - _log_mean(theta, data, j)
     return data.columns.shape[1] * total
 
 
-def _slope(theta: Array, data: LocationData, out: Array) -> None:
+def _gradient(theta: Array, data: LocationData, out: Array) -> None:
     for j in range(theta.size):
         out[j] = data.columns.shape[1] * data.inverse_scale * (exp(_log_mean(theta, data, j)) - 1)
 
 
-def _curvature(theta: Array, data: LocationData, out: Array) -> None:
+def _hessian(theta: Array, data: LocationData, out: Array) -> None:
     for j in range(theta.size):
         out[j] = data.columns.shape[1] * data.inverse_scale**2 * exp(_log_mean(theta, data, j))

@@ -25,7 +25,7 @@ class Radial(Model):
     scale: Positive = 1.0
 
     def kernels(self) -> Kernels:
-        return Kernels(_value, _slope, hessian=_curvature, add_term=_add_term)
+        return Kernels(_potential, _gradient, hessian=_hessian, add_term=_add_term)
 
     def guess(self, data: Array) -> Array:
         return np.quantile(data, 0.5, axis=0, method="lower")
@@ -70,7 +70,7 @@ def _inverse_radii(theta: Array, data: _Data) -> Array:
     return work
 
 
-def _value(theta: Array, data: _Data) -> float:
+def _potential(theta: Array, data: _Data) -> float:
     # U - U_centre = (U^2 - U_centre^2) / (U + U_centre), which an outlier cannot swamp.
     weights, total = _inverse_radii(theta, data), 0.0
     for i in range(weights.size):
@@ -83,7 +83,7 @@ def _value(theta: Array, data: _Data) -> float:
     return total * data.inverse_scale**2
 
 
-def _slope(theta: Array, data: _Data, out: Array) -> None:
+def _gradient(theta: Array, data: _Data, out: Array) -> None:
     weights = _inverse_radii(theta, data)
     for j in range(theta.size):
         t, total = theta[j], 0.0
@@ -92,7 +92,7 @@ def _slope(theta: Array, data: _Data, out: Array) -> None:
         out[j] = total * data.inverse_scale**2
 
 
-def _curvature(theta: Array, data: _Data, out: Array) -> None:
+def _hessian(theta: Array, data: _Data, out: Array) -> None:
     weights, p, precision = _inverse_radii(theta, data), theta.size, data.inverse_scale**2
     for j in range(p):
         for k in range(j + 1):

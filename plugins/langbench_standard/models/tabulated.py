@@ -14,7 +14,7 @@ from langbench_standard.priors.product import Flat
 _SPAN = 10.0
 """The table covers the mode plus and minus this many sd."""
 _TOLERANCE = 1e-12
-"""Of the gradient's largest size on the table."""
+"""The error allowed, as a share of the gradient's largest size on the table."""
 _DEGREES = (16, 32, 64, 128, 256)
 _CHECKS = np.array([-0.83, 0.11, 0.57])
 
@@ -97,14 +97,14 @@ class Tabulated(Model):
         padding = ((0, 0), (0, -posterior.p % WIDTH))
         slopes, values, work = (np.pad(rows, padding) for rows in (slopes, values, np.zeros((1, posterior.p))))
         table = _Table(posterior.prepared, mode, 1 / radius, slopes, values, likelihood.potential(mode), work[0])
-        return posterior.with_model(_Reader(model=self.model), table)
+        return posterior.with_model(_BuiltTable(model=self.model), table)
 
 
-class _Reader(Tabulated):
+class _BuiltTable(Tabulated):
     """The model once its table is built."""
 
     def kernels(self) -> Kernels:
-        return _reading(self.model.kernels())
+        return _table_kernels(self.model.kernels())
 
 
 def _fit(likelihood: Posterior, centre: Array, radius: Array) -> Array | None:
@@ -145,7 +145,7 @@ def _evaluate(theta: Array, table: _Table, series: Array) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _reading(exact: Kernels) -> Kernels:
+def _table_kernels(exact: Kernels) -> Kernels:
     exact_value, exact_slope = exact.potential, exact.gradient
 
     def value(theta: Array, table: _Table) -> float:

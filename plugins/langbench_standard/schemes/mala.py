@@ -25,7 +25,7 @@ class Mala(Scheme):
         return WithUniforms()
 
     def natural_step(self, run: Run) -> float:
-        """What gives a Gaussian of many dimensions the best acceptance rate, 0.574."""
+        """Return the step that gives a Gaussian of many dimensions the best acceptance rate, 0.574."""
         curvatures = run.geometry.curvatures * run.geometry.steepening
         return 1.36 / (run.geometry.fastest * float(((curvatures / run.geometry.fastest) ** 3).sum()) ** (1 / 3))
 

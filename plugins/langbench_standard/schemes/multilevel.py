@@ -21,7 +21,7 @@ class _Pilot(NamedTuple):
     decay: float
     """How many times smaller each correction's variance is than the one before."""
     bias: float
-    """Of the coarsest chain."""
+    """The bias of the coarsest chain."""
     end: Array
     set_up: float
     """The gradients that starting a group of chains costs."""
@@ -37,7 +37,7 @@ class Multilevel(Coupled):
     deepest: ClassVar[int] = 12
 
     def weights(self, scheme: Scheme, depth: int) -> tuple[float, ...]:
-        """On the averages at h, h / 2, ..., h / 2^depth."""
+        """Return the weights of the averages at h, h / 2, ..., h / 2^depth."""
         return (0.0,) * depth + (1.0,)
 
     def run(self, run: Run) -> Outcome:
@@ -117,9 +117,9 @@ def _pilot(run: Run, scheme: Scheme, step: float, relaxation: float) -> _Pilot:
 
 
 def _level(run: Run, level: int, chains: Chains, kept: int, weight: float, term: Array) -> Level:
-    aimed, fine = run.aim(term), 2 if level else 1
-    variance = float(aimed.var(axis=0, ddof=1).sum()) * kept * chains.step / len(term)
-    mean, cost = math.hypot(*aimed.mean(axis=0)), chains.cost / chains.step
+    statistic, fine = run.aim(term), 2 if level else 1
+    variance = float(statistic.var(axis=0, ddof=1).sum()) * kept * chains.step / len(term)
+    mean, cost = math.hypot(*statistic.mean(axis=0)), chains.cost / chains.step
     return Level(
         level, chains.step / fine, chains.steps * fine, weight, mean, variance, cost, chains.cost * chains.steps
     )

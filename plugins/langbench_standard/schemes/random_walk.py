@@ -20,7 +20,7 @@ class RandomWalk(Scheme):
         return WithUniforms()
 
     def natural_step(self, run: Run) -> float:
-        """What gives a Gaussian of many dimensions the best acceptance rate, 0.234."""
+        """Return the step that gives a Gaussian of many dimensions the best acceptance rate, 0.234."""
         return 2.38 / math.sqrt(run.geometry.curvatures.sum())
 
     def relaxation_steps(self, run: Run, step: float, count: float = 1.0) -> float:

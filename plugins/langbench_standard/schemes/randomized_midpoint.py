@@ -21,7 +21,7 @@ class MidpointNoise(Noise):
         return normals
 
     def merge(self, first: Array, second: Array, step: float, rng: np.random.Generator) -> Array:
-        # A fair coin says which fine step lends the coarse one its midpoint.
+        # A fair coin picks the fine step whose midpoint the coarse step uses.
         p, early = first.shape[1] // 2, rng.random((len(first), 1)) < 0.5
         middle = np.where(early, first[:, :p], first[:, p:-1] + second[:, :p]) * math.sqrt(0.5)
         end = (first[:, p:-1] + second[:, p:-1]) * math.sqrt(0.5)

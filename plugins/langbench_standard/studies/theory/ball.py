@@ -32,12 +32,12 @@ class Balls:
         return -self._u(x / self._scale) - self._normaliser
 
     def small_cost(self, radius: float) -> float:
-        """Its limit for a small ball: the volume times the density at the centre."""
+        """Return the limit of `cost` for a small ball, from the volume times the density at the centre."""
         volume = self._p * math.log(math.sqrt(math.pi) * radius) - math.lgamma(self._p / 2 + 1)
         return -volume - float(self._counts @ self._log_density(self._offsets))
 
     def _cost(self, radius: float) -> Interval:
-        """By importance sampling from the prior, tilted by exp(-tilt |x|^2) until half of it is in the ball."""
+        """Estimate the cost by importance sampling from the prior, tilted until about half of it is in the ball."""
         from scipy.optimize import brentq
         from scipy.special import softmax
 
@@ -61,7 +61,7 @@ class Balls:
         return Interval(*(-log_mass - math.log(max(end, 1e-300)) for end in (share.value, share.high, share.low)))
 
     def radius(self, rate: float) -> Interval:
-        """Where the cost equals rate r^2."""
+        """Find the radius r at which the cost equals rate r^2."""
         from scipy.optimize import brentq
 
         def root(end: str) -> float:

@@ -46,7 +46,7 @@ class Theory(StudyKind):
     @classmethod
     @abstractmethod
     def claims(cls, done: Mapping[str, pd.DataFrame]) -> Iterable[Claim]:
-        """From one problem's successful rows, by task. A task without any is missing."""
+        """Derive the claims from one problem's successful rows, by task. A task with no such rows is absent."""
 
     @classmethod
     def tables(cls, rows: pd.DataFrame) -> Mapping[str, pd.DataFrame]:
@@ -90,7 +90,7 @@ def _powers(summary: pd.DataFrame, keys: list[str]) -> Iterator[dict[str, Any]]:
 
 
 def datasets(study: Study, problem: Problem) -> range:
-    """For a mean over data sets: the problem's `datasets`, or else the study's `replicates`."""
+    """Choose the data sets to average over: the problem's `datasets`, or else the study's `replicates`."""
     return range(1 if problem.theta is None else problem.datasets if problem.datasets > 1 else study.replicates)
 
 
@@ -99,7 +99,7 @@ def skipped(task: str, problem: Problem, reason: str) -> Case:
     return Case(task, problem, misfit=reason)
 
 
-def computed(value: float, error: float = 0.0) -> Interval:
+def deterministic(value: float, error: float = 0.0) -> Interval:
     """A value without sampling noise."""
     return Interval(value, value - error, value + error)
 

@@ -18,11 +18,11 @@ def facts(problem: Problem) -> NoiseFacts:
 
 @lru_cache(maxsize=256)
 def accuracy(problem: Problem) -> float:
-    """eps_n = sqrt(p C_U log n / n)"""
+    """Return the statistical accuracy, eps_n = sqrt(p C_U log n / n)."""
     return statistical_accuracy(problem) or math.nan
 
 
-def without_accuracy(problem: Problem) -> str | None:
+def why_no_accuracy(problem: Problem) -> str | None:
     """Why the problem has no statistical accuracy; None if it has."""
     if facts(problem).poincare is None:
         return f"the statistical accuracy needs the noise's Poincaré constant, which {problem.model} does not declare."
@@ -30,7 +30,7 @@ def without_accuracy(problem: Problem) -> str | None:
 
 
 def curvature_bounds(posterior: Posterior) -> tuple[float, float]:
-    """m_W and L_W"""
+    """Return m_W and L_W, the declared bounds on the curvature of the posterior's potential."""
     model, prior = posterior.model.exact.curvature_bounds(posterior.data), posterior.prior.bounds()
     scale = posterior.prior.placement(posterior.p)[1]
     return model[0] + prior[0] / np.max(scale) ** 2, model[1] + prior[1] / np.min(scale) ** 2
@@ -52,7 +52,7 @@ def normal_limit(problem: Problem) -> tuple[Array, float]:
 
 
 def isotropic(matrix: Array | None) -> float:
-    """c, if the matrix is c times the identity."""
+    """Return c if the matrix is c times the identity, and otherwise NaN."""
     if matrix is None or not np.allclose(matrix / matrix[0, 0], np.eye(len(matrix))):
         return math.nan
     return float(matrix[0, 0])

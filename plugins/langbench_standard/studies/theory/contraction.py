@@ -26,7 +26,7 @@ from langbench.plugin import (
 from langbench_standard.studies.theory import separation
 from langbench_standard.studies.theory.ball import Balls
 from langbench_standard.studies.theory.claims import NEEDS_TRUTH, Claim, Theory, datasets, skipped, stacked
-from langbench_standard.studies.theory.constants import accuracy, facts, isotropic, without_accuracy
+from langbench_standard.studies.theory.constants import accuracy, facts, isotropic, why_no_accuracy
 from langbench_standard.studies.theory.contraction_page import findings
 from langbench_standard.studies.theory.draws import posterior_draws
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _RADII = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6])
 _BALLS = np.array([0.125, 0.25, 0.5, 1])
-"""Both in units of the statistical accuracy."""
+"""These radii and those above are in units of the statistical accuracy."""
 _BATCH_VALUES = 2_000_000
 
 
@@ -62,7 +62,7 @@ class Contraction(Theory):
                 yield from self._cases(study, problem)
 
     def _cases(self, study: Study, problem: Problem) -> Iterator[Case]:
-        noise, unknown = facts(problem), without_accuracy(problem)
+        noise, unknown = facts(problem), why_no_accuracy(problem)
         radii = {"radii": sorted(set(self.radii)) or (_RADII * accuracy(problem)).tolist()}
         shifts = {"shifts": sorted(set(self.shifts))}
         batches = min(self.simulations, math.ceil(self.simulations * problem.n * problem.p / _BATCH_VALUES))
@@ -167,7 +167,7 @@ def _test_claims(rows: pd.DataFrame) -> Iterator[Claim]:
 
 
 def _mean_probability(values: Array) -> Interval:
-    """Where a handful of data sets carry the whole mean, rarer ones could carry more: the interval is a binomial's."""
+    """Estimate a mean probability. If a few data sets dominate it, unseen ones might too: use a binomial interval."""
     if values.sum() ** 2 > 10 * (values @ values):
         mean = mean_square_interval(values)
         return Interval(mean.value, mean.low, min(mean.high, 1))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from langbench.plugin import Axis, Figure, Findings, Section
 from langbench_standard.studies.theory.constants import ACCURACY
-from langbench_standard.studies.theory.display import along, figure, only
+from langbench_standard.studies.theory.display import along, figure, rows_of
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
@@ -53,11 +53,11 @@ def findings(summary: pd.DataFrame, rates: pd.DataFrame) -> Findings:
     visible = summary.assign(**{key: summary[key].where(summary[key] > 1e-5) for key in ("bound", "expected")})
 
     def over_radius(quantity: str, title: str, y: str, caption: str) -> Figure:
-        points, name = only(visible, quantity), quantity.lower().replace("_", "-")
+        points, name = rows_of(visible, quantity), quantity.lower().replace("_", "-")
         return figure(name, title, points, radius, Axis(y, log=True), caption, panel="{family}, n={n}")
 
     def over_n(quantity: str, title: str, y: str, caption: str) -> Figure:
-        points = along(only(summary, quantity), "n")
+        points = along(rows_of(summary, quantity), "n")
         return figure(quantity.replace("_", "-"), title, points, n, Axis(y, log=True), caption)
 
     tests = "Dashed: 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U)). Dotted: the normal limit. Zero counts are left out."

@@ -25,7 +25,7 @@ class FromGaussian(Theory):
     """By default, multiples of the relaxation time."""
 
     def start(self) -> dict[str, object]:
-        """As a case's settings."""
+        """Return the start and the times as a case's settings."""
         return {"start_mean": self.start_mean, "start_sd": self.start_sd, "times": sorted(set(self.times))}
 
 
@@ -39,8 +39,8 @@ def gaussian_start(run: Run, mean: Vector | None, sd: float | None) -> tuple[Arr
     return np.full(run.p, run.mode + 4 * side * sds if mean is None else mean), np.full(run.p, sd or sds / 3)
 
 
-def free_run(posterior: Posterior, rng: np.random.Generator) -> Run:
-    """On the exact model and without a budget: these kinds study the diffusion, not what a method pays for it."""
+def unmetered_run(posterior: Posterior, rng: np.random.Generator) -> Run:
+    """Make a run on the exact model, with no budget: these kinds study the diffusion, not what a method pays."""
     return Run(posterior.metered().with_model(posterior.model.exact), rng, Cesaro())
 
 
@@ -53,7 +53,7 @@ def support(marginal: Marginal) -> tuple[float, float]:
 
 
 def jump_rates(potential: Array, spacing: float) -> tuple[Array, Array]:
-    """To the right and to the left across each gap. Scharfetter and Gummel's keep the drift right at any slope."""
+    """Return the rates to the right and left across each gap. Scharfetter and Gummel's are right at any slope."""
     from scipy.special import exprel
 
     rises = np.diff(potential)
@@ -71,7 +71,7 @@ class Spectrum:
 
     nodes: Array
     root: Array
-    """Of the posterior's probabilities."""
+    """The square roots of the posterior's probabilities."""
     rates: Array
     modes: Array
 
@@ -88,7 +88,7 @@ class Spectrum:
         return cls(marginal.mode + marginal.width * z, root, rates, modes)
 
     def weights(self, mean: float, sd: float) -> Array:
-        """Of a Gaussian start. J_0, its chi-squared distance, is the sum of the squares of all but the first."""
+        """Expand a Gaussian start in the modes. The squares of all weights but the first add up to J_0."""
         spacing = self.nodes[1] - self.nodes[0]
         if sd < spacing:
             raise Unfit(f"the start is narrower than the grid. Use a `start_sd` of at least {1.1 * spacing:.2g}.")

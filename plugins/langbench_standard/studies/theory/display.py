@@ -81,7 +81,7 @@ def _split(points: pd.DataFrame, template: str) -> Iterable[tuple[str, pd.DataFr
     return ((str(label), part) for label, part in labels.groupby("label", sort=False))
 
 
-def only(summary: pd.DataFrame, *quantities: str) -> pd.DataFrame:
+def rows_of(summary: pd.DataFrame, *quantities: str) -> pd.DataFrame:
     return summary[summary["quantity"].isin(quantities)]
 
 

@@ -22,7 +22,7 @@ class _Recorder(Cesaro):
 
 
 def posterior_mean(posterior: Posterior, rng: np.random.Generator) -> tuple[Array, float]:
-    """With its squared error. Where the reference would take seconds, the mean of two chains of MALA."""
+    """Return the mean and its squared error. Where a reference would take seconds, use two chains of MALA."""
     least, greatest = posterior.prior.bounds()
     if posterior.separable or (least == greatest and posterior.model.exact.quadratic(posterior.data) is not None):
         truth = exact(posterior)

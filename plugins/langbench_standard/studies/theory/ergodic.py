@@ -23,18 +23,18 @@ from langbench.plugin import (
     mean_interval,
     poincare,
 )
-from langbench_standard.studies.theory.claims import Claim, computed, skipped
-from langbench_standard.studies.theory.constants import ACCURACY, accuracy, curvature_bounds, without_accuracy
+from langbench_standard.studies.theory.claims import Claim, deterministic, skipped
+from langbench_standard.studies.theory.constants import ACCURACY, accuracy, curvature_bounds, why_no_accuracy
 from langbench_standard.studies.theory.diffusion import (
     FromGaussian,
     Spectrum,
-    free_run,
     gaussian_start,
     jump_rates,
     support,
+    unmetered_run,
     wasserstein,
 )
-from langbench_standard.studies.theory.display import TITLES, figure, only
+from langbench_standard.studies.theory.display import TITLES, figure, rows_of
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DISTANCES = {"W1": 1, "total_variation": 1, "chi_squared": 2, "entropy": 2}
-"""With each one's late rate of decay, over the spectral gap."""
+"""The distances, each with its late rate of decay over the spectral gap."""
 _ROUNDING = 1e-13
 _MOST_NODES = 100_000
 
@@ -79,7 +79,7 @@ class Ergodic(FromGaussian):
                 yield skipped("decay", problem, "the Fokker-Planck equation is solved for p = 1 only.")
                 continue
             yield Case("decay", problem, settings=self.start(), work=1e3)
-            if reason := without_accuracy(problem):
+            if reason := why_no_accuracy(problem):
                 yield skipped("time to accuracy", problem, reason)
             else:
                 for dataset in range(problem.datasets):
@@ -98,7 +98,7 @@ class Ergodic(FromGaussian):
             n = rows["n"].iloc[0]
             for name, unit in ("time_to_accuracy", 1), ("relaxations_to_accuracy", rows["poincare"]):
                 time, bound, expected = (rows[key] / unit for key in ("time", "time_bound", "time_expected"))
-                measured = mean_interval(time) if len(time) > 1 else computed(time.iloc[0], 0.01 * time.iloc[0])
+                measured = mean_interval(time) if len(time) > 1 else deterministic(time.iloc[0], 0.01 * time.iloc[0])
                 yield Claim(name, n, measured, bound.mean(), expected.mean())
 
     @classmethod
@@ -107,7 +107,7 @@ class Ergodic(FromGaussian):
         decay = figure(
             "decay",
             "Distance from the posterior",
-            only(summary, *DISTANCES),
+            rows_of(summary, *DISTANCES),
             ("at", Axis("time")),
             Axis("distance", log=True),
             "From a Gaussian start, on the first data set. Dashed: what χ² ≤ J_0 exp(−2t / C_W) implies. Dotted: the "
@@ -118,7 +118,7 @@ class Ergodic(FromGaussian):
         time = figure(
             "time-to-accuracy",
             "The first time that W1 is below the statistical accuracy",
-            only(summary, "time_to_accuracy"),
+            rows_of(summary, "time_to_accuracy"),
             ("n", Axis("n", log=True)),
             Axis("time", log=True),
             "From the cold start, at distance W1(0). Dashed: log(W1(0) / ε_n) / m_W. Dotted: C_W in place of 1 / m_W.",
@@ -137,7 +137,7 @@ class Ergodic(FromGaussian):
 
 def _measure_decay(trial: Trial) -> dict[str, Any]:
     settings, posterior = trial.case.settings, trial.posterior
-    (mean,), (sd,) = gaussian_start(free_run(posterior, trial.rng), settings["start_mean"], settings["start_sd"])
+    (mean,), (sd,) = gaussian_start(unmetered_run(posterior, trial.rng), settings["start_mean"], settings["start_sd"])
     constant, (marginal,) = poincare(posterior) or math.nan, marginals(posterior)
     times = np.append(0, settings["times"] or constant * np.arange(1, 13))
     fine, coarse = Spectrum.of(marginal, 1401), Spectrum.of(marginal, 701)
@@ -159,38 +159,38 @@ def _decay_claims(row: pd.Series) -> Iterator[Claim]:
     constant = row["poincare"]
     chi = distances[0, 2] * np.exp(-2 * times / constant)
     bounds = np.sqrt(constant * chi), np.sqrt(chi) / 2, chi, np.log1p(chi)
-    yield Claim("J_0", 0.0, computed(distances[0, 2], errors[0, 2]))
+    yield Claim("J_0", 0.0, deterministic(distances[0, 2], errors[0, 2]))
     for j, (name, multiple) in enumerate(DISTANCES.items()):
         resolved = np.flatnonzero(distances[:, j] > 100 * _ROUNDING)
         for k in resolved:
-            # One mode is a law of its own only once it has become small.
+            # The slowest mode alone describes a probability law only once it has become small.
             expected = slowest[k, j] if 1e-9 * distances[k, 2] < slowest[k, 2] < 0.1 else math.nan
-            yield Claim(name, times[k], computed(distances[k, j], errors[k, j]), bounds[j][k], expected)
+            yield Claim(name, times[k], deterministic(distances[k, j], errors[k, j]), bounds[j][k], expected)
         if resolved.size > 1:
             last = resolved[-2:]
             (fall,), (span,) = -np.diff(np.log(distances[last, j])), np.diff(times[last])
-            rate = computed(fall / span, (errors / distances)[last, j].sum() / span)
+            rate = deterministic(fall / span, (errors / distances)[last, j].sum() / span)
             yield Claim(f"{name}_rate", times[last[1]], rate, expected=multiple / constant)
 
 
 def _measure_time(trial: Trial) -> dict[str, Any]:
-    posterior, target = trial.posterior.with_model(trial.posterior.model.exact), accuracy(trial.case.problem)
+    posterior, goal = trial.posterior.with_model(trial.posterior.model.exact), accuracy(trial.case.problem)
     constant, convexity = poincare(posterior) or math.nan, curvature_bounds(posterior)[0]
     path = _distances_from(posterior, trial.case.settings["cold_start"], constant / 400)
     time, first = before = next(path)
-    if first > target:
+    if first > goal:
         for after in path:
-            if after[1] <= target:
-                time = float(np.interp(target, [after[1], before[1]], [after[0], before[0]]))
+            if after[1] <= goal:
+                time = float(np.interp(goal, [after[1], before[1]], [after[0], before[0]]))
                 break
             before = after
-    folds = max(math.log(first / target), 0.0)
+    folds = max(math.log(first / goal), 0.0)
     bound = folds / convexity if convexity else math.nan
     return {"time": time, "time_bound": bound, "time_expected": folds * constant, "poincare": constant}
 
 
 def _distances_from(posterior: Posterior, start: float, step: float) -> Iterator[tuple[float, float]]:
-    """Times and W1, by implicit steps. They keep the law positive from a start that no eigenvector could describe."""
+    """Yield times and W1. Implicit steps keep the law positive from a point start, which eigenvectors cannot fit."""
     from scipy.linalg.lapack import dgttrf, dgttrs
     from scipy.special import softmax
 

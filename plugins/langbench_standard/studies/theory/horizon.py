@@ -26,10 +26,10 @@ from langbench.plugin import (
     poincare,
 )
 from langbench_standard.schemes.euler import Euler
-from langbench_standard.studies.theory.claims import Claim, computed, skipped, stacked
-from langbench_standard.studies.theory.constants import ACCURACY, accuracy, without_accuracy
-from langbench_standard.studies.theory.diffusion import FromGaussian, Spectrum, free_run, gaussian_start
-from langbench_standard.studies.theory.display import along, figure, only
+from langbench_standard.studies.theory.claims import Claim, deterministic, skipped, stacked
+from langbench_standard.studies.theory.constants import ACCURACY, accuracy, why_no_accuracy
+from langbench_standard.studies.theory.diffusion import FromGaussian, Spectrum, gaussian_start, unmetered_run
+from langbench_standard.studies.theory.display import along, figure, rows_of
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _STEP = 0.04
-"""Over the greatest curvature. Euler then changes the error by 2% at most."""
+"""Euler's step times the greatest curvature. At this size it changes the error by 2% at most."""
 _MOST_STEPS = 1e9
 _SEARCH = np.logspace(-4, 4, 97)
 """The times, in units of C_W, among which the error's crossing of the statistical accuracy is interpolated."""
@@ -69,7 +69,7 @@ class Horizon(FromGaussian):
             yield Case("reference", problem, labels={"alpha": self.alpha}, work=1e4, first=True)
             yield Case("exact errors", problem, settings=self.start(), work=1e4)
             yield Case("path", problem, settings=self.start(), replicates=study.replicates, work=5e3)
-            if reason := without_accuracy(problem):
+            if reason := why_no_accuracy(problem):
                 yield skipped("horizon", problem, reason)
 
     @classmethod
@@ -78,12 +78,12 @@ class Horizon(FromGaussian):
             truth = exact(trial.posterior)
             moments = {"mean": truth.mean, "variance": truth.variance.sum(), "m4": truth.m4}
             return moments | {"C_W": poincare(trial.posterior) or math.nan, "accuracy": accuracy(trial.case.problem)}
-        settings, run = trial.case.settings, free_run(trial.posterior, trial.rng)
+        settings, run = trial.case.settings, unmetered_run(trial.posterior, trial.rng)
         mean, sd = gaussian_start(run, settings["start_mean"], settings["start_sd"])
         times = np.array(settings["times"] or 2.0 ** np.arange(-2, 8) / run.geometry.slowest)
         if trial.case.task == "path":
             return {"at": times, "averages": _averages(run, trial.rng.normal(mean, sd), times)}
-        return {"at": times, "initial_mean": mean, "initial_sd": sd} | _exact_errors(trial, mean, sd, times)
+        return {"at": times, "initial_mean": mean, "initial_sd": sd} | _spectral_errors(trial, mean, sd, times)
 
     @classmethod
     def claims(cls, done: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
@@ -107,26 +107,26 @@ class Horizon(FromGaussian):
         if solved is None:
             return
         sharp = 2 * constant * truth["variance"]
-        yield Claim("J_0", 0.0, computed(solved["J_0"]))
+        yield Claim("J_0", 0.0, deterministic(solved["J_0"]))
         for time, error in zip(solved["at"], solved["stationary_errors"], strict=True):
-            yield Claim("stationary_error", time, computed(error, 1e-3 * error), sharp / time)
-            yield Claim("stationary_error_theorem", time, computed(error, 1e-3 * error), theorem(time, 0))
+            yield Claim("stationary_error", time, deterministic(error, 1e-3 * error), sharp / time)
+            yield Claim("stationary_error_theorem", time, deterministic(error, 1e-3 * error), theorem(time, 0))
         if squared > 0:
             stated = constant * math.sqrt(truth["m4"]) / squared
-            yield Claim("horizon", truth["n"], computed(solved["horizon"]), stated, sharp / squared)
-            yield Claim("squared_accuracy", truth["n"], computed(squared))
+            yield Claim("horizon", truth["n"], deterministic(solved["horizon"]), stated, sharp / squared)
+            yield Claim("squared_accuracy", truth["n"], deterministic(squared))
 
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
         summary = tables["summary"]
         rules: dict[str, list[Rule]] = {}
-        for row in only(summary, "horizon", "squared_accuracy").to_dict("records"):
+        for row in rows_of(summary, "horizon", "squared_accuracy").to_dict("records"):
             rule = Rule("T(n, p)", row["bound"], "x") if row["quantity"] == "horizon" else Rule("ε_n²", row["measured"])
             rules.setdefault(row["problem"], []).append(rule)
         errors = figure(
             "cesaro-error",
             "The error of the time average",
-            only(summary, "error", "stationary_error"),
+            rows_of(summary, "error", "stationary_error"),
             ("at", Axis("T", log=True)),
             Axis("mean square error", log=True),
             "From the Gaussian start: simulated on the first data set, with the exact value dotted and the theorem's "
@@ -138,7 +138,7 @@ class Horizon(FromGaussian):
         horizons = figure(
             "horizon",
             "The time from which the error is below ε_n²",
-            along(only(summary, "horizon"), "n"),
+            along(rows_of(summary, "horizon"), "n"),
             ("n", Axis("n", log=True)),
             Axis("T", log=True),
             "From the Gaussian start. Dashed: T(n, p) = C_W √M_4 / ε_n². Dotted: where the sharp bound reaches ε_n².",
@@ -151,7 +151,7 @@ class Horizon(FromGaussian):
 
 
 def _averages(run: Run, position: Array, times: Array) -> list[Array]:
-    """Along one path, by Euler steps small enough to stand for the diffusion."""
+    """Average along one path, by Euler steps small enough to stand for the diffusion."""
     if times[-1] * run.geometry.fastest / _STEP > _MOST_STEPS:
         raise Unfit(f"a path up to the time {times[-1]:g} takes over {_MOST_STEPS:g} steps. Give smaller `times`.")
     integral, averages = np.zeros(run.p), []
@@ -164,9 +164,9 @@ def _averages(run: Run, position: Array, times: Array) -> list[Array]:
     return averages
 
 
-def _exact_errors(trial: Trial, mean: Array, sd: Array, times: Array) -> dict[str, Any]:
+def _spectral_errors(trial: Trial, mean: Array, sd: Array, times: Array) -> dict[str, Any]:
     """Errors add over independent coordinates, and 1 + J_0 multiplies."""
-    coordinates, target = marginals(trial.posterior), accuracy(trial.case.problem) ** 2
+    coordinates, goal = marginals(trial.posterior), accuracy(trial.case.problem) ** 2
     search = _SEARCH * max(marginal.width for marginal in coordinates) ** 2
     errors, stationary, product = np.zeros(times.size + search.size), np.zeros(times.size), 1.0
     for marginal, *start in zip(coordinates, mean, sd, strict=True):
@@ -177,5 +177,5 @@ def _exact_errors(trial: Trial, mean: Array, sd: Array, times: Array) -> dict[st
         product *= float(weights @ weights)
     # The error may rise before it falls, so it is the last crossing that counts.
     envelope = np.maximum.accumulate(errors[: times.size - 1 : -1])
-    horizon = math.exp(np.interp(math.log(target), np.log(envelope), np.log(search[::-1]), math.nan, -math.inf))
+    horizon = math.exp(np.interp(math.log(goal), np.log(envelope), np.log(search[::-1]), math.nan, -math.inf))
     return {"errors": errors[: times.size], "stationary_errors": stationary, "J_0": product - 1, "horizon": horizon}

@@ -63,7 +63,7 @@ def bounded(points: pd.DataFrame, statement: Statement) -> pd.DataFrame:
 
 
 def _combined(judgements: list[Judgement], otherwise: Judgement) -> Judgement:
-    """The first judgement with the most telling answer, and every problem that fails."""
+    """Combine judgements: a no outranks a yes, which outranks undecided. Every failing problem is kept."""
     first = min(judgements, key=lambda each: (NO, YES, UNDECIDED).index(each.answer), default=otherwise)
     return Judgement(first.answer, first.evidence, tuple(dict.fromkeys(p for each in judgements for p in each.failing)))
 

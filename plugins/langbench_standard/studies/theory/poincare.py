@@ -25,10 +25,10 @@ from langbench.plugin import (
     mean_square_interval,
     poincare,
 )
-from langbench_standard.studies.theory.claims import Claim, Theory, computed, datasets
+from langbench_standard.studies.theory.claims import Claim, Theory, datasets, deterministic
 from langbench_standard.studies.theory.constants import curvature_bounds, facts, normal_limit
 from langbench_standard.studies.theory.diffusion import support
-from langbench_standard.studies.theory.display import along, figure, only
+from langbench_standard.studies.theory.display import along, figure, rows_of
 from langbench_standard.studies.theory.draws import posterior_draws
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
@@ -85,7 +85,7 @@ class Poincare(Theory):
         simulated = isinstance(row["theta"], list | tuple)
 
         def mean(values: pd.Series) -> Interval:
-            return mean_interval(values) if simulated else computed(values.iloc[0])
+            return mean_interval(values) if simulated else deterministic(values.iloc[0])
 
         limit = math.hypot(*row["theta"]) ** 4 if simulated else math.nan
         yield Claim("fourth_moment", n, mean(rows["m4"]), (1 + rows["mode_norm"] ** 4).mean(), limit)
@@ -98,8 +98,8 @@ class Poincare(Theory):
         )
         # Both bounds are claimed for every data set, so the worst is what counts.
         if convex:
-            yield Claim("bakry_emery", n, computed((constants * rows["convexity"]).max()), 1.0)
-        yield Claim("bobkov", n, computed((constants / rows["variance"]).max()), 12.0 if row["p"] == 1 else 432.0)
+            yield Claim("bakry_emery", n, deterministic((constants * rows["convexity"]).max()), 1.0)
+        yield Claim("bobkov", n, deterministic((constants / rows["variance"]).max()), 12.0 if row["p"] == 1 else 432.0)
         yield Claim("n_C_W", n, mean(n * constants), expected=row["inverse_information"])
         if len(rows) > 2:
             yield from _distribution(n, n * constants.to_numpy(), row["inverse_information"])
@@ -109,13 +109,13 @@ class Poincare(Theory):
         summary, n = tables["summary"], ("n", Axis("n", log=True))
 
         def over_n(quantity: str, title: str, y: str, caption: str) -> Figure:
-            points, name = along(only(summary, quantity), "n"), quantity.lower().replace("_", "-")
+            points, name = along(rows_of(summary, quantity), "n"), quantity.lower().replace("_", "-")
             return figure(name, title, points, n, Axis(y, log=True), caption)
 
         distribution = figure(
             "n-c-w",
             "The distribution of n C_W over data sets",
-            only(summary, "n_C_W_quantile"),
+            rows_of(summary, "n_C_W_quantile"),
             ("at", Axis("probability")),
             Axis("quantile of n C_W"),
             "Dotted: the inverse of the least Fisher information.",
@@ -135,7 +135,7 @@ class Poincare(Theory):
             ),
             over_n("centred_fourth_moment", "The centred fourth moment", "mean E|θ − μ|⁴", "Dotted: the normal limit."),
         ]
-        lacking = set(only(summary, "fourth_moment")["problem"]) - set(only(summary, "C_W")["problem"])
+        lacking = set(rows_of(summary, "fourth_moment")["problem"]) - set(rows_of(summary, "C_W")["problem"])
         return Findings(
             "The posterior's Poincaré constant",
             [*verdict(summary, STATEMENTS, SYMBOLS, cls.name), *powers(tables["rates"])],
@@ -157,7 +157,7 @@ def _distribution(n: int, values: Array, limit: float) -> Iterator[Claim]:
 
     squares = (values - values.mean()) ** 2 * values.size / (values.size - 1)
     constant = np.ptp(values) < 1e-9 * values.mean()
-    yield Claim("n_C_W_sd", n, computed(0.0) if constant else mean_square_interval(squares).root())
+    yield Claim("n_C_W_sd", n, deterministic(0.0) if constant else mean_square_interval(squares).root())
     for level in QUANTILES:
         low, high = quantile_test(values, p=level).confidence_interval()
         yield Claim("n_C_W_quantile", level, Interval(float(np.quantile(values, level)), low, high), expected=limit)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from langbench.plugin import Axis, Case, Findings, Problem, Section, Study, Trial, mean_square_interval
-from langbench_standard.studies.theory.claims import NEEDS_TRUTH, Claim, Theory, computed, datasets, skipped
-from langbench_standard.studies.theory.constants import ACCURACY, accuracy, facts, normal_limit, without_accuracy
-from langbench_standard.studies.theory.display import along, figure, only
+from langbench_standard.studies.theory.claims import NEEDS_TRUTH, Claim, Theory, datasets, deterministic, skipped
+from langbench_standard.studies.theory.constants import ACCURACY, accuracy, facts, normal_limit, why_no_accuracy
+from langbench_standard.studies.theory.display import along, figure, rows_of
 from langbench_standard.studies.theory.draws import posterior_mean
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
@@ -37,7 +37,7 @@ class Risk(Theory):
             if problem.theta is None:
                 yield skipped("risk", problem, NEEDS_TRUTH)
                 continue
-            yield Case("constants", problem, misfit=without_accuracy(problem))
+            yield Case("constants", problem, misfit=why_no_accuracy(problem))
             yield from (Case("risk", problem, dataset, work=1e3) for dataset in datasets(study, problem))
 
     @classmethod
@@ -61,12 +61,12 @@ class Risk(Theory):
             yield Claim("risk", row["n"], risk, row["accuracy"] ** 2, row["expected"])
         if "constants" in done:
             row = done["constants"].iloc[0]
-            yield Claim("C_U", row["p"], computed(row["C_U"]), row["inverse_convexity"], row["noise_variance"])
+            yield Claim("C_U", row["p"], deterministic(row["C_U"]), row["inverse_convexity"], row["noise_variance"])
 
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
         summary, rates = tables["summary"], tables["rates"]
-        risk, y = only(summary, "risk"), Axis("risk", log=True)
+        risk, y = rows_of(summary, "risk"), Axis("risk", log=True)
         n, p = (("n", Axis("n", log=True)), ("p", Axis("p", log=True)))
         key = "Dashed: C_U p log n / n, whose constant is unspecified. Dotted: the normal limit, tr I⁻¹ / n at large n."
         figures = [
@@ -75,7 +75,7 @@ class Risk(Theory):
             figure(
                 "noise-constant",
                 "C_U against p",
-                only(summary, "C_U").drop_duplicates(["model", "p"]),
+                rows_of(summary, "C_U").drop_duplicates(["model", "p"]),
                 p,
                 Axis("C_U", log=True),
                 "As the model declares it, which may be an upper bound. Dashed: 1 / m, for strongly convex noise. "

@@ -20,7 +20,7 @@ def simulate(trial: Trial) -> Array:
 
 
 def error_bound(problem: Problem, radii: Array) -> Array:
-    """On both errors of the test, from the concentration that a Poincaré inequality gives. It may exceed 1."""
+    """Bound both errors of the test, by the concentration that a Poincaré inequality gives. The bound may exceed 1."""
     noise = facts(problem)
     if noise.covariance is None or noise.poincare is None:
         return np.full(radii.size, math.nan)

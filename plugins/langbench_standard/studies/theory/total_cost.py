@@ -27,11 +27,11 @@ from langbench.plugin import (
 from langbench_standard.observables import Mean
 from langbench_standard.samplers.mode import Mode
 from langbench_standard.studies.cost.runs import methods
+from langbench_standard.studies.theory.budget_search import costs_to_reach, search_budgets
 from langbench_standard.studies.theory.claims import Claim, Theory, skipped
-from langbench_standard.studies.theory.constants import without_accuracy
-from langbench_standard.studies.theory.display import along, figure, only
+from langbench_standard.studies.theory.constants import why_no_accuracy
+from langbench_standard.studies.theory.display import along, figure, rows_of
 from langbench_standard.studies.theory.judging import INAPPLICABLE, NO, YES
-from langbench_standard.studies.theory.ladder import climb, prices
 from langbench_standard.studies.theory.verdicts import power
 from langbench_standard.studies.wording import bracketed, duration, mixed_cpus
 
@@ -69,7 +69,7 @@ class TotalCost(Theory):
         }
         work = min(self.most_gradients, 10 / min(*self.fractions, 1e3) / min(*self.fractions, 1e3)) * study.replicates
         for problem in study.problems:
-            if self.accuracy == "statistical" and (reason := without_accuracy(problem)):
+            if self.accuracy == "statistical" and (reason := why_no_accuracy(problem)):
                 yield skipped("total cost", problem, f'{reason} Use accuracy = "sd".')
                 continue
             for dataset in range(problem.datasets):
@@ -80,7 +80,7 @@ class TotalCost(Theory):
 
     @classmethod
     def measure(cls, trial: Trial) -> Mapping[str, Any]:
-        return climb(trial)
+        return search_budgets(trial)
 
     @classmethod
     def claims(cls, done: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
@@ -88,7 +88,7 @@ class TotalCost(Theory):
             rows = own.to_dict("records")
             row = rows[0]
             for fraction in row["fractions"]:
-                gradients, seconds = map(_typical, zip(*(prices(each, fraction) for each in rows), strict=True))
+                gradients, seconds = map(_typical, zip(*(costs_to_reach(each, fraction) for each in rows), strict=True))
                 costs = {"gradients": gradients, "terms": gradients.times(row["n"] * row["p"]), "seconds": seconds}
                 for name, cost in costs.items():
                     yield Claim(name, fraction, cost, method=row["method"], start=row["start"])
@@ -96,8 +96,8 @@ class TotalCost(Theory):
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
         summary, rates = tables["summary"], tables["rates"]
-        missed = only(summary, "gradients")[lambda points: points["measured"].isna()]
-        costs = only(summary, "gradients")
+        missed = rows_of(summary, "gradients")[lambda points: points["measured"].isna()]
+        costs = rows_of(summary, "gradients")
         ranks = costs.groupby(["problem", "at"])["measured"].rank(na_option="bottom")
         return Findings(
             "The total cost of the posterior mean",
@@ -126,7 +126,7 @@ def _discretisation(summary: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Table
     names = rows.reindex(columns=["method", "scheme"]).astype("str")
     modes = names.loc[names["scheme"].str.lower() == Mode.name, "method"]
     cells = []
-    for at, points in only(summary, "gradients").groupby("at", sort=False):
+    for at, points in rows_of(summary, "gradients").groupby("at", sort=False):
         alone = points.loc[points["method"].isin(modes), "measured"]
         evidence = f"the mode alone reaches it on {alone.count()} of {len(alone)} problems"
         answer = [evidence, NO if alone.count() else YES] if len(alone) else ["`mode` was not run", INAPPLICABLE]
@@ -146,7 +146,7 @@ def _typical(costs: Sequence[Interval]) -> Interval:
 
 
 def _figure(summary: pd.DataFrame, quantity: str, against: str, held: str) -> Figure:
-    points = along(only(summary, quantity), against)
+    points = along(rows_of(summary, quantity), against)
     return figure(
         f"{quantity}-{against}",
         f"{quantity.title()} against {against}",
@@ -164,7 +164,7 @@ def _largest(summary: pd.DataFrame, rates: pd.DataFrame) -> Iterator[Table]:
     for family, own in summary.groupby("family", sort=False):
         problem = own["problem"].loc[(own["n"] * own["p"]).idxmax()]
         for at, points in own[own["problem"] == problem].groupby("at", sort=False):
-            gradients = only(points, "gradients").assign(seconds=only(points, "seconds")["measured"].to_numpy())
+            gradients = rows_of(points, "gradients").assign(seconds=rows_of(points, "seconds")["measured"].to_numpy())
             fitted = rates[(rates["family"] == family) & (rates["at"] == at)]
             against = [key for key in "np" if (fitted["against"] == key).any()]
             rows = []

@@ -33,7 +33,7 @@ from langbench_standard.studies.theory.constants import accuracy, curvature_boun
 _truths: WeakKeyDictionary[Posterior, Truth] = WeakKeyDictionary()
 
 
-class _Cold(Method):
+class _WithoutMode(Method):
     """A scheme at half its stability limit for the declared bound on the curvature, which needs no mode."""
 
     scheme: Scheme
@@ -51,8 +51,8 @@ class _Cold(Method):
         return (self.scheme.model_copy(update={"step": step}) if step < math.inf else self.scheme).run(run)
 
 
-def climb(trial: Trial) -> dict[str, Any]:
-    """Each rung's runs are independent and pay for everything. The reference only judges them, and ends the climb."""
+def search_budgets(trial: Trial) -> dict[str, Any]:
+    """Raise the budget until the error is small enough. Each run pays for all its own work, and sees no reference."""
     settings, posterior = trial.case.settings, trial.posterior
     if posterior not in _truths:
         _truths[posterior] = exact(posterior)
@@ -62,7 +62,7 @@ def climb(trial: Trial) -> dict[str, Any]:
     if (floor := 10 * math.hypot(*truth.error)) > finest:
         raise Unfit(f"the reference cannot judge an error below {floor / unit:.2g} of the accuracy. Raise `fractions`.")
     errors, gradients, seconds = [], [], []
-    for runs in _rungs(trial):
+    for runs in _runs_by_budget(trial):
         misses = np.array([run.estimate for run in runs]) - truth.mean
         errors.append(mean_square_interval((misses**2).sum(axis=1)).root())
         gradients.append(float(np.mean([run.gradients for run in runs])))
@@ -74,16 +74,16 @@ def climb(trial: Trial) -> dict[str, Any]:
     return {"unit": unit, "rmse": list(map(astuple, errors)), "rung_gradients": gradients, "rung_seconds": seconds}
 
 
-def _rungs(trial: Trial) -> Iterator[list[Measurement]]:
+def _runs_by_budget(trial: Trial) -> Iterator[list[Measurement]]:
     settings, parts = trial.case.settings, trial.case.parts
     method: Any = parts["method"]
     estimator: Any = parts.get("estimator")
     if reason := misfit(method, estimator, trial.posterior.model, trial.posterior.prior):
         raise Unfit(reason)
     if settings["start"] == "zero":
-        # A scheme with a step rule of its own knows better, and pays for the mode that the rule needs.
+        # A scheme with its own step rule keeps it, and pays for the mode that the rule needs.
         if isinstance(method, Scheme) and method.step is None and type(method).natural_step is Scheme.natural_step:
-            method = _Cold(scheme=method)
+            method = _WithoutMode(scheme=method)
         if getattr(estimator, "burn_in", 0) is None:
             estimator = estimator.model_copy(update={"burn_in": 0.5})
     budget, most, spent = 1, settings["most_gradients"], None
@@ -108,23 +108,23 @@ def _rungs(trial: Trial) -> Iterator[list[Measurement]]:
         raise Unfit(str(last.message))
 
 
-def prices(row: Mapping[Any, Any], fraction: float) -> tuple[Interval, Interval]:
-    """The gradients and the seconds at which the error, and each end of its interval, falls to the target for good."""
-    errors, target = np.transpose(row["rmse"]), fraction * row["unit"]
+def costs_to_reach(row: Mapping[Any, Any], fraction: float) -> tuple[Interval, Interval]:
+    """The gradients and the seconds at which the error, and each end of its interval, stays under the goal."""
+    errors, goal = np.transpose(row["rmse"]), fraction * row["unit"]
     gradients, seconds = [row["rung_gradients"]] * 3, np.transpose(row["rung_seconds"])
     found = []
     for costs in gradients, seconds:
-        value, low, high = (_crossing(error, cost, target) for error, cost in zip(errors, costs, strict=True))
+        value, low, high = (_crossing(error, cost, goal) for error, cost in zip(errors, costs, strict=True))
         found.append(Interval(value, min(low, value), max(high, value)) if value > 0 else Interval())
     return found[0], found[1]
 
 
-def _crossing(errors: Array, costs: Sequence[float], target: float) -> float:
-    """Interpolated on log scales; NaN if the last error is still above the target."""
-    above = np.flatnonzero(~(errors <= target))
+def _crossing(errors: Array, costs: Sequence[float], goal: float) -> float:
+    """Interpolate the cost on log scales, or return NaN if the last error is still above the goal."""
+    above = np.flatnonzero(~(errors <= goal))
     if above.size == 0:
         return costs[0]
     if (k := above[-1]) == errors.size - 1:
         return math.nan
-    share = math.log(errors[k] / target) / math.log(errors[k] / max(errors[k + 1], 1e-300))
+    share = math.log(errors[k] / goal) / math.log(errors[k] / max(errors[k + 1], 1e-300))
     return float(costs[k] ** (1 - share) * costs[k + 1] ** share)

@@ -32,18 +32,18 @@ _ROWS = np.array(
 
 
 @dataclass(frozen=True)
-class Moments:
+class KnownMoments:
     mean: Array
     sd: Array
     correlation: float
 
 
 @dataclass(frozen=True)
-class Bench:
+class Testbed:
     registry: Registry
     seed: int
     data: Any = None
-    """For a model that cannot simulate: anything that `read_data` takes."""
+    """The data for a model that cannot simulate, in any form that `read_data` takes."""
     reading: DataOptions = field(default_factory=DataOptions)
 
     def rng(self, stream: int = 0) -> np.random.Generator:
@@ -54,17 +54,17 @@ class Bench:
         return self._posterior("logistic_regression", "gaussian(scale=1.5)", _ROWS)
 
     @cached_property
-    def truth(self) -> Moments:
-        """Of `skewed`, by the trapezoid rule, which converges geometrically here."""
+    def truth(self) -> KnownMoments:
+        """The moments of `skewed`, by the trapezoid rule, which converges geometrically here."""
         axis = np.linspace(-12, 12, 161)
         points = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
         weights = np.exp(-self.skewed.potentials(points))
         covariance = np.cov(points.T, aweights=weights, ddof=0)
         sd = np.sqrt(covariance.diagonal())
-        return Moments(np.average(points, axis=0, weights=weights), sd, covariance[0, 1] / sd.prod())
+        return KnownMoments(np.average(points, axis=0, weights=weights), sd, covariance[0, 1] / sd.prod())
 
     def gaussian(self, curvature: float) -> Posterior:
-        """Centred on zero, in one dimension. Its observations are equal, so that minibatches add no noise."""
+        """Make a centred Gaussian in one dimension. Its observations are equal, so minibatches add no noise."""
         return self._posterior("linear_regression", "flat", np.tile([np.sqrt(curvature / 2), 0.0], (2, 1)))
 
     def run(self, posterior: Posterior, estimator: Estimator | None = None, stream: int = 0) -> Run:
@@ -75,7 +75,7 @@ class Bench:
 
 
 def variant(part: P, **overrides: Any) -> P:
-    """The same part, but for some attributes of its class."""
+    """Copy the part, with some attributes of its class overridden."""
     namespace = {**overrides, "__annotations__": dict.fromkeys(overrides, ClassVar[Any]), "__module__": __name__}
     cls: Any = type(type(part).__name__, (type(part),), namespace)
     return cls(**dict(part))
@@ -87,7 +87,7 @@ def interpreted(part: P) -> P:
 
 
 def mean_and_error(samples: Array) -> tuple[Array, Array]:
-    """Over the first axis, of independent samples."""
+    """Return the mean and standard error of independent samples, over the first axis."""
     return samples.mean(axis=0), samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from langbench.conformance.bench import Bench, mean_and_error
+from langbench.conformance.testbed import Testbed, mean_and_error
 from langbench.engine.chains import Chains
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, Path
@@ -16,9 +16,9 @@ from langbench.parts.scheme import Scheme
 LEVELS = 4
 BATCHES = 128
 STEPS = {True: 2**19, False: 2**13}
-"""Of the coarsest chain, compiled and interpreted."""
+"""The length of the coarsest chain, for a compiled and for an interpreted scheme."""
 RICHARDSON = np.array([1.0, -6.0, 8.0]) / 3
-"""Cancels h and h^2, so the limit does not rest on the declared order."""
+"""These weights cancel h and h^2, so the limit does not rest on the declared order."""
 INTERCEPT = np.linalg.pinv(np.vander(0.5 ** np.arange(LEVELS), 3))[-1]
 """The value at h = 0 of the least-squares parabola. On independent chains it has half the noise of Richardson's."""
 
@@ -28,7 +28,7 @@ class Limit(NamedTuple):
 
     value: Array
     error: Array
-    """Its standard error."""
+    """The standard error of `value`."""
     remainder: float
     """A bound on the bias that the extrapolation leaves."""
     converged: bool
@@ -43,9 +43,9 @@ class Slope(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ladder:
+class Halving:
     step: float
-    """The coarsest."""
+    """The coarsest step size."""
     coupled: bool
     errors: Array
     """By batch and step: the errors of two means in sd, of two relative second moments, and of the correlation."""
@@ -77,7 +77,7 @@ class Ladder:
 
     @cached_property
     def slopes(self) -> list[Slope]:
-        """From the coarsest step down, for as long as the bias stands clear of the noise."""
+        """Measure the order between successive steps, for as long as the bias is well above the noise."""
         sizes, noise = self.sizes
         clear = int(np.cumprod(sizes > 2 * noise).sum())
         biases, squares = self._biases[:, :clear], sizes[:clear] ** 2 - noise[:clear] ** 2
@@ -93,10 +93,10 @@ class _CrossMoment(Estimator):
         return total + (product[:-1] + product[1:]) @ path.steps / 2
 
 
-def run_ladder(bench: Bench, scheme: Scheme, step: float, stream: int) -> Ladder:
+def run_halving(testbed: Testbed, scheme: Scheme, step: float, stream: int) -> Halving:
     """Run a tuned scheme on the skewed posterior. Raises Diverged if a chain overflows."""
-    truth, coupled = bench.truth, scheme.uncoupled() is None
-    run = bench.run(bench.skewed, _CrossMoment(), stream=stream)
+    truth, coupled = testbed.truth, scheme.uncoupled() is None
+    run = testbed.run(testbed.skewed, _CrossMoment(), stream=stream)
     run.centre = truth.mean
     found = []
     for level, size in [(0, LEVELS)] if coupled else [(level, 1) for level in range(LEVELS)]:
@@ -107,4 +107,4 @@ def run_ladder(bench: Bench, scheme: Scheme, step: float, stream: int) -> Ladder
         found.append(chains.average(steps, BATCHES))
     cross, _, first, second = np.moveaxis(np.concatenate(found, axis=1), 2, 0)
     correlation = cross[..., :1] / truth.sd.prod() - truth.correlation
-    return Ladder(step, coupled, np.concatenate([first / truth.sd, second / truth.sd**2 - 1, correlation], axis=-1))
+    return Halving(step, coupled, np.concatenate([first / truth.sd, second / truth.sd**2 - 1, correlation], axis=-1))

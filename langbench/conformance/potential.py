@@ -12,13 +12,13 @@ from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
 
 SPACINGS = (1e-5, 1e-7, 1e-3, 1e-9)
-"""A difference may straddle a kink or drown in rounding at one of these, but not at all."""
+"""A finite difference may cross a kink or be lost to rounding at one of these spacings, but not at all four."""
 _MOST_RISE = 1e6
-"""Of the potential, for each observation."""
+"""How far above the centre's the potential may be at a test point, for each observation."""
 
 
 @dataclass
-class Surface:
+class PotentialChecks:
     """One part's potential, as a posterior to which nothing else contributes."""
 
     posterior: Posterior
@@ -30,11 +30,13 @@ class Surface:
     @cached_property
     def points(self) -> Array:
         radii = np.repeat([0.3, 1.0, 3.0, 10.0], 15)[:, None]
-        return self._within_reach(self.scale * radii * self.rng.standard_normal((len(radii), self.posterior.p)))
+        return self._pulled_in(self.scale * radii * self.rng.standard_normal((len(radii), self.posterior.p)))
 
-    def _within_reach(self, offsets: Array) -> Array:
-        """The centre plus each offset, halved while the potential there is huge: an exponential would overflow, or
-        drown the differences in rounding. `far_out` tests what lies beyond."""
+    def _pulled_in(self, offsets: Array) -> Array:
+        """Return the centre plus each offset, which is halved while the potential there is huge.
+
+        An exponential would otherwise overflow, or rounding would swamp the differences. `far_out` tests the rest.
+        """
         limit = self.interpreted.potential(self.centre) + _MOST_RISE * self.posterior.n
         for _ in range(60):
             potentials = self.posterior.potentials(self.centre + offsets)
@@ -44,13 +46,13 @@ class Surface:
         return self.centre + offsets
 
     def runs(self) -> str:
-        """Interpreted first: there an index out of range is an error, while compiled it would corrupt memory."""
-        plain = _everything(self.interpreted, self.points[:3])
+        """Run interpreted first: an index out of range then raises, where compiled code would corrupt memory."""
+        plain = _all_derivatives(self.interpreted, self.points[:3])
         if not np.isfinite(plain).all():
             raise Fault("finite values", "they are not finite near the centre", "a kernel leaves part of `out` unset")
         if not self.posterior.program.compiled:
             return "it declares compiled = False, and runs"
-        gap = _relative(_everything(self.posterior, self.points[:3]), plain)
+        gap = _relative_gap(_all_derivatives(self.posterior, self.points[:3]), plain)
         if not gap < 1e-9:
             raise Fault(
                 "the same values compiled and interpreted",
@@ -80,7 +82,7 @@ class Surface:
         for index, point in enumerate(self.points):
             shifts = [np.eye(len(point)) * self.scale * spacing for spacing in SPACINGS]
             tries = [(each(point + shift) - each(point - shift)) / (2 * shift[0, 0]) for shift in shifts]
-            misses = [_relative(found, claimed[index], typical) for found in tries]
+            misses = [_relative_gap(found, claimed[index], typical) for found in tries]
             best[index], gaps[index] = tries[0], np.min(misses)
         if gaps.max() < 1e-5:
             return f"within {gaps.max():.1g} of differences of the {of}, at {len(gaps)} points"
@@ -89,10 +91,10 @@ class Surface:
         measured = (
             f"it is off at {(~(gaps < 1e-5)).sum()} of {len(gaps)} points, by up to {gaps[worst]:.2g} of its size"
         )
-        if _relative(claimed, factor * best) < 1e-3:
+        if _relative_gap(claimed, factor * best) < 1e-3:
             measured = f"it is {factor:.4g} times that"
             cause = f"the {name} has the wrong sign" if factor < 0 else f"the {name} is off by a factor of {factor:.4g}"
-        elif name == "Hessian" and _relative(claimed, best * np.eye(best.shape[-1])) < 1e-3:
+        elif name == "Hessian" and _relative_gap(claimed, best * np.eye(best.shape[-1])) < 1e-3:
             cause = "the coordinates interact, so the model is not separable"
         else:
             cause = f"a term of the {name} is wrong or missing, or its kernel adds to `out` instead of overwriting it"
@@ -101,7 +103,7 @@ class Surface:
     def _curvatures(self) -> Array:
         """A row for each point: the Hessian's eigenvalues, or without one the gradient's slope to the next point."""
         if self.posterior.smooth:
-            near = self._within_reach(self.scale * self.rng.uniform(-3, 3, (300, self.posterior.p)))
+            near = self._pulled_in(self.scale * self.rng.uniform(-3, 3, (300, self.posterior.p)))
             hessians = np.array([self._matrix(point) for point in np.vstack([self.points, near])])
             return np.linalg.eigvalsh(hessians).astype(float)
         chords = np.diff(self.points, axis=0)
@@ -124,10 +126,10 @@ class Surface:
         return f"{measured}, within {low:.4g} to {high:.4g}"
 
     def continuous(self) -> str:
-        """Bisect towards the steepest part of the gradient along a chord: only a jump survives."""
+        """Bisect towards the steepest part of the gradient along a chord. Only a jump stays large as it shrinks."""
         if not self.posterior.smooth:
             raise Skip("it declares smooth = False")
-        for low, high in zip(self.points[30:36], self._within_reach(self.centre - self.points[36:42]), strict=True):
+        for low, high in zip(self.points[30:36], self._pulled_in(self.centre - self.points[36:42]), strict=True):
             whole = np.abs(self.posterior.gradient(high) - self.posterior.gradient(low)).max()
             for _ in range(36):
                 middle = (low + high) / 2
@@ -161,10 +163,10 @@ class Surface:
         return f"the potential and gradient hold out to {radii[-1]:.0e}"
 
 
-def _everything(posterior: Posterior, points: Array) -> Array:
+def _all_derivatives(posterior: Posterior, points: Array) -> Array:
     parts = [posterior.potentials(points), posterior.gradients(points), *map(posterior.hessian, points)]
     return np.concatenate([part.ravel() for part in parts])
 
 
-def _relative(found: Array, wanted: Array, floor: float = 0.0) -> float:
+def _relative_gap(found: Array, wanted: Array, floor: float = 0.0) -> float:
     return float(np.abs(found - wanted).max() / (max(np.abs(found).max(), np.abs(wanted).max(), floor) + 1e-300))
