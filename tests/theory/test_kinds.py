@@ -65,7 +65,11 @@ def test_any_problem_is_measured_or_skipped_with_the_reason(kind, problem, tmp_p
     assert set(results.rows["status"]) <= {"ok", "skipped"}, set(results.rows["message"])
     assert set(results.summary) >= COLUMNS
     assert len(results.summary) or "skipped" in results.verdict
-    assert REASONS.get((kind, problem), "") in results.verdict
+    if reason := REASONS.get((kind, problem)):
+        assert reason in results.verdict
+    else:
+        assert set(results.rows["status"]) == {"ok"}, set(results.rows["message"])
+        assert results.summary["measured"].notna().any()
     assert_every_claim_is_answered(results.findings)
     made = plan_study({"kind": kind, "problems": [PROBLEMS[problem]], **KINDS[kind]}).kind
     for rows in (results.rows[:0], results.rows[:1], results.rows[1:]):
