@@ -13,6 +13,7 @@ from langbench.conformance.verdict import CheckReport, Result
 from langbench.errors import InputError
 from langbench.parts.base import Part
 from langbench.registry import KINDS, Registry
+from langbench.registry.companions import how_to_install
 from langbench.registry.files import plugin_paths
 from langbench.registry.grammar import construct
 from langbench.registry.notebook import defect
@@ -97,7 +98,8 @@ def _named(registry: Registry, expression: str) -> list[Part]:
     name = re.split(r"[(,}]", expression.strip("{ "))[0].strip()
     kinds = [prefix.strip().lower()] if colon and prefix.strip().lower() in KINDS else registry.kinds_of(name)
     if not kinds:
-        advice = nearest(name, [cls.name for cls in registry.parts])
+        advice = "".join(how_to_install(kind, name) for kind in KINDS)
+        advice = advice or nearest(name, [cls.name for cls in registry.parts])
         if os.path.isfile(f"{name}.py"):
             advice = f"To check the file, write {name}.py."
         raise InputError(f"no part is called {shorten(name)}. {advice}")

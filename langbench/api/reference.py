@@ -17,7 +17,27 @@ from langbench.truth.reference import exact
 
 @dataclass(frozen=True)
 class Reference:
-    """Each array has one number for each named value, in the order of `names`."""
+    """A posterior's true moments. Each array has one number for each of `names`.
+
+    Parameters
+    ----------
+    names : list of str
+        The names of the values.
+    n, p : int
+        The numbers of rows used and of coordinates.
+    mean, variance : ndarray
+        The posterior means and variances.
+    error : ndarray
+        The error of each mean.
+    method : str
+        How they were computed, such as "closed form" or "quadrature".
+    poincare : float or None
+        The posterior's Poincaré constant, or None where it is only bounded.
+    description : str
+        The rows and columns, the model and the prior that were used.
+    variance_error : ndarray
+        The error of each variance.
+    """
 
     names: list[str]
     n: int
@@ -25,14 +45,10 @@ class Reference:
     mean: Array
     variance: Array
     error: Array
-    """Of each mean."""
     method: str
     poincare: float | None
-    """The posterior's Poincaré constant; None where it is only bounded."""
     description: str = field(repr=False)
-    """The rows and columns, the model and the prior that were used."""
     variance_error: Any = None
-    """Of each variance."""
 
 
 def reference(
@@ -51,8 +67,10 @@ def reference(
     ----------
     data : path, array, DataFrame or dict
         A table for a model. A density takes a table, the fields of a JSON file, or nothing.
-    model, prior : str or part
-    plugins : paths of plugin files
+    model, prior : str or Part
+        The likelihood and the prior, as expressions or as instances.
+    plugins : iterable of path
+        Plugin files to load.
     density : str or Density, optional
         In place of `model` and `prior`.
     progress : callable, optional
@@ -63,6 +81,7 @@ def reference(
     Returns
     -------
     Reference
+        The moments, and how they were computed.
 
     Raises
     ------

@@ -23,7 +23,15 @@ from langbench.wording import note
 
 
 class Stream:
-    """The posterior given the rows so far."""
+    """The posterior given the rows so far. Get one from `stream`.
+
+    Parameters
+    ----------
+    follower : Follower
+        What drives the on-line method.
+    options : DataOptions
+        How the rows are read.
+    """
 
     def __init__(self, follower: Follower, options: DataOptions) -> None:
         self._follower, self._options = follower, options
@@ -31,19 +39,22 @@ class Stream:
 
     @property
     def n(self) -> int:
+        """The number of rows taken so far."""
         return self._follower.n
 
     @property
     def names(self) -> list[str]:
+        """The names of the values. There are none before the first row."""
         return self._follower.names
 
     @property
     def mean(self) -> Array | None:
-        """One number for each of `names`, as is `sd`; None while the posterior is improper."""
+        """The posterior mean of each of `names`, or None while the posterior is improper."""
         return self._follower.mean
 
     @property
     def sd(self) -> Array | None:
+        """The posterior standard deviation of each of `names`, or None while the posterior is improper."""
         return self._follower.sd
 
     @property
@@ -53,6 +64,7 @@ class Stream:
 
     @property
     def method(self) -> str:
+        """The expression of the on-line method in use."""
         return str(self._follower.online)
 
     def __repr__(self) -> str:
@@ -161,8 +173,8 @@ def _follower(
     registry = Registry.load(plugins)
     reading = DataOptions.of(**options)
     likelihood = reading.model_for(registry.one("model", model))
-    belief: Prior = registry.one("prior", prior)
-    online = choose_online(registry, likelihood, belief, method)
-    lenient = belief if belief.proper else registry.default("proper prior")
-    follower = Follower(online, likelihood, belief, lenient, np.random.default_rng(whole_seed(seed)))
+    chosen_prior: Prior = registry.one("prior", prior)
+    online = choose_online(registry, likelihood, chosen_prior, method)
+    lenient = chosen_prior if chosen_prior.proper else registry.default("proper prior")
+    follower = Follower(online, likelihood, chosen_prior, lenient, np.random.default_rng(whole_seed(seed)))
     return follower, reading

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import langbench
+from langbench.cli.help import PlainCommand, PlainGroup
 from langbench.errors import CompileError, Diverged, InputError, NoAnswer, Unfit
 from langbench.wording import note
 
@@ -47,7 +48,7 @@ def _program(
 
 
 def _hyphenate(option: str) -> str:
-    """So that a study file's key, such as drop_missing, is an option as it is spelt."""
+    """Let a study file's key, such as drop_missing, serve as an option as it is spelt."""
     return option.replace("_", "-")
 
 
@@ -55,6 +56,7 @@ def build_app() -> typer.Typer:
     """Each command is the function `command` of the module of its name, and of its class `Command` if any."""
     app = typer.Typer(
         name="langbench",
+        cls=PlainGroup,
         callback=_program,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -63,7 +65,7 @@ def build_app() -> typer.Typer:
     )
     for name in COMMANDS:
         module = importlib.import_module(f"langbench.cli.{name}")
-        app.command(name, cls=getattr(module, "Command", None))(module.command)
+        app.command(name, cls=getattr(module, "Command", PlainCommand))(module.command)
     return app
 
 

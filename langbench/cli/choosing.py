@@ -3,8 +3,8 @@
 from typing import Annotated, Any
 
 from typer import Option
-from typer.core import TyperCommand
 
+from langbench.cli.help import PlainCommand
 from langbench.errors import InputError
 
 PANEL = "What to show"
@@ -24,7 +24,7 @@ LabelWords = Annotated[
 ]
 
 
-class LabellingCommand(TyperCommand):
+class LabellingCommand(PlainCommand):
     """typer has no repeatable option with two values, so `--label A B` is passed on as `--label A --label B`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -13,9 +13,10 @@ from typing import Any
 from langbench.errors import InputError
 from langbench.parts.base import Part
 from langbench.parts.density import Density
+from langbench.registry.companions import how_to_install
 from langbench.registry.files import import_file, plugin_paths
 from langbench.registry.grammar import construct, expand
-from langbench.registry.loading import BrokenPlugin, ask
+from langbench.registry.loading import BrokenPlugin, load_plugin
 from langbench.registry.notebook import KINDS, defect, registered
 from langbench.registry.sources import source_digest
 from langbench.wording import nearest, shorten
@@ -69,9 +70,10 @@ class Registry:
         """The class of this name, in any letter case."""
         if found := self._names[kind].get(name.lower()):
             return found
+        advice = how_to_install(kind, name)
         if others := self.kinds_of(name):
-            advice = f"{name} is the name of {' and '.join(map(_a, others))}."
-        else:
+            advice = f"{name} is the name of {' and '.join(map(_a, others))}. {advice}".rstrip()
+        elif not advice:
             parts = self._names[kind].values()
             abbreviated = [part.name for part in parts if f"({name.upper()})" in (part.__doc__ or "")]
             advice = f"Did you mean {abbreviated[0]}?" if abbreviated else nearest(name, sorted(p.name for p in parts))
@@ -116,7 +118,7 @@ class Registry:
 
     def _add_plugin(self, origin: str, load: Callable[[], object]) -> None:
         try:
-            parts, studies, fallbacks, defaults = ask(load)
+            parts, studies, fallbacks, defaults = load_plugin(load)
         except BrokenPlugin as reason:
             self.faults.append(f"the plugin {origin} {reason}")
             return

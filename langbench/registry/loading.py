@@ -43,7 +43,7 @@ class Offer(NamedTuple):
     defaults: list[tuple[str, Any]]
 
 
-def ask(load: Callable[[], object]) -> Offer:
+def load_plugin(load: Callable[[], object]) -> Offer:
     """What the plugin that `load` imports provides. Raises BrokenPlugin."""
     try:
         plugin = load()

@@ -55,7 +55,7 @@ class ProblemReader:
             made = (self._density(place, table, density) for density in densities)
         else:
             models, priors = self._parts(place, "model", names.model or ""), self._parts(place, "prior", names.prior)
-            make = self._observed if "data" in table else self._simulated
+            make = self._from_data if "data" in table else self._simulated
             made = (problem for model in models for problem in make(place, table, model, priors))
         with source.at(*place, "reference"):
             supplied = read_supplied(table["reference"], source.folder) if "reference" in table else None
@@ -162,7 +162,9 @@ class ProblemReader:
             names = model.value_names(np.zeros((0, p + model.regression)), coordinates(p))
             yield Problem(label, model, prior, n, p, tuple(names), theta, keys.datasets)
 
-    def _observed(self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]) -> Iterator[Problem]:
+    def _from_data(
+        self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]
+    ) -> Iterator[Problem]:
         source, (given, title) = self._source, self._given_data(table)
         options = checked(DataOptions, source, place, table)
         with source.at(*place, "data"):
@@ -175,7 +177,9 @@ class ProblemReader:
                 model.check_data(values, prior)
         digest = hashlib.sha256(values.data).hexdigest() + "-{}x{}".format(*values.shape)
         self.data.setdefault(digest, values)
-        self.notes[dataset.describe()] = digest
+        # Rows that are typed into the study, and used as they stand, need no note on how they were read.
+        if not (source.typed and isinstance(given, list)) or options.model_fields_set:
+            self.notes[dataset.describe()] = digest
         p = model.dimension(values)
         names = tuple(model.value_names(values, coordinates(p, dataset.names, model.own_prior)))
         for prior in priors:
