@@ -39,20 +39,33 @@ _ENTRY = re.compile(r"(.+)\[(\d+(?:,\d+)*)\]")
 
 @dataclass(frozen=True, repr=False)
 class Draws:
-    """The draws of several chains, and what their tests found."""
+    """The draws of several chains, and what their tests found.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        The columns `chain` and `draw`, which count from 1, then the named values.
+    summary : pandas.DataFrame
+        For each name: `mean`, `sd`, `q5`, `median`, `q95`, `ess_bulk`, `ess_tail` and `r_hat`.
+    diverging : ndarray
+        By chain and draw, how many steps diverged on the way to it.
+    doubts : list of str
+        Why the draws should not be trusted. It is empty if they pass every test.
+    method : str
+        The expression of the method that was used.
+    gradients : float
+        The work, in full gradients.
+    seconds : float
+        The time, without compilation and reading the data.
+    """
 
     frame: pd.DataFrame
-    """The columns `chain` and `draw`, which count from 1, then the named values."""
     summary: pd.DataFrame
-    """For each name: `mean`, `sd`, `q5`, `median`, `q95`, `ess_bulk`, `ess_tail` and `r_hat`."""
     diverging: Array
-    """By chain and draw, how many steps diverged on the way to it."""
     doubts: list[str]
-    """Why the draws should not be trusted. It is empty if they pass every test."""
     method: str
     gradients: float
     seconds: float
-    """Leaving out compilation and reading the data."""
 
     def __repr__(self) -> str:
         chains, length = self.diverging.shape

@@ -31,7 +31,27 @@ from langbench.registry.files import plugin_paths
 
 @dataclass(frozen=True)
 class Estimate:
-    """Each array has one number for each named value, in the order of `names`."""
+    """A posterior mean with its interval. Each array has one number for each of `names`.
+
+    Parameters
+    ----------
+    names : list of str
+        The names of the values.
+    n, p : int
+        The numbers of rows used and of coordinates.
+    mean : ndarray
+        The estimated posterior means.
+    low, high : ndarray
+        The ends of a 95% interval for the error of computing each mean, with any bias.
+    sd : ndarray
+        The posterior standard deviations.
+    method : str
+        The expression of the method that was used.
+    gradients : float
+        The work, in full gradients.
+    seconds : float
+        The time, without compilation and reading the data.
+    """
 
     names: list[str]
     n: int
@@ -39,13 +59,10 @@ class Estimate:
     mean: Array
     low: Array
     high: Array
-    """The ends of a 95% interval for the posterior mean: the error of computing it, bias included."""
     sd: Array
-    """Of the posterior."""
     method: str
     gradients: float
     seconds: float
-    """Leaving out compilation and reading the data."""
 
 
 def estimate(

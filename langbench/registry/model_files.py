@@ -59,6 +59,11 @@ class FileDensity(Density):
 
     In a study the path is relative to the study file. The file's content reaches every worker, and is part of each
     run's key.
+
+    Parameters
+    ----------
+    file : str
+        The path of the model's file.
     """
 
     file: str

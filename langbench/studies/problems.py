@@ -55,7 +55,7 @@ class ProblemReader:
             made = (self._density(place, table, density) for density in densities)
         else:
             models, priors = self._parts(place, "model", names.model or ""), self._parts(place, "prior", names.prior)
-            make = self._from_data if "data" in table else self._simulated
+            make = self._from_rows if "data" in table else self._simulated
             made = (problem for model in models for problem in make(place, table, model, priors))
         with source.at(*place, "reference"):
             supplied = read_supplied(table["reference"], source.folder) if "reference" in table else None
@@ -162,7 +162,7 @@ class ProblemReader:
             names = model.value_names(np.zeros((0, p + model.regression)), coordinates(p))
             yield Problem(label, model, prior, n, p, tuple(names), theta, keys.datasets)
 
-    def _from_data(
+    def _from_rows(
         self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]
     ) -> Iterator[Problem]:
         source, (given, title) = self._source, self._given_data(table)
