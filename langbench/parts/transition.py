@@ -39,29 +39,48 @@ class Random(Protocol):
 
 
 class ChainState(NamedTuple):
-    """Where a transition's chain is. A kernel that moves `x` also updates `g` and `potential`."""
+    """Where a transition's chain is. A kernel that moves `x` also updates `g` and `potential`.
+
+    Parameters
+    ----------
+    x : ndarray
+        The position.
+    g : ndarray
+        The gradient at x.
+    potential : ndarray
+        One number: the potential at x.
+    own : object
+        What `workspace` returned. Its arrays keep their contents from one step to the next.
+    most : int
+        The most gradients that this step may take.
+    adapting : bool
+        True during the warm-up, when the kernel may tune itself.
+    """
 
     x: Array
     g: Array
-    """The gradient at x."""
     potential: Array
-    """One number: the potential at x."""
     own: Any
-    """What `workspace` returned. Its arrays keep their contents from one step to the next."""
     most: int
-    """The most gradients that this step may take."""
     adapting: bool
-    """True during the warm-up, when the kernel may tune itself."""
 
 
 class Move(NamedTuple):
-    """What a transition reports of one step."""
+    """What a transition reports of one step.
+
+    Parameters
+    ----------
+    acceptance : float
+        The probability of acceptance. The warm-up tunes the step until its mean is `target_acceptance`.
+    divergent : bool
+        Whether the energy's error was so large that the step was given up.
+    time : float
+        The weight, in averages, of the point that the step left.
+    """
 
     acceptance: float
-    """The probability of acceptance. The warm-up tunes the step until its mean is `target_acceptance`."""
     divergent: bool = False
     time: float = 1.0
-    """The weight, in averages, of the point that the step left."""
 
 
 def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential: float, error: float) -> Move:
@@ -92,13 +111,24 @@ def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential:
 
 @dataclass(frozen=True)
 class Window:
-    """Recent draws of a warm-up, one to a row, in the coordinates that the chain moves in."""
+    """Recent draws of a warm-up, one to a row, in the coordinates that the chain moves in.
+
+    Parameters
+    ----------
+    draws : ndarray
+        The positions.
+    gradients : ndarray
+        The gradient at each.
+    step : float
+        The step size in use.
+    transition : object
+        The tuned transition that made the latest of them.
+    """
 
     draws: Array
     gradients: Array
     step: float
     transition: Any
-    """The tuned transition that made the latest of them."""
 
     @cached_property
     def longest_sd(self) -> float:
