@@ -9,7 +9,7 @@ from langbench.execution.store import Finished
 from langbench.studies.plan import Job
 
 BATCH_SECONDS = 0.5
-"""On one or two threads. A Dask task costs about 10 ms, and a batch is the most that a lost worker wastes."""
+"""A batch's length on one or two threads. A Dask task costs about 10 ms, and a lost worker wastes one batch."""
 _LONGEST_BATCH_SECONDS = 20.0
 _BATCH_RUNS = 1000
 
@@ -31,7 +31,7 @@ class RunTimes:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._guesses = [guess_seconds(job) for job in jobs]
         totals: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0])
-        self._totals = [[totals[family] for family in _families(job)] for job in jobs]
+        self._totals = [[totals[family] for family in _similarity_groups(job)] for job in jobs]
 
     def observe(self, job: int, seconds: float) -> None:
         for total in self._totals[job]:
@@ -49,7 +49,7 @@ class RunTimes:
         return self._guesses[job]
 
 
-def _families(job: Job) -> list[Hashable]:
+def _similarity_groups(job: Job) -> list[Hashable]:
     """The groups of runs that a job belongs to, from the most alike to the least."""
     case = job.case
     parts = tuple(map(str, case.parts.values()))
@@ -65,7 +65,7 @@ class Backlog:
     """References go first, then long runs. Among runs of like length on one data set, the methods take turns."""
 
     def __init__(self, jobs: Sequence[Job], finished: Finished) -> None:
-        self.pace = RunTimes(jobs)
+        self.times = RunTimes(jobs)
         self.left: dict[int, int] = {}
         """For each job with runs to do, how many are not yet stored."""
         self.misfits: list[RunId] = []
@@ -77,7 +77,7 @@ class Backlog:
             elif count := job.case.replicates - sum(r < job.case.replicates for r in stored):
                 self.left[index] = count
             for seconds in filter(None, stored.values()):
-                self.pace.observe(index, seconds)
+                self.times.observe(index, seconds)
         self.waiting = sum(self.left.values())
         """How many runs have not been handed out."""
         self.unfinished = self.waiting
@@ -99,8 +99,8 @@ class Backlog:
         most = min(_BATCH_RUNS, self.waiting, math.ceil(self.unfinished / slots))
         while len(batch) < most:
             run = self._returned.popleft() if self._returned else next(self._fresh)
-            seconds += self.pace.seconds(run.job)
-            limit = longest if len(batch) < shrunk else shortest if self.pace.knows(run.job) else 0.0
+            seconds += self.times.seconds(run.job)
+            limit = longest if len(batch) < shrunk else shortest if self.times.knows(run.job) else 0.0
             if batch and seconds > limit:
                 self._returned.appendleft(run)
                 break
@@ -112,13 +112,13 @@ class Backlog:
         """Roughly how many batches the waiting runs will make on this many threads, counting no further than `most`."""
         longest, share, total = batch_seconds(slots), self.waiting / max(self.unfinished, 1), 0.0
         for job, count in self.left.items():
-            total += share * count * min(max(self.pace.seconds(job) / longest, 1 / _BATCH_RUNS), 1)
+            total += share * count * min(max(self.times.seconds(job) / longest, 1 / _BATCH_RUNS), 1)
             if total >= most:
                 return most
         return math.ceil(total)
 
     def put_back(self, runs: Sequence[RunId], alone: bool = False) -> None:
-        """`alone` gives each a batch of its own, to find out whether it is the one that takes workers down."""
+        """Return runs to the queue. `alone` gives each a batch of its own, to find the one that kills workers."""
         (self._suspects if alone else self._returned).extendleft(reversed(runs))
         self.waiting += len(runs)
 
@@ -127,14 +127,14 @@ class Backlog:
         self.unfinished -= len(results)
         for run, record in results:
             if record.status in ("ok", "diverged"):
-                self.pace.observe(run.job, record.seconds)
+                self.times.observe(run.job, record.seconds)
             self.left[run.job] -= 1
             if not self.left[run.job]:
                 del self.left[run.job]
 
     def seconds_left(self) -> float:
-        """On one core."""
-        return sum(count * self.pace.seconds(job) for job, count in self.left.items())
+        """Predict the seconds that the remaining runs take on one core."""
+        return sum(count * self.times.seconds(job) for job, count in self.left.items())
 
     def _in_order(self, indices: Iterable[int]) -> Iterator[RunId]:
         groups: dict[tuple[bool, int, str, int], list[int]] = defaultdict(list)

@@ -25,8 +25,8 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    _die_with(int(sys.argv[1]))
-    # A plugin may print or read, so the real pipes move out of its way.
+    _exit_with_parent(int(sys.argv[1]))
+    # A plugin may print or read, so the pipes to the worker are moved off standard input and output.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -88,7 +88,7 @@ def _forward_warnings(category: type[Warning], send: Callable[[str], None]) -> N
     warnings.showwarning = show
 
 
-def _die_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """A run that loops for ever must not outlive a worker that was killed."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))  # needs no GIL, unlike the thread

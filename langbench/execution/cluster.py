@@ -107,17 +107,17 @@ class Cluster:
             queue, client = None, self.client
             if client is None:
                 stack.enter_context(_quiet_dask())
-                target: Any = self.scheduler
+                endpoint: Any = self.scheduler
                 if self.local:
-                    target = stack.enter_context(_local_cluster(min(tasks, self.local_workers())))
+                    endpoint = stack.enter_context(_local_cluster(min(tasks, self.local_workers())))
                 elif self.cluster:
                     queue = JobQueue(self.cluster.lower(), int(self.jobs or 1), tasks)
-                    target = queue.cluster
-                    stack.callback(_close, target)
+                    endpoint = queue.cluster
+                    stack.callback(_close, endpoint)
                     stack.callback(queue.close)
                 elif self.scheduler_file is not None:
-                    target = self._address_in(Path(self.scheduler_file))
-                client = _client_of(target)
+                    endpoint = self._address_in(Path(self.scheduler_file))
+                client = _client_of(endpoint)
                 stack.callback(_close, client)
             elif client.status != "running":
                 raise InputError(f"the client is {client.status}")
@@ -143,7 +143,7 @@ def _local_cluster(workers: int) -> Iterator[Any]:
     from distributed import LocalCluster
 
     with dask.config.set(_LOCAL_SETTINGS):
-        # The workers only tend the processes that measure, so they can be threads here. That starts in
+        # The workers only supervise the processes that measure, so they can be threads here. That starts in
         # a fraction of the time, and never imports the caller's script again as multiprocessing would.
         cluster = LocalCluster(
             n_workers=workers,
@@ -162,15 +162,15 @@ def _local_cluster(workers: int) -> Iterator[Any]:
             _close(cluster)
 
 
-def _client_of(target: Any) -> "Client":
+def _client_of(endpoint: Any) -> "Client":
     from distributed import Client
 
     try:
-        return Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(endpoint, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
-        raise Stopped(f"Cannot reach the scheduler at {target}: {error.__cause__ or error}.") from None
+        raise Stopped(f"Cannot reach the scheduler at {endpoint}: {error.__cause__ or error}.") from None
     except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"cannot connect to the scheduler {target!r}: {error}") from None
+        raise InputError(f"cannot connect to the scheduler {endpoint!r}: {error}") from None
 
 
 def _close(thing: Any) -> None:

@@ -19,7 +19,7 @@ from langbench.wording import shorten
 
 AXES = ("task", "dataset", "budget", "step", "method", "scheme", "estimator")
 """The columns along which one folder may extend another. Any other is a setting, on which they must agree."""
-OF_THE_STUDY = ("target",)
+STUDY_WIDE = ("target",)
 """The settings that must agree even between different problems."""
 _DEFINITION = ("model", "prior", "n", "p", "theta", "model_hash")
 
@@ -42,7 +42,7 @@ class StoredCase:
     replicates: int
     finished: int
     session: Session
-    """The one that ran it."""
+    """The session that ran it."""
     data: str | None
     """The hash of its data set, if its rows have one."""
 
@@ -75,7 +75,7 @@ def join(folders: Sequence[Folder]) -> Joined:
     for first, second in itertools.combinations(folders, 2):
         if first.kind != second.kind:
             _refuse(first, second, f"they hold different kinds of study, {first.kind} and {second.kind}")
-        _check_settings(first.cases, second.cases, "", only=OF_THE_STUDY)
+        _check_settings(first.cases, second.cases, "", only=STUDY_WIDE)
         _check_sources(first, second)
         _check_methods(first, second)
         _share_names(first, second)
@@ -118,7 +118,7 @@ def _differences(first: Mapping[str, Any], second: Mapping[str, Any], keys: Iter
     )
 
 
-def _marks(cases: Sequence[StoredCase]) -> set[str]:
+def _identity_digests(cases: Sequence[StoredCase]) -> set[str]:
     """Digests that only cases of the same problem share: their keys, and their definition with its data."""
     definition = [cases[0].problem.get(key) for key in _DEFINITION]
     return {case.key for case in cases} | {digest([definition, case.data]) for case in cases if case.data}
@@ -126,10 +126,10 @@ def _marks(cases: Sequence[StoredCase]) -> set[str]:
 
 def _share_names(first: Folder, second: Folder) -> None:
     """Give a problem that the two folders name differently the name that it has in the first."""
-    known = {label: _marks(own) for label, own in _by_problem(first.cases).items()}
+    known = {label: _identity_digests(own) for label, own in _by_problem(first.cases).items()}
     problems = _by_problem(second.cases)
     for label, own in problems.items():
-        marks = _marks(own)
+        marks = _identity_digests(own)
         same = [name for name in known if known[name] & marks]
         if same and label not in same:
             name = same[0]
@@ -234,12 +234,12 @@ def _copies(cases: Sequence[StoredCase]) -> Iterator[list[StoredCase]]:
     for case in cases:
         shared.setdefault(case.columns["task"], set(case.columns) - {"scheme"}).intersection_update(case.columns)
     groups: dict[str, list[StoredCase]] = {}
-    homes: dict[str, str] = {}
+    identity_of_key: dict[str, str] = {}
     for case in cases:
         identity = digest([case.label, {key: case.columns[key] for key in shared[case.columns["task"]]}])
         if any(other.folder is case.folder for other in groups.get(identity, ())):
             identity = case.key  # The kind has cases that differ in no column.
-        groups.setdefault(homes.setdefault(case.key, identity), []).append(case)
+        groups.setdefault(identity_of_key.setdefault(case.key, identity), []).append(case)
     for copies in groups.values():
         for first, second in itertools.combinations(copies, 2):
             _check_copies(first, second)

@@ -25,7 +25,7 @@ _PREFIX = "langbench"
 _DEMAND_SECONDS = 1.0
 _MOST_DEATHS = 4
 _MOST_LOSSES = 16
-"""Counting workers that retired, which is no fault of the run unless it is longer than any of them lives."""
+"""This counts workers that retired too, which is the run's fault only if it outlasts every worker."""
 _RETRY_SECONDS = 4.0
 
 
@@ -39,7 +39,7 @@ class _Task:
 
 
 class Dispatcher:
-    """Each task is pinned to a worker: Dask would pile them on whichever first holds the shipped data."""
+    """Sends batches to a cluster. Each is pinned to a worker, or Dask would pile them on the first with the data."""
 
     def __init__(self, pool: WorkerPool, plan: Plan, study: bytes, backlog: Backlog) -> None:
         self._pool, self._client = pool, pool.client
@@ -47,7 +47,7 @@ class Dispatcher:
         self._token, self._numbers = uuid.uuid4().hex, itertools.count()
         self._tasks: dict[str, list[_Task]] = defaultdict(list)
         self._replied: deque[_Task] = deque()
-        self._proven: set[str] = set()
+        self._has_replied: set[str] = set()
         self._shipped: dict[str | None, Future] = {}
         self._losses: Counter[RunId] = Counter()
         self._deaths: Counter[RunId] = Counter()
@@ -75,7 +75,7 @@ class Dispatcher:
             self._pool.wait()
             freed = self._collect()
             if changes := self._pool.update():
-                self._take_back(changes)
+                self._reclaim_runs(changes)
             results, self._results = self._results, []
             self._backlog.done(results)
             if self._pool.connected:
@@ -104,7 +104,7 @@ class Dispatcher:
                 continue
             error = concurrent.futures.CancelledError() if task.reply.cancelled() else task.reply.exception()
             if isinstance(error, KilledWorker | concurrent.futures.CancelledError):
-                self._lose(address, retired=False)
+                self._handle_lost_worker(address, retired=False)
                 self._shipped = {key: f for key, f in self._shipped.items() if f.status in ("finished", "pending")}
                 continue
             reply = f"cannot run a task: {error!r}" if error else task.reply.result()
@@ -118,17 +118,17 @@ class Dispatcher:
             self._results += [(run, Record(*record)) for run, record in zip(task.runs, records, strict=False)]
             self._backlog.put_back(task.runs[len(records) :])
             self._pool.proven = True
-            self._proven.add(address)
+            self._has_replied.add(address)
             freed.add(address)
             if warning and not self._warned:
                 note(f"warning: {warning}")
                 self._warned = True
         return freed
 
-    def _take_back(self, changes: Changes) -> None:
+    def _reclaim_runs(self, changes: Changes) -> None:
         """Return to the backlog the runs that their workers will not do, and the retries that are due."""
         for address, retired in changes.left.items():
-            self._lose(address, retired)
+            self._handle_lost_worker(address, retired)
         for address, executing in changes.paused.items():
             self._resubmit(self._withdraw(address, but=executing))
         self._delayed.sort(reverse=True)
@@ -151,8 +151,8 @@ class Dispatcher:
         for task in tasks:
             self._backlog.put_back(task.runs)
 
-    def _lose(self, address: str, retired: bool) -> None:
-        self._proven.discard(address)
+    def _handle_lost_worker(self, address: str, retired: bool) -> None:
+        self._has_replied.discard(address)
         tasks, threads = self._withdraw(address), self._pool.threads(address)
         self._resubmit(tasks[threads:])
         for task in tasks[:threads]:
@@ -179,7 +179,9 @@ class Dispatcher:
         for depth in (1, 2):
             for address in addresses:
                 while self._backlog.waiting and len(self._tasks[address]) < depth * usable.get(address, 0):
-                    if depth > 1 and not (address in self._proven and all(map(self._ends_soon, self._tasks[address]))):
+                    if depth > 1 and not (
+                        address in self._has_replied and all(map(self._ends_soon, self._tasks[address]))
+                    ):
                         break
                     self._submit(address, self._backlog.take(slots))
 
@@ -194,7 +196,7 @@ class Dispatcher:
     def _submit(self, address: str, runs: list[RunId]) -> None:
         jobs = {run.job: self._plan.jobs[run.job] for run in runs}
         digests = list({digest for job in jobs.values() if (digest := job.case.problem.data_digest)})
-        seconds = sum(self._backlog.pace.seconds(run.job) for run in runs)
+        seconds = sum(self._backlog.times.seconds(run.job) for run in runs)
         batch = {
             "jobs": pack(jobs, self._plan),
             "runs": [(*run,) for run in runs],
@@ -235,7 +237,7 @@ async def _result(future: Future) -> Any:
 
 
 def _entry_points() -> tuple[Callable[..., Any], Callable[[str], None]]:
-    """Local functions travel by value, so the scheduler needs no langbench, and a worker without it can say so."""
+    """Make the workers' functions. Local ones are pickled by value, so the scheduler needs no langbench."""
 
     def serve(*arguments: Any) -> Any:
         try:

@@ -24,11 +24,11 @@ class Forecast:
     runs: int
     to_do: int
     seconds: float
-    """On one core like this machine's, without compilation."""
+    """The time on one core like this machine's, without compilation."""
 
 
 def forecast(plan: Plan, folder: Path) -> Forecast:
-    """From the stored runs and a few short ones, which are not stored."""
+    """Predict the time from the stored runs and from a few short ones, which are not stored."""
     backlog = Backlog(plan.jobs, store.finished(folder))
     spent = 0.0
     with closing(Sandbox(pack_study(plan, in_place=True))) as sandbox:
@@ -42,7 +42,7 @@ def forecast(plan: Plan, folder: Path) -> Forecast:
             except Mismatch as error:
                 raise Stopped(f"A worker {error}.") from None
             if record.status in ("ok", "timeout"):
-                backlog.pace.observe(index, record.seconds or _PILOT_TIMEOUT)
+                backlog.times.observe(index, record.seconds or _PILOT_TIMEOUT)
             spent += time.monotonic() - start
             if spent > _ALL_PILOTS_SECONDS and record.status != "skipped":
                 break
@@ -54,7 +54,7 @@ def _pilots(plan: Plan, backlog: Backlog) -> list[int]:
     groups: dict[object, list[int]] = defaultdict(list)
     for index in backlog.left:
         job = plan.jobs[index]
-        if not backlog.pace.knows(index):
+        if not backlog.times.knows(index):
             groups[job.case.task, job.problem, tuple(map(str, job.case.parts.values()))].append(index)
     guess = {index: guess_seconds(plan.jobs[index]) for index in backlog.left}
     ranked = sorted(groups.values(), key=lambda group: -sum(guess[i] * backlog.left[i] for i in group))

@@ -244,7 +244,7 @@ class WorkerPool:
         return {address: set(stacks.get(address, ())) for address in addresses}
 
     async def _python_of(self, address: str) -> str:
-        """Asks until the worker answers. The question is cancelled if the worker leaves."""
+        """Ask for a worker's version until it answers. The question is cancelled if the worker leaves."""
         while True:
             with suppress(OSError):
                 async with self._questions:

@@ -21,7 +21,7 @@ class RunId(NamedTuple):
 class Record(NamedTuple):
     status: str
     seconds: float
-    """Of the whole measurement, without loading or compiling: what the next such run should take."""
+    """The time of the measurement, without loading or compiling. It predicts the next such run's."""
     row: str
 
 

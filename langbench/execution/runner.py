@@ -27,7 +27,7 @@ _WARM_UP_SECONDS = 20.0
 
 
 def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
-    """Hold `writer.locked` meanwhile. Raises Stopped or KeyboardInterrupt, with all that has finished stored."""
+    """Do the missing runs, under `writer.locked`. On Stopped or KeyboardInterrupt, finished runs are stored."""
     backlog = Backlog(plan.jobs, store.finished(folder))
     todo = backlog.waiting
     note(

@@ -77,7 +77,7 @@ class Sandbox:
 
     @property
     def warning(self) -> str | None:
-        """What the process has had to say about its kernel cache."""
+        """The process's latest warning about its kernel cache."""
         return self._process.warning if self._process else None
 
     def close(self) -> None:
@@ -124,7 +124,7 @@ class _Process:
 
     @property
     def killed(self) -> bool:
-        """By a signal that comes from outside: a person, or a system short of memory."""
+        """Whether a signal from outside ended it, as from a person or from a system that is short of memory."""
         return self._popen.returncode in (-9, -15, -2, -1)
 
     def claim(self, wanted: Callable[[], bool] | None) -> bool:

@@ -163,12 +163,12 @@ def unpack(packed: bytes, classes: Sequence[type[Part]]) -> Any:
 
 
 def _is_named(cls: type[Part], used: PartsInUse) -> bool:
-    """False for a class that a study kind or a wrapper makes for itself."""
+    """Say whether the registry knows the class. One that a study kind or a wrapper makes for itself has no name."""
     return cls in used.registry.origins
 
 
 def _expected_source(cls: type[Part]) -> str | None:
-    """None for a class whose code travels with it."""
+    """Return the digest that a worker's copy must have, or None for a class whose code is sent with it."""
     travels = cls in registered() and not _file_of(cls).startswith(LIBRARIES)
     return None if travels else source_digest([cls])
 

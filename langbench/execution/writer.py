@@ -92,7 +92,7 @@ class Writer:
             db.executemany("INSERT INTO plan VALUES (?, ?, ?)", entries)
 
     def add(self, results: Iterable[tuple[RunId, Record]]) -> None:
-        """All or none. A run that arrives twice, or is retried, replaces its row."""
+        """Store all of these runs or none. A run that arrives twice, or is retried, replaces its row."""
         with self._transaction() as db:
             rows = ((self._ids[run.job], run.replicate, self._session, *record) for run, record in results)
             db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", rows)

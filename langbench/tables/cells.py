@@ -73,7 +73,7 @@ def read_cell(text: str, decimal: str = ".") -> float:
 
 
 def is_number(text: str) -> bool:
-    """With either decimal mark."""
+    """Say whether the text is a number, with either decimal mark."""
     return bool(NUMBER.fullmatch(text.strip()))
 
 

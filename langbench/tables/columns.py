@@ -21,7 +21,7 @@ class Selection:
 
     source: str
     indices: tuple[int, ...]
-    """Of the covariates, then of any trials, then of a regression's response."""
+    """The indices of the covariates, then of any trials, then of a regression's response."""
     labels: tuple[str, ...]
     """The name of each of those."""
     response: str | None
@@ -37,17 +37,17 @@ class Selection:
         return tuple(label for label in self.labels if label not in (self.response, self.trials))
 
     def may_have_levels(self, position: int, model: Model) -> bool:
-        """Only a regression's covariates may, and a response that is one of two outcomes."""
+        """Say whether a column may hold levels. Only a regression's covariates and a binary response may."""
         if self.labels[position] == self.response:
             return model.binary and not self.trials
         return model.regression and self.labels[position] != self.trials
 
     def left_out(self) -> list[str]:
-        """A clause, unless every column is used."""
-        return [f"not used: {some(self.unused)}"] if self.unused else []
+        """Return a clause that names the unused columns, if there are any."""
+        return [f"not used: {abridged(self.unused)}"] if self.unused else []
 
 
-def some(names: Sequence[str]) -> str:
+def abridged(names: Sequence[str]) -> str:
     """A list for a message, with its middle left out if it is long."""
     shown = [*names[:10], "...", names[-1]] if len(names) > 12 else names
     return ", ".join(map(shorten, shown))
@@ -65,7 +65,7 @@ def coordinates(p: int, columns: Sequence[str] = (), extra: int = 0) -> list[str
 
 
 def select(header: Sequence[str], options: DataOptions, model: Model, source: str) -> Selection:
-    """A column without a name holds row names, or nothing, and is used only when asked for by its number."""
+    """Choose the columns. One without a name holds row names or nothing, and is used only if asked for by number."""
     labels = [name or f"column {index + 1}" for index, name in enumerate(header)]
     usable = [index for index, name in enumerate(header) if not ROW_NAMES.fullmatch(name)]
     trials = [] if options.trials is None else [_find(options.trials, header, source)]
@@ -87,7 +87,7 @@ def select(header: Sequence[str], options: DataOptions, model: Model, source: st
         raise InputError(f"{source}: the column {shorten(labels[trials[0]])} is both the trials and {role}")
     if not (covariates or (response and options.intercept)):
         advice = "a regression needs a covariate besides the response, or --intercept"
-        raise InputError(f"{source}: {advice if response else 'no column has a name. Choose some with --columns.'}")
+        raise InputError(f"{source}: {advice if response else 'no column has a name. Choose abridged with --columns.'}")
     indices = covariates + trials + response
     for label, count in Counter([labels[index] for index in indices] + ["intercept"] * options.intercept).items():
         if count > 1:

@@ -14,7 +14,7 @@ from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables import limits
 from langbench.tables.columns import Selection
-from langbench.tables.doubts import doubts_about_columns, doubts_about_scale
+from langbench.tables.doubts import column_warnings, scale_warnings
 from langbench.tables.levels import Coding, Levels
 from langbench.tables.memory import SOURCE, is_parquet, read_memory, read_parquet
 from langbench.tables.options import DataOptions
@@ -35,7 +35,7 @@ class Dataset:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the covariates and the intercept."""
+        """The names of the covariates and the intercept."""
         return self.coding.names
 
     def describe(self) -> str:
@@ -80,14 +80,14 @@ def read_data(source: Any, options: DataOptions, model: Model) -> Dataset:
     if not len(values):
         raise nothing_to_read(selection.source, incomplete)
     coding = Coding.settle(values, selection, levels, options, model)
-    doubts = list(doubts_about_columns(values, coding, options))
+    doubts = list(column_warnings(values, coding, options))
     if options.standardize:
         numeric = coding.numeric()
         values[:, numeric] = _standardized(values[:, numeric], [selection.labels[at] for at in numeric], selection)
         remarks.append("standardized")
     values = np.ascontiguousarray(coding.expand(values))
     values.flags.writeable = False
-    for doubt in [*doubts, *doubts_about_scale(values, coding, model)]:
+    for doubt in [*doubts, *scale_warnings(values, coding, model)]:
         warnings.warn(doubt, stacklevel=2)
     return Dataset(values, model, coding, incomplete, tuple(remarks))
 
@@ -123,7 +123,7 @@ def _read_text(
 
 
 def _ends_with_total(values: Array) -> bool:
-    """Small whole numbers, such as 0 and 1, add up by chance."""
+    """Say whether the last row is the sum of the others. Small whole numbers are ignored: they add up by chance."""
     with np.errstate(all="ignore"):
         return (
             len(values) > 4 and abs(values[-1]).max(initial=0) > 9 and np.allclose(values[:-1].sum(axis=0), values[-1])

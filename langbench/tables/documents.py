@@ -32,7 +32,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def parse_json(content: bytes, path: Path) -> Any:
-    """Raises InputError."""
+    """Parse a file's content. Raises InputError."""
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:

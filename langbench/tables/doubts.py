@@ -20,8 +20,8 @@ _SAMPLE = 2_000
 """Residual degrees of freedom that suffice to measure a spread."""
 
 
-def doubts_about_columns(values: Array, coding: Coding, options: DataOptions) -> Iterator[str]:
-    """For the columns in use as they were read, before they are standardized or replaced by indicators."""
+def column_warnings(values: Array, coding: Coding, options: DataOptions) -> Iterator[str]:
+    """Warn about the columns as they were read, before they are standardized or replaced by indicators."""
     selection = coding.selection
     for position, label in enumerate(selection.labels):
         place = f"{selection.source}, column {shorten(label)}"
@@ -63,7 +63,7 @@ def _stray_values(column: Array) -> Iterator[tuple[float, int]]:
                 yield end, int(count)
 
 
-def doubts_about_scale(rows: Array, coding: Coding, model: Model) -> Iterator[str]:
+def scale_warnings(rows: Array, coding: Coding, model: Model) -> Iterator[str]:
     """Compare the residuals of a model's rows with noise that is simulated at its fixed `scale`."""
     model, p = model.exact, len(coding.names)
     scale = getattr(model, "scale", None)
@@ -79,7 +79,7 @@ def doubts_about_scale(rows: Array, coding: Coding, model: Model) -> Iterator[st
         noise, far = _noise(model, p, rng), FAR
         if noise is None:
             noise, far = scale * rng.standard_normal((_SAMPLE, 1)), 3 * FAR  # its noise may have another shape
-        # The sd answers to outliers and the median deviation to ties, so the two must agree.
+        # Outliers mislead the sd and ties mislead the median deviation, so the two must agree.
         ratios = _spreads(residuals) / _spreads(noise).mean(axis=1, keepdims=True) * math.sqrt(len(rows) / freedom)
     low, high = ratios.min(axis=0), ratios.max(axis=0)
     chance = 3 / math.sqrt(2 * freedom)
@@ -100,7 +100,7 @@ def doubts_about_scale(rows: Array, coding: Coding, model: Model) -> Iterator[st
 
 
 def _residuals(rows: Array, model: Model) -> tuple[Array, int]:
-    """Of least squares, with a column for each response, and their degrees of freedom."""
+    """Return the least-squares residuals, with a column for each response, and their degrees of freedom."""
     if not model.regression:
         return rows - rows.mean(axis=0), len(rows) - 1
     design = rows[:, :-1] / np.maximum(np.abs(rows[:, :-1]).max(axis=0), 1e-300)

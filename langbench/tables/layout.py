@@ -55,9 +55,9 @@ def find_layout(lines: Iterator[str], options: DataOptions, source: str) -> tupl
     scanned, kept = itertools.tee(itertools.islice(lines, skip, None))
     top, read = itertools.tee(_lines(scanned, skip))
     try:
-        layout = _by_numbers(top, options, source)
+        layout = _layout_by_numbers(top, options, source)
     except _TextAbove:
-        found = _by_width(list(read), options, source)
+        found = _layout_by_width(list(read), options, source)
         if found is None:
             raise
         layout = found
@@ -69,7 +69,7 @@ class _TextAbove(InputError):
     """Lines without a number may be rows of the table."""
 
 
-def _by_numbers(lines: Iterator[Line], options: DataOptions, source: str) -> Layout:
+def _layout_by_numbers(lines: Iterator[Line], options: DataOptions, source: str) -> Layout:
     """The first line with a number starts the data. The line above it is the header, and any before are titles."""
     above: list[Line] = []
     for line in lines:
@@ -95,7 +95,7 @@ def _by_numbers(lines: Iterator[Line], options: DataOptions, source: str) -> Lay
     raise InputError(f"{source} is empty{f' after --skip-rows {options.skip_rows}' if options.skip_rows else ''}")
 
 
-def _by_width(lines: list[Line], options: DataOptions, source: str) -> Layout | None:
+def _layout_by_width(lines: list[Line], options: DataOptions, source: str) -> Layout | None:
     """For rows of text, and for text among numbers with spaces between: the table is the lines of the usual width."""
     lines = [line for line in lines if line.text.strip(" \t\r\n,;") and not COMMENT.match(line.text)]
     for sep in options.sep or "\t;, ":

@@ -15,14 +15,14 @@ from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables import limits
 from langbench.tables.cells import MISSING, BadCell, Cells, fold, resembles_number
-from langbench.tables.columns import Selection, some
+from langbench.tables.columns import Selection, abridged
 from langbench.tables.options import DataOptions
 from langbench.wording import counted, shorten
 
 SAMPLE = 1_000
 """The first rows, which decide whether a column holds numbers or levels."""
 _ROWS_AT_ONCE = 4096
-"""Few enough to stay in the cache while their columns are filled."""
+"""So few rows stay in the cache while their columns are filled."""
 _RANGE = re.compile(r"\d+(\.\d+)? ?(-|–|to) ?\d+(\.\d+)?[^-./:\d]*|[\[(].+,.+[\])]|\d+(st|nd|rd|th)")
 _QUANTITY = re.compile(r"\W*\d[\d.,]* ?[^\W\d]+")
 HOW_TO_ASK = "If the column holds levels, name it in --categorical."
@@ -82,8 +82,8 @@ class Levels:
         matches = [code for code, known in enumerate(self.names) if self._key(known) == self._key(name)]
         if len(matches) != 1:
             raise BadCell(
-                f"{shorten(name, 40)!r} is a new level, not one of {some(self.names)}. Correct it if it is mistyped. "
-                + HOW_TO_DECLARE.format(shorten(self.label))
+                f"{shorten(name, 40)!r} is a new level, not one of {abridged(self.names)}. "
+                "Correct it if it is mistyped. " + HOW_TO_DECLARE.format(shorten(self.label))
             )
         return float(matches[0])
 
@@ -121,7 +121,7 @@ class Levels:
         return np.array([level.get(spelling, math.nan) for spelling in spellings])[codes]
 
     def _check(self, names: list[str], rows: int, place: str, response: bool) -> None:
-        found = f"{counted(len(names), 'level')} ({some(names)})"
+        found = f"{counted(len(names), 'level')} ({abridged(names)})"
         if response and len(names) != 2:
             advice = "Correct any that is mistyped." if len(names) > 2 else HOW_TO_DECLARE.format(shorten(self.label))
             raise InputError(f"{place}: the response must have two values, but it has {found}. {advice}")
@@ -173,7 +173,7 @@ class Coding:
 
     selection: Selection
     levels: Mapping[int, Levels]
-    """By position among the columns in use."""
+    """The columns of levels, by position among the columns in use."""
     intercept: bool
 
     @classmethod
@@ -197,7 +197,7 @@ class Coding:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Of the covariates and the intercept."""
+        """The names of the covariates and the intercept."""
         names: list[str] = []
         for position, label in enumerate(self.selection.covariates):
             column = self.levels.get(position)
@@ -237,7 +237,7 @@ class Coding:
     def used(self) -> list[str]:
         """Clauses that name the columns, the baseline levels and the success."""
         selection, last = self.selection, len(self.selection.labels) - 1
-        columns = f"{counted(len(self.names), 'column')} ({some(self.names)})"
+        columns = f"{counted(len(self.names), 'column')} ({abridged(self.names)})"
         if selection.response:
             columns += f" and the response {shorten(selection.response)}"
         if selection.trials:

@@ -3,6 +3,6 @@
 DATA_VALUES = 100_000_000
 DATA_BYTES = 4 * 2**30
 LEVELS = 100
-"""Of a column of text."""
+"""The most levels of a column of text."""
 LEVELS_ASKED = 999
-"""Of a column that the user has called categorical."""
+"""The most levels of a column that the user has called categorical."""

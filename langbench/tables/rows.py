@@ -179,8 +179,8 @@ def open_rows(path: str | Path, options: DataOptions, model: Model) -> Iterator[
     source = "standard input" if piped else str(path)
     with contextlib.ExitStack() as stack:
         try:
-            target = sys.stdin.fileno() if piped else Path(path).expanduser()
-            file = stack.enter_context(open(target, encoding=options.encoding, newline="", closefd=not piped))
+            opened = sys.stdin.fileno() if piped else Path(path).expanduser()
+            file = stack.enter_context(open(opened, encoding=options.encoding, newline="", closefd=not piped))
         except FileNotFoundError:
             raise InputError(f"the data file {source} does not exist") from None
         except OSError as error:

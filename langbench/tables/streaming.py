@@ -13,7 +13,7 @@ from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables.columns import numbered
 from langbench.tables.data import nothing_to_read, read_data
-from langbench.tables.doubts import doubts_about_columns, doubts_about_scale
+from langbench.tables.doubts import column_warnings, scale_warnings
 from langbench.tables.levels import HOW_TO_DECLARE, Coding
 from langbench.tables.memory import is_parquet, read_memory
 from langbench.tables.options import DataOptions
@@ -22,7 +22,7 @@ from langbench.wording import counted, note, shorten
 
 Take = Callable[[Array, tuple[str, ...]], None]
 """Takes a model's rows and the names of their covariates, or raises InputError and takes none."""
-_WATCHED = 10_000
+_ROWS_FOR_WARNINGS = 10_000
 """The first rows of a stream, which are kept to give the warnings that a whole table would get."""
 
 
@@ -38,7 +38,7 @@ class RowSource:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """Of the columns in use; empty until a row has been taken."""
+        """The names of the columns in use. There are none until a row has been taken."""
         return self._coding.selection.labels if self._coding else ()
 
     def batch(self, data: Any) -> int:
@@ -51,9 +51,7 @@ class RowSource:
         if len(now) != len(before) or (now != before and tuple(numbered(len(now))) not in (now, before)):
             raise InputError(f"these rows have the columns {', '.join(now)}, but earlier ones had {', '.join(before)}")
         if len(values):
-            self._hand_over(
-                values, self._coding or Coding.settle(values, selection, levels, self._options, self._model)
-            )
+            self._deliver(values, self._coding or Coding.settle(values, selection, levels, self._options, self._model))
         return len(values)
 
     def file(self, path: Path) -> Iterator[None]:
@@ -66,12 +64,16 @@ class RowSource:
             return
         with open_rows(path, self._options, self._model) as rows:
             rows.look_ahead(1)
-            coding = self._declared(rows) if piped or not self._model.regression else self._surveyed(path)
+            coding = (
+                self._coding_from_options(rows)
+                if piped or not self._model.regression
+                else self._coding_from_first_pass(path)
+            )
             rows.levels = coding.levels
             note(f"{rows.source}: {'; '.join([*coding.used(), *rows.selection.left_out()])}")
             for row in rows:
                 try:
-                    self._hand_over(np.array([row]), coding)
+                    self._deliver(np.array([row]), coding)
                 except InputError as error:
                     raise InputError(f"{rows.source}, line {rows.line}: {error}") from None
                 yield
@@ -91,7 +93,7 @@ class RowSource:
                 raise InputError(f"{path}: {error}") from None
             yield
 
-    def _declared(self, rows: Rows) -> Coding:
+    def _coding_from_options(self, rows: Rows) -> Coding:
         """A pipe cannot be read twice, so its levels are those that the options give."""
         for column in rows.levels.values():
             if not column.names:
@@ -101,13 +103,13 @@ class RowSource:
                 )
         return Coding(rows.selection, rows.levels, self._options.intercept)
 
-    def _surveyed(self, path: Path) -> Coding:
+    def _coding_from_first_pass(self, path: Path) -> Coding:
         """A first pass over a file finds its levels. Without text, a bad row is left for the second pass."""
         with open_rows(path, self._options, self._model) as rows:
             rows.look_ahead()
             positions = sorted({*rows.levels, len(rows.selection.labels) - 1})
             if not any(rows.selection.may_have_levels(position, self._model) for position in positions):
-                return self._declared(rows)
+                return self._coding_from_options(rows)
             cells = array("d")
             try:
                 for row in rows:
@@ -120,10 +122,10 @@ class RowSource:
         values = np.frombuffer(cells).reshape(-1, len(rows.selection.labels))
         return Coding.settle(values, rows.selection, rows.levels, self._options, self._model)
 
-    def _hand_over(self, values: Array, coding: Coding) -> None:
+    def _deliver(self, values: Array, coding: Coding) -> None:
         self._take(coding.expand(values), coding.names)
-        if self._count < _WATCHED:
-            self._kept.append(values[:_WATCHED])
+        if self._count < _ROWS_FOR_WARNINGS:
+            self._kept.append(values[:_ROWS_FOR_WARNINGS])
         self._coding, self._count = coding, self._count + len(values)
         if self._count >= max(20, 4 * self._examined):
             self._examine(coding)
@@ -132,8 +134,8 @@ class RowSource:
         """Warn of the columns once and of the scale once, though the figures change as rows arrive."""
         self._examined, values = self._count, np.concatenate(self._kept)
         for subject, doubts in (
-            ("columns", doubts_about_columns(values, coding, self._options)),
-            ("scale", doubts_about_scale(coding.expand(values), coding, self._model)),
+            ("columns", column_warnings(values, coding, self._options)),
+            ("scale", scale_warnings(coding.expand(values), coding, self._model)),
         ):
             for doubt in () if subject in self._warned else doubts:
                 self._warned.add(subject)

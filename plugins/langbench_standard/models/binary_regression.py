@@ -22,11 +22,11 @@ class BinaryRegression(Regression):
     """A row is the covariates, the trials, then the successes. The data option `trials` sets it."""
 
     def probability(self, scores: Array) -> Array:
-        """F"""
+        """Evaluate F, the probability of a success, at each score."""
         raise NotImplementedError
 
     def curvatures(self, scores: Array) -> Array:
-        """f''"""
+        """Evaluate f'' at each score."""
         raise NotImplementedError
 
     def dimension(self, data: Array) -> int:

@@ -120,7 +120,7 @@ def _separates(z: Array) -> bool:
 
 
 def _step_length(z: Array, direction: Array) -> float:
-    """To the minimum along the direction, within 1%."""
+    """Find the distance to the minimum along the direction, within 1%."""
     low, high = 0.0, 1.0
     while _weights(z + high * direction) @ direction < 0 and high < 1e6:
         low, high = high, 4 * high

@@ -11,7 +11,7 @@ from langbench_standard.models.least_squares import LeastSquares
 
 _EPSILON = float(np.finfo(float).eps)
 _NEGLIGIBLE = 36.0
-"""A fall in the logarithm of a density."""
+"""A log-density this far below its peak is negligible."""
 _REWEIGHTINGS = 12
 
 
@@ -23,11 +23,11 @@ class _Slice(NamedTuple):
     offset: Array
     """Its mean, less the centre of the least-squares fit."""
     root: Array
-    """Of its covariance."""
+    """A square root of its covariance."""
 
 
 def moments(fit: LeastSquares, n: int, prior: Prior) -> Moments | None:
-    """Of the coefficients and sigma: Student's under a flat prior, and by quadrature under a normal one."""
+    """Find the moments of the coefficients and sigma: Student's under a flat prior, by quadrature under a normal."""
     if prior.bounds() == (0.0, 0.0) and not prior.proper:
         return _student(fit, n)
     if not _is_normal(prior):
@@ -42,7 +42,7 @@ def moments(fit: LeastSquares, n: int, prior: Prior) -> Moments | None:
 
 
 def approximation(fit: LeastSquares, n: int, prior: Prior) -> tuple[Array, Array]:
-    """About the mean of the coefficients and log sigma, and a root of their covariance."""
+    """Approximate the mean of the coefficients and log sigma, and a root of their covariance."""
     slices, weights = _mixture(fit, n, prior)
     means = np.array([np.append(part.offset, part.log_sigma) for part in slices])
     mean = weights @ means
@@ -60,7 +60,7 @@ def _student(fit: LeastSquares, n: int) -> Moments:
     sigma = math.sqrt(fit.remainder / 2) / poch((freedom - 1) / 2, 0.5)
     # For many rows the difference would cancel, and the first terms of its series serve instead.
     spread = mean_square - sigma**2 if freedom < 10**5 else mean_square * (1 / (2 * freedom) + 7 / (8 * freedom**2))
-    mean = np.append(fit.centre + inverse @ fit.target, sigma)
+    mean = np.append(fit.centre + inverse @ fit.rotated_residual, sigma)
     variance = np.append(mean_square * (inverse**2).sum(axis=1), spread)
     return _with_rounding(fit, n, mean, variance, sigma * inverse, math.log(sigma), 1e-9)
 
@@ -68,7 +68,7 @@ def _student(fit: LeastSquares, n: int) -> Moments:
 def _with_rounding(
     fit: LeastSquares, n: int, mean: Array, variance: Array, root: Array, log_sigma: float, least: float
 ) -> Moments:
-    """With the error that rounding the data would cause, as a share of each sd, and no less than `least` of it."""
+    """Attach the error that rounding the data would cause, as a share of each sd that is at least `least`."""
     reach = np.abs(mean[:-1]) + math.sqrt(n) * np.linalg.norm(root, axis=1)
     share = least + 4 * _EPSILON * float((np.abs(fit.factor) @ reach).max()) / math.exp(log_sigma)
     return Moments(mean, variance, error=share * np.sqrt(variance), variance_error=2 * share * variance)
@@ -83,7 +83,7 @@ def _mixture(fit: LeastSquares, n: int, prior: Prior) -> tuple[list[_Slice], Arr
     """Evenly spaced slices and their weights, wherever there is mass. A prior far from the data gives two modes."""
     p = fit.centre.size
     loc, _ = prior.placement(p)
-    at_prior = ((fit.factor @ (loc - fit.centre) - fit.target) ** 2).sum() * prior.proper
+    at_prior = ((fit.factor @ (loc - fit.centre) - fit.rotated_residual) ** 2).sum() * prior.proper
     low, high = (math.log((fit.remainder + extra) / n) / 2 for extra in (0.0, at_prior))
     spacing, first = 0.5, low - 2.5
     found: dict[float, _Slice] = {}
@@ -111,10 +111,10 @@ def _mixture(fit: LeastSquares, n: int, prior: Prior) -> tuple[list[_Slice], Arr
 
 
 def _slice(fit: LeastSquares, n: int, prior: Prior, log_sigma: float) -> _Slice:
-    """Exact under a normal prior. Any other is replaced by the normal one that pulls as hard at the mode."""
+    """Fix sigma, and fit a normal law. A prior that is not normal is replaced by one with its slope at the mode."""
     p, shape = fit.centre.size, prior.shape()
     loc, scale = prior.placement(p)
-    rows = np.column_stack([fit.factor, fit.target]) * math.exp(-log_sigma)
+    rows = np.column_stack([fit.factor, fit.rotated_residual]) * math.exp(-log_sigma)
     z = np.ones(p)
     for _ in range(_REWEIGHTINGS if prior.proper and not _is_normal(prior) else 1):
         z = np.where(np.abs(z) < 1, np.copysign(1.0, z), z)  # a corner at zero would otherwise pull without bound

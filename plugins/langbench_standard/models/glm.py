@@ -14,7 +14,7 @@ from langbench_standard.models.lanes import WIDTH, aligned, load, spread, store,
 _GROUP = 4 * WIDTH
 """Observations in flight at once: four independent sums hide the latency of a multiply-add."""
 _BLOCK_NUMBERS = 3200
-"""Of the design in a block, so that the second pass over it reads the level-1 cache."""
+"""The numbers of the design in one block. With so few, the second pass over it reads the level-1 cache."""
 
 Term = Callable[[float, float, float], float]
 """(z, a, b): a function of a row's score and of two constants of that row."""

@@ -129,12 +129,12 @@ def product(lanes: Any) -> float:
 
 @_compiled_as(lambda lanes: _split(lanes))
 def split(lanes: Any) -> tuple[Any, Any]:
-    """Of positive, normal numbers: their mantissas, from 1/2 to 1, and their powers of two."""
+    """Split positive, normal numbers into their mantissas, from 1/2 to 1, and their powers of two."""
     return np.frexp(lanes)
 
 
 def _define(operation: Any, instruction: str) -> None:
-    """Lanes on the left, and lanes or a float on the right."""
+    """Define an operator that takes lanes on the left, and lanes or a float on the right."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return getattr(builder, instruction)(arguments[0], _broadcast(builder, arguments[1]), flags=["contract"])

@@ -9,13 +9,13 @@ from langbench_standard.models.design import unit_columns, well_conditioned
 
 
 class LeastSquares(NamedTuple):
-    """|y - X theta|^2 = |factor (theta - centre) - target|^2 + remainder, from the QR factorisation of X."""
+    """|y - X theta|^2 = |factor (theta - centre) - rotated_residual|^2 + remainder, from X's QR factorisation."""
 
     factor: Array
     """R, which is upper triangular."""
     centre: Array
     """The fit, along all but the weakest directions. Expanding about it keeps a large response from cancelling."""
-    target: Array
+    rotated_residual: Array
     remainder: float
 
 

@@ -17,9 +17,9 @@ from langbench_standard.models.regression import Regression, score
 
 class _Data(NamedTuple):
     factor: Array
-    """Padded with zeros to a multiple of four rows and of a vector's width, as `target` and `work` are."""
+    """It is padded with zeros to a multiple of four rows and of a vector's width, as are the other arrays."""
     centre: Array
-    target: Array
+    rotated_residual: Array
     work: Array
     """Two rows: room for theta - centre, and for the gradient."""
     inverse_variance: float
@@ -62,8 +62,15 @@ class LinearRegression(Regression):
 
     def kernels(self) -> Kernels:
         if self._fitted:
-            return Kernels(_fitted_value, _fitted_slope, _fitted_both, _fitted_curvature, _fitted_add_term, _values)
-        return Kernels(_value, _slope, _both, _curvature, _add_term)
+            return Kernels(
+                _fitted_potential,
+                _fitted_gradient,
+                _fitted_potential_and_gradient,
+                _fitted_hessian,
+                _fitted_add_term,
+                _values,
+            )
+        return Kernels(_potential, _gradient, _potential_and_gradient, _hessian, _add_term)
 
     def dimension(self, data: Array) -> int:
         return data.shape[1] - 1 + self._fitted
@@ -94,14 +101,18 @@ class LinearRegression(Regression):
         fit = least_squares(data[:, :-1], data[:, -1])
         if not self._fitted:
             return fit.centre
-        return np.append(fit.centre, math.log((fit.remainder + fit.target @ fit.target) / len(data) + 1e-300) / 2)
+        return np.append(
+            fit.centre, math.log((fit.remainder + fit.rotated_residual @ fit.rotated_residual) / len(data) + 1e-300) / 2
+        )
 
     def prepare(self, data: Array) -> _Data:
-        factor, centre, target, remainder = least_squares(data[:, :-1], data[:, -1])
+        factor, centre, rotated_residual, remainder = least_squares(data[:, :-1], data[:, -1])
         rows, columns, unit = -len(factor) % 4, -centre.size % WIDTH, self._unit
         padded = aligned(np.pad(factor / unit, ((0, rows), (0, columns))))
         work = aligned(np.zeros((2, padded.shape[1])))
-        return _Data(padded, centre, np.pad(target / unit, (0, rows)), work, unit**-2, remainder, float(len(data)))
+        return _Data(
+            padded, centre, np.pad(rotated_residual / unit, (0, rows)), work, unit**-2, remainder, float(len(data))
+        )
 
     def hessian_root(self, data: Array, theta: Array) -> Array | None:
         return None if self._fitted else triangle(data[:, :-1]) / self._unit
@@ -109,9 +120,9 @@ class LinearRegression(Regression):
     def quadratic(self, data: Array) -> tuple[Array, Array, Array] | None:
         if self._fitted:
             return None
-        factor, centre, target, _ = least_squares(data[:, :-1], data[:, -1])
-        factor, target = factor / self._unit, target / self._unit
-        return factor.T @ factor, centre, target @ factor
+        factor, centre, rotated_residual, _ = least_squares(data[:, :-1], data[:, -1])
+        factor, rotated_residual = factor / self._unit, rotated_residual / self._unit
+        return factor.T @ factor, centre, rotated_residual @ factor
 
     def exact_moments(self, data: Array, prior: Prior) -> Moments | None:
         if not self._fitted:
@@ -151,8 +162,8 @@ def _sweep(theta: Array, data: _Data, out: Array, wants_slope: bool) -> float:
             x = load(offsets, j)
             a, b = a + load(first, j) * x, b + load(second, j) * x
             c, d = c + load(third, j) * x, d + load(fourth, j) * x
-        r, s = total(a) - data.target[i], total(b) - data.target[i + 1]
-        t, u = total(c) - data.target[i + 2], total(d) - data.target[i + 3]
+        r, s = total(a) - data.rotated_residual[i], total(b) - data.rotated_residual[i + 1]
+        t, u = total(c) - data.rotated_residual[i + 2], total(d) - data.rotated_residual[i + 3]
         value += r * r + s * s + t * t + u * u
         if wants_slope:
             for j in range(i - i % WIDTH, offsets.size, WIDTH):
@@ -164,27 +175,27 @@ def _sweep(theta: Array, data: _Data, out: Array, wants_slope: bool) -> float:
     return value / 2
 
 
-def _value(theta: Array, data: _Data) -> float:
+def _potential(theta: Array, data: _Data) -> float:
     return _sweep(theta, data, data.work[1], False)
 
 
-def _slope(theta: Array, data: _Data, out: Array) -> None:
+def _gradient(theta: Array, data: _Data, out: Array) -> None:
     _sweep(theta, data, out, True)
 
 
-def _both(theta: Array, data: _Data, out: Array) -> float:
+def _potential_and_gradient(theta: Array, data: _Data, out: Array) -> float:
     return _sweep(theta, data, out, True)
 
 
-def _curvature(theta: Array, data: _Data, out: Array) -> None:
+def _hessian(theta: Array, data: _Data, out: Array) -> None:
     p = data.centre.size
     out[:] = 0.0
     for j in range(p):
-        target = out[j * theta.size :]
+        hessian_row = out[j * theta.size :]
         for i in range(min(j + 1, len(data.factor))):
             row, weight = data.factor[i], data.factor[i, j]
             for m in range(p):
-                target[m] += weight * row[m]
+                hessian_row[m] += weight * row[m]
 
 
 def _add_term(theta: Array, data: _Data, row: Array, weight: float, out: Array) -> None:
@@ -193,30 +204,30 @@ def _add_term(theta: Array, data: _Data, row: Array, weight: float, out: Array) 
         out[j] += factor * row[j]
 
 
-def _fitted_value(theta: Array, data: _Data) -> float:
-    return data.rows * theta[-1] + (_value(theta, data) + data.remainder / 2) * exp(-2 * theta[-1])
+def _fitted_potential(theta: Array, data: _Data) -> float:
+    return data.rows * theta[-1] + (_potential(theta, data) + data.remainder / 2) * exp(-2 * theta[-1])
 
 
-def _fitted_both(theta: Array, data: _Data, out: Array) -> float:
+def _fitted_potential_and_gradient(theta: Array, data: _Data, out: Array) -> float:
     precision = exp(-2 * theta[-1])
-    half = (_both(theta, data, out) + data.remainder / 2) * precision
+    half = (_potential_and_gradient(theta, data, out) + data.remainder / 2) * precision
     for j in range(theta.size - 1):
         out[j] *= precision
     out[-1] = data.rows - 2 * half
     return data.rows * theta[-1] + half
 
 
-def _fitted_slope(theta: Array, data: _Data, out: Array) -> None:
-    _fitted_both(theta, data, out)
+def _fitted_gradient(theta: Array, data: _Data, out: Array) -> None:
+    _fitted_potential_and_gradient(theta, data, out)
 
 
-def _fitted_curvature(theta: Array, data: _Data, out: Array) -> None:
+def _fitted_hessian(theta: Array, data: _Data, out: Array) -> None:
     p, precision = theta.size, exp(-2 * theta[-1])
-    _curvature(theta, data, out)
+    _hessian(theta, data, out)
     for k in range(out.size):
         out[k] *= precision
     last = out[(p - 1) * p :]
-    _fitted_both(theta, data, last)
+    _fitted_potential_and_gradient(theta, data, last)
     for j in range(p - 1):
         out[j * p + p - 1] = last[j] = -2 * last[j]
     last[p - 1] = 2 * (data.rows - last[p - 1])

@@ -16,7 +16,7 @@ from langbench_standard.models.lanes import WIDTH, aligned, load, product, split
 
 _LOG_2 = math.log(2)
 _RANGE = 40.0
-"""In scales from the centre. With theta beyond it the plain formula takes over."""
+"""The range of theta, in scales from the centre. Beyond it the plain formula takes over."""
 _CLIP = 2 * _RANGE
 """Pulling an observation in to here changes its term by exp(-40), and keeps P far from overflow."""
 
@@ -25,13 +25,13 @@ class Stored(NamedTuple):
     quartics: Array
     """p by 4 by a whole number of vectors: P's coefficients of c^3, c^2, c and 1."""
     sums: Array
-    """Of each coordinate's standardised observations."""
+    """The sum of each coordinate's standardised observations."""
     offset: float
     """What makes the potential equal to the plain formula's."""
 
 
 def store(x: Array, reach: float, shape: tuple[float, ...]) -> Stored:
-    """From standardised data, p by n."""
+    """Compute the quartics from standardised data, p by n."""
     (p, n), (a, b, m) = x.shape, shape
     padded = np.full((p, n + -n % (4 * WIDTH)), _CLIP)
     padded[:, :n] = np.clip(x, -_CLIP, _CLIP)
