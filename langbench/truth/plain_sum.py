@@ -12,22 +12,23 @@ from langbench.parts.base import Array
 
 _MOST_GAP = 0.01
 """Between the two gradients, in units of the posterior's sd. It would move the mean by about as many sd."""
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+_DISTANCES = np.array([-1.0, -0.05, 0.0, 0.05, 1.0])
+"""From the centre, in sd. The potential is compared over the middle three."""
 
 
-def check_kernels(posterior: Posterior, centre: Array, root: Array, rounding: float, gentle: bool) -> None:
-    """Compare them at the centre and along a line through the bulk. Raises NoReference if they differ.
+def check_kernels(posterior: Posterior, centre: Array, root: Array, rounding: float) -> None:
+    """Compare them along a line through the bulk. Raises NoReference if they differ.
 
-    `root` whitens the posterior, and `rounding` is how many sd the rounding of theta is. Where the potential is
-    `gentle`, its change along the line is also compared with the integral of the plain gradient.
+    `root` whitens the posterior, and `rounding` is how many sd the rounding of theta is.
     """
     if not posterior.model.kernels().add_term:
         return
     picks, signs = (np.arange(posterior.n) + 0.5) / posterior.n, np.sign(np.cos(2.0 * np.arange(posterior.p)))
-    line = 0.5 * (root * signs if root.ndim == 1 else root @ signs) / np.sqrt(posterior.p)
+    line = (root * signs if root.ndim == 1 else root @ signs) / np.sqrt(posterior.p)
+    points = centre + np.outer(_DISTANCES, line)
 
-    def whitened(gradients: Array) -> Array:
-        return gradients * root if root.ndim == 1 else gradients @ root
+    def sizes(gradients: Array) -> Array:
+        return np.abs(gradients * root if root.ndim == 1 else gradients @ root).max(axis=1)
 
     def summed(order: Array) -> Array:
         out = np.empty_like(points)
@@ -35,18 +36,16 @@ def check_kernels(posterior: Posterior, centre: Array, root: Array, rounding: fl
             posterior.program.minibatch(point, order, row)
         return out
 
-    points = centre + np.outer(_NODES, line)
     plain = summed(picks)
-    # Adding the rows in the opposite order shows the plain sum's own rounding.
-    noise = np.abs(whitened(plain - summed(picks[::-1].copy()))).max()
-    allowed = _MOST_GAP + 30 * (noise + rounding) + 1e-9 * np.abs(whitened(plain)).max()
-    gaps = {"gradient": np.abs(whitened(posterior.gradients(points) - plain)).max()}
-    if gentle:
-        before, after = posterior.potentials(np.array([centre - line, centre + line]))
-        gaps["potential"] = abs(after - before - _WEIGHTS @ plain @ line) - 1e-13 * abs(after)
-    for kernel, gap in gaps.items():
-        if gap > allowed:
-            raise NoReference(
-                f"on these data the {kernel} of {posterior.model} differs from the plain sum over its rows, by enough "
-                f"to move the answer about {gap:.1g} sd. Its kernels lose precision here, or disagree with `add_term`"
-            )
+    # Adding the rows in the opposite order shows the plain sum's own rounding. Inside a wall, gradients are huge.
+    allowed = _MOST_GAP + 100 * rounding + 30 * sizes(plain - summed(picks[::-1].copy())) + 1e-3 * sizes(plain)
+    gaps = sizes(posterior.gradients(points) - plain)
+    # The mean slope of a convex potential lies between the slopes at the two ends.
+    (before, after), slopes, length = posterior.potentials(points[[1, 3]]), plain[1:4] @ line, np.ptp(_DISTANCES[1:4])
+    gap = abs((after - before) / length - slopes @ [0.25, 0.5, 0.25]) - np.ptp(slopes) / 4 - 1e-12 * abs(after)
+    if (gaps > allowed).any() or gap > allowed[1:4].max():
+        kernel, gap = ("gradient", gaps[gaps > allowed].min()) if (gaps > allowed).any() else ("potential", gap)
+        raise NoReference(
+            f"on these data the {kernel} of {posterior.model} differs from the plain sum over its rows, by enough "
+            f"to move the answer about {gap:.1g} sd. Its kernels lose precision here, or disagree with `add_term`"
+        )

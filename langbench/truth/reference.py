@@ -87,7 +87,7 @@ def _closed_form(posterior: Posterior, observed: Observed) -> Truth | None:
         return None
     reach = np.abs(truth.mean) + np.sqrt(truth.variance)
     blur = reach / form.root if form.root.ndim == 1 else np.abs(inverse_root(form.root)) @ reach
-    check_kernels(posterior, truth.mean, form.root, EPSILON * float(blur.max()), gentle=True)
+    check_kernels(posterior, truth.mean, form.root, EPSILON * float(blur.max()))
     return derived(truth, observed.observable)
 
 
@@ -96,7 +96,7 @@ def _from_the_bulk(posterior: Posterior, observed: Observed, meter: Progress) ->
     centre, root = bulk.centre, bulk.root
     if not posterior.separable:
         require_resolved(inverse_root(root), np.abs(centre) + np.linalg.norm(root, axis=1))
-    check_kernels(posterior, centre, root, bulk.rounding, gentle=posterior.smooth and bulk.steepest < 1.5)
+    check_kernels(posterior, centre, root, bulk.rounding)
     if posterior.separable and not posterior.has_values:
         meter.stage = "quadrature"
         truth = derived(quadrature(posterior, centre, root), observed.observable)
