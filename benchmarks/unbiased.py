@@ -6,6 +6,7 @@ Exits with 1 if a target is missed. Only `workers` times anything. The German cr
 """
 
 import argparse
+import importlib
 import math
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from langbench.registry import Registry
 Rows = Iterator[tuple[list[str], bool]]
 """Each row of a claim's table, and whether it meets its target."""
 
-HEUN = DOCS.parent / "plugins" / "langbench-example" / "langbench_example" / "heun.py"
+EXAMPLE = DOCS.parent / "plugins" / "langbench-example"
 SKEW = (np.array([[0.0], [0.5]]), "skew_logistic(b=8)", "gaussian(scale=3)")
 DIMENSIONS = (10, 100, 1000, 10_000)
 PUBLISHED = {4: (4.16, 4.10, 4.20, 4.23), 100: (23.0, 22.9, 22.5, 23.2)}
@@ -50,7 +51,10 @@ def skewed_product(p: int) -> Posterior:
 
 def bias(options: argparse.Namespace) -> Rows:
     """From a start 10 sd away, at each scheme's natural step. Each figure is the worst coordinate's."""
-    known = registry() if registry().kinds_of("heun") else Registry.load([HEUN])
+    if not registry().kinds_of("heun"):
+        sys.path.append(str(EXAMPLE))
+        langbench.register(importlib.import_module("langbench_example.heun").Heun)
+    known = Registry.load()
     for title, posterior in (("skewed", skew()), ("logistic regression", regression())):
         truth = exact(posterior)
         sd = np.sqrt(truth.variance)
@@ -84,62 +88,57 @@ def per_draw(method: str, posterior: Posterior, truth: Any, weights: np.ndarray,
     return budget * float((squares * weights).mean())
 
 
-def dimension(options: argparse.Namespace) -> Rows:
-    """On a Gaussian the slowest tenth of the coordinates stands for the slowest one.
+def gaussian(options: argparse.Namespace) -> Rows:
+    """The slowest tenth of the coordinates stands for the slowest one.
 
-    A Langevin average's error is inversely as the precision, so each is scaled up by its own. `hmc` whitens them.
+    A Langevin average's squared error is inversely as the precision, so each is scaled up by its own.
     """
-    for condition, published in PUBLISHED.items():
-        for method in ("unbiased(ubu)", "hmc")[: 2 if condition == 4 else 1]:
-            costs = []
-            for p in DIMENSIONS:
-                normal = Posterior(build("density", f"normal(p={p}, condition={condition}, spacing='linear')"))
-                weights = np.linspace(1, condition, p)[: p // 10] if method != "hmc" else np.ones(p)
-                costs.append(per_draw(method, normal, exact(normal), weights, PUBLISHED_BUDGET, options.errors))
-            yield _growth(f"Gaussian, condition {condition}", method, costs, 1.25 * np.array(published))
-        yield [f"Gaussian, condition {condition}", "UBUBU, as published", *map(str, published), ""], True
+    for condition in options.conditions:
+        costs, title = [], f"condition {condition}"
+        for p in DIMENSIONS:
+            normal = Posterior(build("density", f"normal(p={p}, condition={condition}, spacing='linear')"))
+            weights = np.linspace(1, condition, p)[: p // 10]
+            costs.append(per_draw("unbiased(ubu)", normal, exact(normal), weights, PUBLISHED_BUDGET, options.errors))
+        row, met = _growth("unbiased(ubu)", costs, 1.25 * np.array(PUBLISHED[condition]))
+        yield [title, *row], met
+        yield [title, "UBUBU, as published", *map(str, PUBLISHED[condition]), ""], True
+
+
+def dimension(options: argparse.Namespace) -> Rows:
+    """On a product of skewed laws, whose coordinates are all alike."""
     truth = exact(skewed_product(1))
-    for method in ("unbiased(ubu)", "ubu", "hmc"):
-        costs = [
-            per_draw(method, skewed_product(p), truth, np.ones(p), PUBLISHED_BUDGET, options.errors) for p in DIMENSIONS
-        ]
-        yield _growth("product of skewed laws", method, costs, math.inf)
+    for method in ("unbiased(ubu)", "hmc", "mala"):
+        costs = [per_draw(method, skewed_product(p), truth, np.ones(p), 2e4, options.errors) for p in DIMENSIONS]
+        yield _growth(method, costs, math.inf)
 
 
-def _growth(title: str, method: str, costs: list[float], most: Any) -> tuple[list[str], bool]:
+def _growth(method: str, costs: list[float], most: Any) -> tuple[list[str], bool]:
     power = power_fit(DIMENSIONS, costs).value
     met = not method.startswith("unbiased") or bool(power < 0.05 and (np.array(costs) <= most).all())
-    return [title, f"`{method}`", *(f"{cost:.3g}" for cost in costs), f"{power:z.2f}"], met
+    return [f"`{method}`", *(f"{cost:.3g}" for cost in costs), f"{power:z.2f}"], met
 
 
 def accuracy(options: argparse.Namespace) -> Rows:
     """Gradients for an effective draw as the budget grows, where the mean has a bias to remove."""
     posterior, truth = skewed_product(100), exact(skewed_product(1))
-    methods = ["euler", "romberg(euler)", "multilevel(euler)", "unbiased(euler)", "ubu", "romberg(ubu)"]
-    for method in (*methods, "multilevel(ubu)", "unbiased(ubu)", "mala", "hmc"):
-        budgets = ((1e3, 1000), (1e4, 1000), (1e5, 400), (1e6, 200))
+    for method in ("euler", "multilevel(euler)", "ubu", "romberg(ubu)", "multilevel(ubu)", "unbiased(ubu)", "hmc"):
+        budgets = ((2e3, 400), (1e5, 200), (1e6, 100))
         costs = [per_draw(method, posterior, truth, np.ones(100), *each) for each in budgets]
         yield [f"`{method}`", *(f"{cost:.3g}" for cost in costs)], True
 
 
 def price(options: argparse.Namespace) -> Rows:
-    """What an RMSE of 0.1% of the sd costs. Errors are taken about the mean of the unbiased runs, less its noise."""
+    """What 0.1% of the sd costs, from the spread of runs. That leaves out multilevel's bias, and so favours it."""
     posterior = credit(options.credit) if options.credit else simulated("logistic_regression", 1000, 25)
-    budget, replicates, methods = 2e6, 3, ("preconditioned(unbiased(ubu))", "preconditioned(multilevel(ubu))")
-    total = exact(posterior).variance.sum()
-    runs = {}
-    for method in methods:
+    budget, costs = 1e5, []
+    for method in ("preconditioned(multilevel(ubu))", "preconditioned(unbiased(ubu))"):
         run = runner(method, posterior)
-        run(1e4)
-        runs[method] = [run(budget, seed) for seed in range(replicates)]
-    unbiased, other = (np.array([each.estimate for each in runs[method]]) for method in methods)
-    noise = unbiased.var(axis=0, ddof=1).sum()
-    gap = ((other - unbiased.mean(axis=0)) ** 2).sum(axis=1).mean() - noise / replicates
-    squares = np.array([noise, gap]) / total
-    costs = budget * squares / 1e-6
-    for method, square, cost in zip(methods, squares, costs, strict=True):
-        seconds = sum(each.cpu_seconds for each in runs[method]) / sum(each.gradients for each in runs[method]) * cost
-        yield [f"`{method}`", f"{square**0.5:.3%}", f"{cost:.2g}", f"{seconds:.0f}"], costs[0] <= 2 * costs[1]
+        runs = [run(budget, seed) for seed in range(8)]
+        noise = np.var([each.estimate for each in runs], axis=0, ddof=1).sum()
+        square = noise / np.mean([each.total_variance for each in runs])
+        costs.append(budget * square / 1e-6)
+        seconds = float(np.median([each.cpu_seconds / each.gradients for each in runs])) * costs[-1]
+        yield [f"`{method}`", f"{square**0.5:.2%}", f"{costs[-1]:.2g}", f"{seconds:.0f}"], costs[-1] <= 2 * costs[0]
 
 
 def order(options: argparse.Namespace) -> Rows:
@@ -148,6 +147,7 @@ def order(options: argparse.Namespace) -> Rows:
         rates = langbench.run("order", options.out or folder, workers=0).rates
     for fit in rates.itertuples():
         row = [f"`{fit.scheme}`", f"{fit.order:.2f}", f"{fit.order_low:.2f} to {fit.order_high:.2f}", f"{fit.points}"]
+        row[1:3] = row[1:3] if fit.points > 1 else ["not resolved", ""]
         yield row, abs(fit.order - (1 if fit.scheme == "euler" else 2)) <= 0.3
 
 
@@ -181,9 +181,10 @@ def workers(options: argparse.Namespace) -> Rows:
 
 CLAIMS = {
     bias: ["Posterior", "Scheme", "Plain: standard errors off", "Unbiased", "Mean cost / budget", "Declined"],
-    dimension: ["Target", "Method", *(f"p = {p:,}" for p in DIMENSIONS), "Power of p"],
-    accuracy: ["Method", "Budget 1e3", "1e4", "1e5", "1e6"],
-    price: ["Method", "RMSE / sd at 2e6 gradients", "Gradients for 0.1%", "CPU seconds for 0.1%"],
+    gaussian: ["Gaussian", "Method", *(f"p = {p:,}" for p in DIMENSIONS), "Power of p"],
+    dimension: ["Method", *(f"p = {p:,}" for p in DIMENSIONS), "Power of p"],
+    accuracy: ["Method", "Budget 2e3", "1e5", "1e6"],
+    price: ["Method", "Error / sd at 1e5 gradients", "Gradients for 0.1%", "CPU seconds for 0.1%"],
     order: ["Scheme", "Order", "95% interval", "Steps resolved"],
     coverage: ["Scheme", "Seeds", "Covered", "RMSE / sd"],
     workers: ["Workers", "Gradients", "Seconds", "Speed-up"],
@@ -196,19 +197,19 @@ def main() -> None:
     parser.add_argument("--credit", type=Path, help="the German credit data as a CSV file; else simulated data")
     parser.add_argument("--schemes", nargs="+", default=["euler", "ubu", "heun"], help="for bias")
     parser.add_argument("--runs", type=int, default=10_000, help="for bias")
-    parser.add_argument("--errors", type=int, default=300, help="for dimension: squared errors behind each figure")
+    parser.add_argument("--errors", type=int, default=1000, help="for gaussian and dimension: errors in each figure")
+    parser.add_argument("--conditions", type=int, nargs="+", choices=PUBLISHED, default=PUBLISHED, help="for gaussian")
     parser.add_argument("--tolerance", type=float, default=0.001, help="for workers")
     parser.add_argument("--out", type=Path, help="for order: keep its results in this folder")
     parser.add_argument("--write", action="store_true", help="put the tables in docs/unbiased.md")
     options, missed = parser.parse_args(), False
-    for claim, header in CLAIMS.items():
-        if claim.__name__ in options.claims:
-            rows = []
-            for row, met in claim(options):
-                print(*row, "" if met else "MISSED", sep="  ", file=sys.stderr, flush=True)
-                rows.append(row)
-                missed |= not met
-            publish(f"unbiased-{claim.__name__}", header, rows, options.write)
+    for name in options.claims:
+        claim, rows = next(claim for claim in CLAIMS if claim.__name__ == name), []
+        for row, met in claim(options):
+            print(*row, "" if met else "MISSED", sep="  ", file=sys.stderr, flush=True)
+            rows.append(row)
+            missed |= not met
+        publish(f"unbiased-{name}", CLAIMS[claim], rows, options.write)
     sys.exit(missed)
 
 
