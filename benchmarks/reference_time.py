@@ -33,11 +33,12 @@ def references(model: str, sizes: list[tuple[int, int]]) -> None:
 
 
 def deadline() -> None:
-    for model, prior, n, p in [("logistic_regression", prior, 6000, 1000) for prior in ("flat", "gaussian")]:
-        rows, began = simulated(model, n, p), clock.now()[0]
+    rows = simulated("logistic_regression", 6000, 1000)
+    for seconds in (1, 3, 6):
+        began = clock.now()[0]
         with suppress(langbench.NoAnswer):
-            langbench.estimate(rows, model, prior, max_seconds=1)
-        print(f"estimate, {model}, {prior}, {n:,} x {p}, max_seconds=1: {clock.now()[0] - began:.1f} s", flush=True)
+            langbench.estimate(rows, "logistic_regression", max_seconds=seconds)
+        print(f"estimate, 6,000 x 1,000, max_seconds={seconds}: {clock.now()[0] - began:.1f} s", flush=True)
 
 
 def main() -> None:

@@ -26,6 +26,8 @@ from langbench.parts.potential import Potential
 from langbench.parts.prior import NoPrior, Prior
 
 T = TypeVar("T")
+_BLOCK_TERMS = 2**27
+"""Operations between two looks at the meter, so that a deadline is noticed within a fraction of a second."""
 
 
 class Posterior:
@@ -413,7 +415,11 @@ class Posterior:
     def _each(self, routine: Any, points: Array, out: Array) -> Array:
         self.meter.require(len(points))
         flat = np.array(points, dtype=float, order="C").reshape(len(points) * self.p)
-        Program({"execute": routine}, (self.program, self.p)).execute(flat, out.reshape(-1), flat)
+        program, block = Program({"execute": routine}, (self.program, self.p)), 1 + _BLOCK_TERMS // max(self.terms, 1)
+        for first in range(0, len(points), block):
+            self.meter.require(0)
+            some = flat[first * self.p : (first + block) * self.p]
+            program.execute(some, out[first : first + block].reshape(-1), some)
         return out
 
 
