@@ -20,7 +20,7 @@ def blocks(page):
 
 
 RUNNABLE = [page for page in PAGES if any(kind in ("sh", "python") for kind, _, _ in blocks(page))]
-SLOW = {"draws.md": [], "languages.md": ["stanli", "pymc"]}
+SLOW = {"draws.md": [], "languages.md": ["stanli", "pymc"], "writing-a-plugin.md": []}
 """With the libraries that each needs."""
 
 

@@ -31,11 +31,16 @@ REASONS = {
     ("risk", "regression"): "Poincaré constant, which linear_regression does not declare",
     ("risk", "data"): "needs the true parameter",
     ("contraction", "regression"): "needs a proper prior",
+    ("contraction", "data"): "needs the true parameter",
     ("contraction", "radial"): "radial is not separable",
+    ("ergodic", "regression"): "p = 1 only",
     ("ergodic", "radial"): "p = 1 only",
     ("ergodic", "data"): "n of at least 2",
     ("poincare", "radial"): "C_W is skipped",
+    ("horizon", "regression"): "does not declare",
+    ("horizon", "data"): "n of at least 2",
     ("horizon", "radial"): "not a product",
+    ("total_cost", "data"): "n of at least 2",
     ("total_cost", "regression"): 'Use accuracy = "sd"',
 }
 
