@@ -24,7 +24,7 @@ _LIKELY = 6.0
 """A point counts unless the slopes on the way show the potential to have risen by this much."""
 
 
-def exact_recipe(registry: Registry, run: Run) -> Recipe:
+def unbiased_recipe(registry: Registry, run: Run) -> Recipe:
     """The best method that has no bias.
 
     Where the posterior ends in a wall, MALA at its usual step seldom enters the wall and then sticks in it, and the

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance, OutOfTime
+from langbench.answers.budget import Budget, OutOfTime
 from langbench.answers.rounds import Recipe, Round
 from langbench.errors import Diverged, NoAnswer, OverBudget, Unfit
 from langbench.execution.copies import Copies
@@ -15,8 +15,8 @@ _FIRST_BUDGET, _MOST_BUDGET = 2000.0, 1e10
 _TRIAL_COPIES, _LEAST_COPIES, _USUAL_COPIES, _MOST_COPIES = 16, 64, 256, 20_000
 _MOST_LENGTHENING = 500.0
 _MOST_GROWTH = 8.0
-_AIM = 0.95
-"""Of the tolerance."""
+_PLANNED_SHARE = 0.95
+"""The number of copies is planned for this share of the tolerance."""
 _MOST_DECLINED = 0.1
 """Among hundreds of pilots a few decline by chance. They do so before drawing an estimate, so it biases nothing."""
 
@@ -27,33 +27,31 @@ def is_bias_free(method: Method) -> bool:
     return next((part.bias_free for part in methods if part.bias_free or not part.whitens), False)
 
 
-class CopyPursuit:
-    """Holds the best answer so far. Its two ways to run return why they fell short, or None.
+class CopyToleranceLoop:
+    """Runs copies and keeps the best answer. `reach` and `spend` return why they fell short, or None.
 
     Copies come in waves, and a wave counts whole or not at all: the slow copies are those that reached fine levels,
     so to leave them out would bring the bias back.
     """
 
-    def __init__(
-        self, copies: Copies, recipe: Recipe, allowance: Allowance, sd: Array, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, copies: Copies, recipe: Recipe, limits: Budget, sd: Array, rng: np.random.Generator) -> None:
         self.recipe = recipe
         self.best: Round | None = None
-        self._copies, self._allowance, self._sd, self._rng = copies, allowance, sd, rng
+        self._copies, self._limits, self._sd, self._rng = copies, limits, sd, rng
 
     def spend(self, gradients: float) -> str | None:
-        """That many on average, counting from the search for the mode. Raises OverBudget if they are too few."""
-        allowance = self._allowance
-        left = max(gradients - allowance.spent, 0.0)
+        """Spend this many gradients on average, the mode search included. Raises OverBudget if they are too few."""
+        limits = self._limits
+        left = max(gradients - limits.spent, 0.0)
         count = int(np.clip(math.sqrt(left / _FIRST_BUDGET), _LEAST_COPIES, _MOST_COPIES))
         try:
             self._judge(self._wave(left / count, count))
         except OutOfTime:
-            return f"{allowance.max_seconds:g} s paid for only {allowance.spent:,.0f} of {gradients:,.0f} gradients"
+            return f"{limits.max_seconds:g} s paid for only {limits.spent:,.0f} of {gradients:,.0f} gradients"
         return None
 
     def reach(self, tolerance: float) -> str | None:
-        """An RMSE of at most `tolerance` posterior sds in every coordinate."""
+        """Run until the RMSE is at most `tolerance` posterior sds in every coordinate."""
         try:
             budget, trial = self._affordable_wave(_FIRST_BUDGET, _TRIAL_COPIES)
             # The trial only sets the copies' length: long enough to repay their pilots, and leaving many of them.
@@ -61,17 +59,17 @@ class CopyPursuit:
             budget *= max(1.0, min(need / _USUAL_COPIES, math.sqrt(need), _MOST_LENGTHENING))
             return self._grow(budget, tolerance)
         except OutOfTime:
-            return f"the tolerance {tolerance:g} was not reached in {self._allowance.max_seconds:g} s"
+            return f"the tolerance {tolerance:g} was not reached in {self._limits.max_seconds:g} s"
 
     def _grow(self, budget: float, tolerance: float) -> str | None:
-        allowance, began = self._allowance, self._allowance.seconds
+        limits, began = self._limits, self._limits.seconds
         budget, estimates = self._affordable_wave(budget, _LEAST_COPIES)
         while (error := self._judge(estimates)) > tolerance:
-            more = (error / (_AIM * tolerance)) ** 2 - 1
-            took, left = allowance.seconds - began, allowance.max_seconds - allowance.seconds
+            more = (error / (_PLANNED_SHARE * tolerance)) ** 2 - 1
+            took, left = limits.seconds - began, limits.max_seconds - limits.seconds
             if more * took > 5 * left:
                 return (
-                    f"the tolerance {tolerance:g} cannot be reached in {allowance.max_seconds:g} s: "
+                    f"the tolerance {tolerance:g} cannot be reached in {limits.max_seconds:g} s: "
                     f"{self.recipe} needs about {more * took:,.0f} s"
                 )
             count = len(estimates) * min(more, _MOST_GROWTH, 0.8 * left / took)
@@ -79,7 +77,7 @@ class CopyPursuit:
         return None
 
     def _affordable_wave(self, budget: float, count: int) -> tuple[float, Array]:
-        """At this budget for each copy, or a larger one if their set-up needs it."""
+        """Run a wave at this budget for each copy, or at a larger one if their set-up needs it."""
         while True:
             try:
                 return budget, self._wave(budget, count, _MOST_DECLINED)
@@ -110,7 +108,7 @@ class CopyPursuit:
         mean = estimates.mean(axis=0)
         self.best = Round(mean, _error(estimates) + np.spacing(np.abs(mean)), math.inf, None)
         error = self._worst(self.best.error)
-        self._allowance.say(f"the error of {len(estimates):,} copies is {error:.2g} sd")
+        self._limits.say(f"the error of {len(estimates):,} copies is {error:.2g} sd")
         return error
 
     def _worst(self, errors: Array) -> float:

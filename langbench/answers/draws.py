@@ -30,7 +30,7 @@ class ChainDraws:
     steps: int
     step: float
     gradients: float
-    exact: bool
+    unbiased: bool
     """The chain leaves the posterior invariant, whatever its step."""
 
 
@@ -45,7 +45,7 @@ def draw_chain(
 
 
 class _DrawingRun(Run):
-    """An unadjusted scheme's step is tuned for the variance, since the best step for a mean can distort the spread."""
+    """A run that keeps draws. It tunes an unadjusted step for the variance, which a mean's best step can distort."""
 
     def __init__(
         self, posterior: Posterior, rng: np.random.Generator, method: Method, count: int, thin: int | None
@@ -82,9 +82,9 @@ class _DrawingRun(Run):
             point[:] = chains.positions()[0]
         return self._keep(points, np.zeros(self._count, dtype=int), steps, step, not scheme.orders)
 
-    def _keep(self, points: Array, divergences: Array, steps: int, step: float, exact: bool) -> Outcome:
+    def _keep(self, points: Array, divergences: Array, steps: int, step: float, unbiased: bool) -> Outcome:
         values = self.posterior.values(points)
-        self.found.append(ChainDraws(values, divergences, steps, step, self._meter.spent, exact))
+        self.found.append(ChainDraws(values, divergences, steps, step, self._meter.spent, unbiased))
         return Outcome(values.mean(axis=0), values.var(axis=0))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance
+from langbench.answers.budget import Budget
 from langbench.answers.rounds import BATCHES, Recipe, Round, Rounds
 from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
@@ -17,9 +17,9 @@ from langbench.truth.chains import LongChains, usual_gradients
 from langbench.truth.result import Truth
 
 SURVEY_ERROR = 0.025
-"""In sd: the accuracy of chains that serve only to vouch for another method."""
+"""The accuracy, in sd, of chains that serve only to cross-check another method."""
 _MOST_DISAGREEMENT = 5.0
-"""In combined standard errors."""
+"""The largest gap allowed between two answers, in combined standard errors."""
 
 
 @dataclass
@@ -29,24 +29,24 @@ class ChainEnsemble:
     posterior: Posterior
     transition: Transition
     rng: np.random.Generator
-    allowance: Allowance
+    limits: Budget
     chains: LongChains | None = None
 
     def run(self, aim: float) -> Truth:
-        """To an error of `aim` sds, or until the budget is spent. Raises NoReference if they fail their tests."""
-        usual, left = usual_gradients(self.posterior), self.allowance.remaining
+        """Run to an error of `aim` sds, or until the budget is spent. Raises NoReference if the tests fail."""
+        usual, left = usual_gradients(self.posterior), self.limits.remaining
         warmup = min(0.4 * left, usual)
         self.chains = LongChains(self.posterior, self.transition, Observed(self.posterior), self.rng, warmup)
         patience = 5 * usual if left == math.inf else math.inf
-        return self.chains.run(str(self.transition), aim, math.inf, patience, self.allowance.say)
+        return self.chains.run(str(self.transition), aim, math.inf, patience, self.limits.say)
 
-    def rounds(self, truth: Truth, exact: Recipe) -> Rounds:
-        """For another method, which takes these chains' warm-up as its own."""
+    def rounds(self, truth: Truth, unbiased: Recipe) -> Rounds:
+        """Set up rounds for another method, which takes these chains' warm-up as its own."""
         assert self.chains is not None
         run, ensemble = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES), self.chains.ensemble
         first = ensemble.chains[0]
         run.warm_up = Learnt(self.posterior, first.positions()[0], first.metric, ensemble.draws)
-        return Rounds(run, self.allowance, exact, np.sqrt(truth.variance) + np.spacing(np.abs(truth.mean)))
+        return Rounds(run, self.limits, unbiased, np.sqrt(truth.variance) + np.spacing(np.abs(truth.mean)))
 
 
 def as_round(truth: Truth) -> Round:

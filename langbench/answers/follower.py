@@ -13,11 +13,11 @@ from langbench.parts.prior import Prior
 from langbench.tables.columns import coordinates
 
 _ALWAYS_CHECKED = 1000
-"""Rows. Beyond them, a posterior that is still improper is tested again only as they grow by 1%."""
+"""Beyond this many rows, a posterior that is still improper is tested again only as they grow by 1%."""
 
 
 class Follower:
-    """`lenient` is any proper prior: under it, only a bad row makes the model object."""
+    """Feeds rows to an on-line method. `lenient` is any proper prior, under which the model refuses only bad rows."""
 
     def __init__(self, online: Online, model: Model, prior: Prior, lenient: Prior, rng: np.random.Generator) -> None:
         self.online, self.model, self.prior, self._lenient, self._rng = online, model, prior, lenient, rng
@@ -34,7 +34,7 @@ class Follower:
         return self.feed.n if self.feed else 0
 
     def take(self, rows: Array, names: tuple[str, ...]) -> None:
-        """All of the rows or, with an InputError, none."""
+        """Take all of the rows, or raise InputError and take none."""
         feed = self.feed or Feed(self.model, self.prior, rows.shape[1], self._rng)
         try:
             self.model.check_data(rows, self._lenient)

@@ -11,7 +11,7 @@ from langbench.wording import shorten
 
 _MOST_SHARE = 0.5
 _MOST_SHIFT = 2.0
-"""In posterior sds."""
+"""The prior may move a mean by this many posterior sds without a warning."""
 
 
 def prior_warning(prior: Prior, names: Sequence[str], mean: Array, sd: Array, covariance: Array) -> str | None:

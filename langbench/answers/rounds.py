@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance
+from langbench.answers.budget import Budget
 from langbench.engine.run import Run
 from langbench.errors import Diverged, OverBudget, Uncoupled, Unfit
 from langbench.parts.base import Array, nested
@@ -20,7 +20,7 @@ BATCHES = 32
 QUANTILE = 2.15
 """Student's 2.04 for BATCHES batches, and 5% more: batch means are skewed, and a small error is what ends a run."""
 LEAST_SPAN = 2.0
-"""Of a batch, in relaxation times. Shorter ones give no error that can be trusted."""
+"""The least length of a batch, in relaxation times. Shorter batches give no error that can be trusted."""
 _BIAS_SHARE = 0.3
 
 
@@ -38,7 +38,7 @@ class Recipe:
         return next((part for part in nested(self.method) if isinstance(part, Scheme | Transition)), None)
 
     @property
-    def exact(self) -> bool:
+    def unbiased(self) -> bool:
         inner = self.scheme
         return inner is not None and (inner.adjusted if isinstance(inner, Transition) else not inner.orders)
 
@@ -60,14 +60,14 @@ class Round:
     error: Array
     """The standard error of `mean`."""
     span: float
-    """Of the shortest batch, in relaxation times; zero if the chain hardly moved."""
+    """The length of the shortest batch, in relaxation times. It is zero if the chain hardly moved."""
     step: float | None
     bias: Bias | None = None
     paired: bool = True
     """False where `bias` is the distance from an exact chain, and so holds the noise of `mean` already."""
 
     def interval(self) -> tuple[Array, Array]:
-        """At 95%: around the estimate, and stretched to hold the one around the estimate less its bias."""
+        """Return a 95% interval around the estimate, stretched to hold the one around the estimate less its bias."""
         low, high = self.mean - QUANTILE * self.error, self.mean + QUANTILE * self.error
         if not self.bias:
             return low, high
@@ -80,8 +80,8 @@ class Round:
             return self.error
         return np.hypot(np.hypot(self.error, self.bias.error), np.abs(self.bias.value) + self.bias.remainder)
 
-    def sure_bias(self) -> Array:
-        """A size that the bias has at the least."""
+    def least_bias(self) -> Array:
+        """Return a lower bound on the size of the bias."""
         if not self.bias:
             return np.zeros_like(self.mean)
         noise = np.hypot(self.error * (not self.paired), self.bias.error)
@@ -90,31 +90,31 @@ class Round:
 
 @dataclass(frozen=True)
 class Rounds:
-    """Rounds on one posterior, which share its mode and geometry. `exact` is a method with no bias."""
+    """Rounds on one posterior, which share its mode and geometry. `unbiased` is a method with no bias."""
 
     run: Run
-    allowance: Allowance
-    exact: Recipe
+    limits: Budget
+    unbiased: Recipe
     sd: Array
 
     def round(self, recipe: Recipe, gradients: float) -> Round:
-        """Raises OverBudget if so few gradients cannot pay for it."""
-        end = self.allowance.spent + gradients
-        outcome = self._spend(recipe, gradients * (1 if recipe.exact else 1 - _BIAS_SHARE))
+        """Run the method once, and measure its error. Raises OverBudget if so few gradients cannot pay for that."""
+        end = self.limits.spent + gradients
+        outcome = self._spend(recipe, gradients * (1 if recipe.unbiased else 1 - _BIAS_SHARE))
         found, ladder = self._judge(outcome), outcome.ladder
-        if recipe.exact:
+        if recipe.unbiased:
             return found
-        self.allowance.budget = end
+        self.limits.budget = end
         if ladder and not ladder.scheme.uncoupled():
             with suppress(Uncoupled):
                 bias, span = _coupled_bias(ladder)
                 return replace(found, bias=bias, span=min(found.span, span))
-        other = self.round(self.exact, end - self.allowance.spent)
+        other = self.round(self.unbiased, end - self.limits.spent)
         bias = Bias(found.mean - other.mean, other.error, np.zeros_like(self.sd))
         return replace(found, bias=bias, span=min(found.span, other.span), paired=False)
 
     def _spend(self, recipe: Recipe, gradients: float) -> Outcome:
-        self.allowance.grant(gradients)
+        self.limits.grant(gradients)
         run = copy.copy(self.run)
         run.estimator, observed = recipe.estimator, run.frame.observed
         outcome = recipe.method.run(run)
@@ -135,13 +135,13 @@ class Rounds:
             span = min(steps / 2, float((self.sd / (outcome.error + 1e-300)).min()) ** 2) / BATCHES
         # A control variate's error can come wholly from a region that the chain has yet to visit, as beyond a kink.
         unvisited = 2 * self.sd / (span * BATCHES)
-        error = np.hypot(outcome.error * _shortfall(span), unvisited) + np.spacing(np.abs(mean))
+        error = np.hypot(outcome.error * _understatement(span), unvisited) + np.spacing(np.abs(mean))
         stuck = outcome.variance is not None and (outcome.variance < 0.05 * self.sd**2).any()
         return Round(mean, error, 0.0 if stuck and span >= LEAST_SPAN else span, outcome.step)
 
 
 def first_round(run: Run) -> float:
-    """Its gradients. Much data makes each one dear, and the posterior nearly Gaussian."""
+    """Choose the first round's gradients. With much data each costs more, and the posterior is nearly Gaussian."""
     return 2000.0 if run.posterior.terms < 10**6 else 600.0
 
 
@@ -149,7 +149,7 @@ def _span(ladder: Ladder, step: float, steps: int) -> float:
     return steps / BATCHES / ladder.scheme.relaxation_steps(ladder.run, step)
 
 
-def _shortfall(span: float) -> float:
+def _understatement(span: float) -> float:
     """How many times too small batch means make the standard error of an Ornstein-Uhlenbeck average."""
     return 1 / math.sqrt(max(1 + math.expm1(-span) / span, 1e-6))
 
@@ -168,7 +168,10 @@ def _coupled_bias(ladder: Ladder) -> tuple[Bias, float]:
     # A kink leaves a first-order term, whatever the scheme.
     powers = np.array([scheme.order(k) if run.smooth else k + 1 for k in range(levels - 1)])
     sizes = weights @ used[:, None] ** powers
-    best, next_best = _reading(fitted, powers, sizes), np.append(0.0, _reading(fitted[1:], powers[:-1], sizes[:-1]))
+    best, next_best = (
+        _bias_weights(fitted, powers, sizes),
+        np.append(0.0, _bias_weights(fitted[1:], powers[:-1], sizes[:-1])),
+    )
     chains = run.chains(scheme, step, levels)
     steps = chains.affordable(run.remaining)
     burn_in = math.ceil(min(scheme.relaxation_steps(run, step, 3), steps / 2))
@@ -177,10 +180,10 @@ def _coupled_bias(ladder: Ladder) -> tuple[Bias, float]:
     chains.skip(burn_in)
     averages = chains.average(steps - burn_in, BATCHES)[:, :, 0]
     batches, span = best @ averages, _span(ladder, step, steps - burn_in)
-    error = batches.std(axis=0, ddof=1) / math.sqrt(BATCHES) * _shortfall(span)
+    error = batches.std(axis=0, ddof=1) / math.sqrt(BATCHES) * _understatement(span)
     return Bias(batches.mean(axis=0), error, np.abs((best - next_best) @ averages.mean(axis=0))), span
 
 
-def _reading(steps: Array, powers: Array, sizes: Array) -> Array:
+def _bias_weights(steps: Array, powers: Array, sizes: Array) -> Array:
     """Weights on averages at these steps that give the sum of each power's coefficient times its size."""
     return np.linalg.solve(steps ** np.append(0, powers)[:, None], np.append(0.0, sizes))

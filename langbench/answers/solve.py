@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance, OutOfTime
-from langbench.answers.choice import exact_recipe, general_recipe, rescaled
-from langbench.answers.copies import CopyPursuit, is_bias_free
+from langbench.answers.budget import Budget, OutOfTime
+from langbench.answers.choice import general_recipe, rescaled, unbiased_recipe
+from langbench.answers.copies import CopyToleranceLoop, is_bias_free
 from langbench.answers.ensemble import SURVEY_ERROR, ChainEnsemble, as_round, disagreement
-from langbench.answers.pursuit import Pursuit, at_step
 from langbench.answers.rounds import BATCHES, Recipe, Round, Rounds
 from langbench.answers.survey import survey
+from langbench.answers.tolerance import ToleranceLoop, at_step
 from langbench.engine.convexity import is_convex
 from langbench.engine.measure import misfit, unobservable
 from langbench.engine.observed import Observed
@@ -38,7 +38,7 @@ class Solution:
     shortfall: str | None
     """Why the tolerance was not reached, or the budget not spent."""
     covariance: Array | None = None
-    """Of Laplace's approximation, where that was used: a matrix or its diagonal."""
+    """The covariance of Laplace's approximation, where that was used, as a matrix or its diagonal."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Solver:
     names: Sequence[str]
     named: Mapping[str, Any]
     rng: np.random.Generator
-    allowance: Allowance
+    limits: Budget
     tolerance: float
     budget: float
     copies: Copies
@@ -58,12 +58,12 @@ class Solver:
 
     def solve(self) -> Solution:
         """Raises NoReference where chains fail their tests, and OutOfTime before there is any answer."""
-        self.allowance.grant(self.budget)
+        self.limits.grant(self.budget)
         if self.posterior.has_values or not is_convex(self.posterior):
             return replace(self, posterior=self.posterior.standardized())._from_many_chains()
         run = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES)
-        rounds = survey(run, self.allowance, partial(exact_recipe, self.registry), self.budget / 8)
-        return replace(self._pursue(rounds, self._recipe(rounds.exact)), covariance=run.geometry.covariance)
+        rounds = survey(run, self.limits, partial(unbiased_recipe, self.registry), self.budget / 8)
+        return replace(self._run_rounds(rounds, self._recipe(rounds.unbiased)), covariance=run.geometry.covariance)
 
     def _recipe(self, default: Recipe) -> Recipe:
         recipe, posterior = replace(default, **self.named), self.posterior
@@ -72,30 +72,30 @@ class Solver:
             raise InputError(reason)
         return recipe
 
-    def _pursue(self, rounds: Rounds, recipe: Recipe) -> Solution:
+    def _run_rounds(self, rounds: Rounds, recipe: Recipe) -> Solution:
         chosen = rescaled(self.registry, recipe, rounds.run.geometry)
-        pursuit = (
-            CopyPursuit(self.copies, chosen, self.allowance, rounds.sd, self.rng)
+        loop = (
+            CopyToleranceLoop(self.copies, chosen, self.limits, rounds.sd, self.rng)
             if is_bias_free(chosen.method)
-            else Pursuit(rounds, chosen)
+            else ToleranceLoop(rounds, chosen)
         )
-        because = ", since the posterior's scales differ" * (pursuit.recipe != recipe)
-        self.allowance.progress(f"method: {pursuit.recipe}{because}")
-        shortfall = pursuit.reach(self.tolerance) if self.budget == math.inf else pursuit.spend(self.budget)
-        return Solution(pursuit.best, rounds.sd, str(pursuit.recipe), shortfall)
+        because = ", since the posterior's scales differ" * (loop.recipe != recipe)
+        self.limits.progress(f"method: {loop.recipe}{because}")
+        shortfall = loop.reach(self.tolerance) if self.budget == math.inf else loop.spend(self.budget)
+        return Solution(loop.best, rounds.sd, str(loop.recipe), shortfall)
 
     def _from_many_chains(self) -> Solution:
         default = general_recipe(self.registry)
         recipe = self._recipe(default)
-        if isinstance(recipe.method, Transition) and recipe.exact and str(recipe) == str(recipe.method):
-            return self._by_the_chains_alone(recipe.method)
+        if isinstance(recipe.method, Transition) and recipe.unbiased and str(recipe) == str(recipe.method):
+            return self._from_the_tested_chains(recipe.method)
         assert isinstance(default.method, Transition)
-        chains = ChainEnsemble(self.posterior, default.method, self.rng, self.allowance)
-        self.allowance.grant(self.budget / 2)
+        chains = ChainEnsemble(self.posterior, default.method, self.rng, self.limits)
+        self.limits.grant(self.budget / 2)
         truth = chains.run(SURVEY_ERROR)
-        self.allowance.budget = self.budget
+        self.limits.budget = self.budget
         rounds = chains.rounds(truth, default)
-        found = self._pursue_without_divergences(rounds, recipe)
+        found = self._run_without_divergences(rounds, recipe)
         if found.best and (value := disagreement(found.best, truth)) is not None:
             raise NoReference(
                 f"{found.method} and the tested chains of {default} disagree about {shorten(self.names[value])}: "
@@ -103,11 +103,11 @@ class Solver:
             )
         return found
 
-    def _pursue_without_divergences(self, rounds: Rounds, recipe: Recipe) -> Solution:
+    def _run_without_divergences(self, rounds: Rounds, recipe: Recipe) -> Solution:
         """A tuned step is halved, a few times at most, until the steps no longer diverge."""
         halvings = 4 if recipe.scheme and recipe.scheme.step is None and self.budget == math.inf else 0
         while True:
-            found, tally = self._pursue(rounds, recipe), rounds.run.frame.tally
+            found, tally = self._run_rounds(rounds, recipe), rounds.run.frame.tally
             if not (cause := too_divergent(tally.divergences or 0, tally.steps)):
                 return found
             if not (halvings and found.best and found.best.step):
@@ -115,15 +115,15 @@ class Solver:
             recipe, halvings = replace(recipe, method=at_step(recipe.method, found.best.step / 2)), halvings - 1
             tally.steps = tally.divergences = 0
 
-    def _by_the_chains_alone(self, transition: Transition) -> Solution:
-        chains, shortfall = ChainEnsemble(self.posterior, transition, self.rng, self.allowance), None
-        self.allowance.progress(f"method: {transition}, in many chains, since the posterior is not known to be convex")
+    def _from_the_tested_chains(self, transition: Transition) -> Solution:
+        chains, shortfall = ChainEnsemble(self.posterior, transition, self.rng, self.limits), None
+        self.limits.progress(f"method: {transition}, in many chains, since the posterior is not known to be convex")
         try:
             truth = chains.run(self.tolerance if self.budget == math.inf else 0.0)
         except OutOfTime:
             if chains.chains and chains.chains.objection:
-                raise NoReference(f"after {self.allowance.max_seconds:g} s {chains.chains.objection}") from None
+                raise NoReference(f"after {self.limits.max_seconds:g} s {chains.chains.objection}") from None
             if not (chains.chains and chains.chains.best):
                 raise
-            truth, shortfall = chains.chains.best, f"the answer was not finished in {self.allowance.max_seconds:g} s"
+            truth, shortfall = chains.chains.best, f"the answer was not finished in {self.limits.max_seconds:g} s"
         return Solution(as_round(truth), np.sqrt(truth.variance), truth.method, shortfall)

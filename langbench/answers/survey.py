@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance
+from langbench.answers.budget import Budget
 from langbench.answers.rounds import Recipe, Rounds, first_round
 from langbench.engine.factors import principal_axes
 from langbench.engine.geometry import Geometry
@@ -18,38 +18,38 @@ _MOST_MISMATCH = 1.5
 _RIDGE = 100.0
 
 
-def survey(run: Run, allowance: Allowance, choose: Callable[[Run], Recipe], most: float) -> Rounds:
-    """It spends at most `most` gradients, and about a quarter of the time. A biased chain would inflate the sds."""
-    exact = choose(run)
-    total, end, gradients = allowance.budget, allowance.spent + most, first_round(run)
+def survey(run: Run, limits: Budget, choose: Callable[[Run], Recipe], most: float) -> Rounds:
+    """Estimate the sds with an unbiased chain, in at most `most` gradients and about a quarter of the time."""
+    unbiased = choose(run)
+    total, end, gradients = limits.budget, limits.spent + most, first_round(run)
     while True:
-        left = end - allowance.spent
-        allowance.grant(min(gradients, left, total - allowance.spent))
-        sd, error = _spread(run, exact)
-        allowance.budget = total
+        left = end - limits.spent
+        limits.grant(min(gradients, left, total - limits.spent))
+        sd, error = _spread(run, unbiased)
+        limits.budget = total
         ratios = sd / np.sqrt(run.geometry.variances)
         if misled := ratios.max() > _MOST_MISMATCH:
             run.geometry = _stretched(run.geometry, ratios)
-            exact = choose(run)
+            unbiased = choose(run)
         else:
             gradients *= min(max(2.0, 2 * (error / _SD_ERROR) ** 2), 16.0)
-        late = allowance.seconds * gradients / allowance.spent > allowance.max_seconds / 4
-        if (not misled and (error < _SD_ERROR or late)) or end - allowance.spent < first_round(run):
-            return Rounds(run, allowance, exact, sd)
+        late = limits.seconds * gradients / limits.spent > limits.max_seconds / 4
+        if (not misled and (error < _SD_ERROR or late)) or end - limits.spent < first_round(run):
+            return Rounds(run, limits, unbiased, sd)
 
 
-def _spread(run: Run, exact: Recipe) -> tuple[Array, float]:
+def _spread(run: Run, unbiased: Recipe) -> tuple[Array, float]:
     """The sds, and the worst of their relative errors."""
     run = copy.copy(run)
-    run.estimator, run.target = exact.estimator, "variance"
-    outcome = exact.method.run(run)
+    run.estimator, run.target = unbiased.estimator, "variance"
+    outcome = unbiased.method.run(run)
     assert outcome.variance is not None and outcome.error is not None
     variance = np.where(outcome.variance > outcome.error, outcome.variance, run.geometry.variances)
     return np.sqrt(variance), float((outcome.error / variance).max() / 2)
 
 
 def _stretched(geometry: Geometry, ratios: Array) -> Geometry:
-    """With each coordinate's sd multiplied by its ratio."""
+    """Return the geometry with each coordinate's sd multiplied by its ratio."""
     if geometry.axes is None:
         axes, sds = None, geometry.sds * ratios
     else:

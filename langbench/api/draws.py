@@ -33,7 +33,7 @@ from langbench.wording import shorten
 _INDEX = ("chain", "draw")
 _MOST_NUMBERS = 10**8
 _LEAST_DRAWS = 4
-"""In a chain, for R-hat and the effective sample size to be defined."""
+"""The fewest draws in a chain for which R-hat and the effective sample size are defined."""
 _ENTRY = re.compile(r"(.+)\[(\d+(?:,\d+)*)\]")
 
 
@@ -228,7 +228,9 @@ def _collect(chains: list[ChainDraws], names: list[str], method: str, seconds: f
         f"the chains did not move: {method} rejected every step" if not np.ptp(values, axis=1).any() else None,
         too_divergent(int(diverging.sum()), sum(chain.steps for chain in chains)),
         tests.objection(),
-        None if chains[0].exact else f"{method} is not adjusted, so its draws carry a bias that these tests cannot see",
+        None
+        if chains[0].unbiased
+        else f"{method} is not adjusted, so its draws carry a bias that these tests cannot see",
     ]
     frame = pd.concat([index, pd.DataFrame(rows, columns=names)], axis=1)
     summary, gradients = pd.DataFrame(columns, index=names), sum(chain.gradients for chain in chains)

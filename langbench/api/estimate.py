@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from langbench.answers.allowance import Allowance, OutOfTime
+from langbench.answers.budget import Budget, OutOfTime
 from langbench.answers.choice import named_parts
 from langbench.answers.copies import is_bias_free
 from langbench.answers.influence import prior_warning
@@ -145,10 +145,10 @@ def estimate(
         posterior, names = subject.posterior, subject.names
         for line in subject.lines:
             say(line)
-        allowance = Allowance(posterior, max_seconds, say)
+        limits = Budget(posterior, max_seconds, say)
         try:
             with closing(Copies(posterior, registry, files, cluster)) as copies:
-                found = Solver(registry, posterior, names, named, rng, allowance, tolerance, total, copies).solve()
+                found = Solver(registry, posterior, names, named, rng, limits, tolerance, total, copies).solve()
         except OutOfTime:
             raise NoAnswer(f"{max_seconds:g} s did not pay for a first look at the posterior") from None
         except Diverged as error:
@@ -160,7 +160,7 @@ def estimate(
             raise InputError(small if budget and isinstance(error, OverBudget) else str(error)) from None
     if not (best := found.best):
         raise NoAnswer(f"{found.shortfall}.")
-    cost = allowance.spent if bias_free else min(allowance.spent, total), allowance.seconds
+    cost = limits.spent if bias_free else min(limits.spent, total), limits.seconds
     answer = Estimate(names, subject.rows, posterior.p, best.mean, *best.interval(), found.sd, found.method, *cost)
     if found.shortfall:
         raise NoAnswer(f"{found.shortfall}. The error came down to {(best.rmse() / found.sd).max():.2g} sd.", answer)

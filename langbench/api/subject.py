@@ -23,7 +23,7 @@ DEFAULT_PRIOR = "flat"
 class Subject:
     posterior: Posterior
     names: list[str]
-    """Of the values that are reported."""
+    """The names of the values that are reported."""
     rows: int
     lines: list[str]
     """What was read and what was assumed, for the user."""
@@ -37,7 +37,7 @@ def load_subject(
     density: Any,
     options: Mapping[str, Any],
 ) -> Subject:
-    """Raises InputError."""
+    """Build the posterior that a command's arguments describe. Raises InputError."""
     reading = DataOptions.of(**options)
     if (model is None) == (density is None):
         raise InputError("give a model with its data (--model), or a density (--density), and not both")
@@ -50,15 +50,15 @@ def load_subject(
         lines = [*filter(None, [found.description]), f"density: {law}, with p = {posterior.p}"]
         return Subject(posterior, list(posterior.names), found.rows, lines)
     likelihood: Model = registry.one("model", model)
-    belief: Prior = registry.one("prior", prior)
+    chosen_prior: Prior = registry.one("prior", prior)
     if data is None:
         raise InputError(f"the model {likelihood} needs data: give a table with one observation a row")
     dataset = read_data(data, reading, likelihood)
     likelihood = dataset.model
-    likelihood.check_data(dataset.values, belief)
-    posterior = Posterior(likelihood, belief, dataset.values)
+    likelihood.check_data(dataset.values, chosen_prior)
+    posterior = Posterior(likelihood, chosen_prior, dataset.values)
     names = likelihood.value_names(dataset.values, coordinates(posterior.p, dataset.names, likelihood.own_prior))
-    return Subject(posterior, list(names), posterior.n, [dataset.describe(), assumed(likelihood, belief)])
+    return Subject(posterior, list(names), posterior.n, [dataset.describe(), assumed(likelihood, chosen_prior)])
 
 
 def assumed(model: Model, prior: Prior) -> str:

@@ -12,7 +12,7 @@ import langbench
 
 
 def completing(kind: str) -> Callable[[str], list[str]]:
-    """For the shell: the names of this kind, as `langbench list` gives it, that begin as typed."""
+    """Make a shell completer, which offers the names of this kind that begin as typed."""
 
     def names(incomplete: str) -> list[str]:
         with warnings.catch_warnings(action="ignore"):

@@ -15,7 +15,7 @@ ARRIVALS = (1, 1, 1, 7, 40, 1, 149)
 
 
 def _follow(testbed: Testbed, method: Online, stream: int) -> Array:
-    """At the end of a stream: the error of the mean in posterior sd, and the sd over the posterior's."""
+    """Follow a stream to its end. Return the error of the mean in posterior sd, and the sd over the posterior's."""
     model, prior = testbed.registry.one("model", "skew_logistic"), testbed.registry.one("prior", "gaussian")
     if reason := method.misfit(model, prior):
         raise Skip(reason)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 Array = NDArray[Any]
-"""Of float64, unless it says otherwise. NumPy's own annotations lose the type under arithmetic."""
+"""An array of float64, unless it says otherwise. NumPy's own annotations lose the type under arithmetic."""
 Positive = Annotated[float, Field(gt=0)]
 Vector = Annotated[float | tuple[float, ...], BeforeValidator(lambda v: tuple(v) if isinstance(v, list) else v)]
 

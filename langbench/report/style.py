@@ -47,7 +47,7 @@ class Style:
 
     @property
     def key(self) -> str:
-        """For a legend: the shape on a stretch of its line, as one path to fill, in units of 3 pixels."""
+        """The legend's key: the symbol on a stretch of its line, as one path to fill, in units of 3 pixels."""
         edges = [edge for edge in accumulate(self.dash * 8, initial=0) if edge <= _KEY_PIXELS]
         spans = zip(edges[::2], edges[1::2], strict=False) if all(self.dash) else [(0, _KEY_PIXELS)]
         dashes = (f"M{(a - _KEY_PIXELS / 2) / 3:.2f},-.25h{(b - a) / 3:.2f}v.5h{(a - b) / 3:.2f}Z" for a, b in spans)

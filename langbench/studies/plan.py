@@ -87,7 +87,7 @@ class _Study:
 
 
 def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (), added: Sequence[Any] = ()) -> Plan:
-    """With the `added` methods too. Raises InputError for anything wrong with the study, its plugins or its data."""
+    """Check and plan a study, with any `added` methods. Raises InputError if it, its plugins or its data are wrong."""
     extra = plugin_paths(plugins)
     source = from_mapping(study) if isinstance(study, Mapping) else read_source(_study_path(study, extra))
     if "problems" not in source.keys:

@@ -126,7 +126,7 @@ def _toml_hint(text: str, message: str) -> str:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """With Python's and NumPy's other sequences as lists, and parts and paths as text; data stay as they are."""
+    """Turn Python's and NumPy's other sequences into lists, and parts and paths into text. Data stay as they are."""
     if depth > limits.NESTING:
         raise RecursionError
     if isinstance(value, Mapping):

@@ -100,7 +100,7 @@ def nothing_to_read(source: str, incomplete: int) -> InputError:
 def _read_text(
     path: Path, options: DataOptions, model: Model, remarks: list[str]
 ) -> tuple[Array, Selection, Mapping[int, Levels], int]:
-    """As `read_memory`, for a text file. It adds to `remarks`."""
+    """Read a text file as `read_memory` reads an array, and add to `remarks`."""
     blocks, size = [], 0
     with open_rows(path, options, model) as rows:
         rows.look_ahead()

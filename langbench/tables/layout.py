@@ -96,7 +96,7 @@ def _layout_by_numbers(lines: Iterator[Line], options: DataOptions, source: str)
 
 
 def _layout_by_width(lines: list[Line], options: DataOptions, source: str) -> Layout | None:
-    """For rows of text, and for text among numbers with spaces between: the table is the lines of the usual width."""
+    """Find the table as the lines of the usual width. This serves rows of text, and text among spaced numbers."""
     lines = [line for line in lines if line.text.strip(" \t\r\n,;") and not COMMENT.match(line.text)]
     for sep in options.sep or "\t;, ":
         rows = [split(line.text, sep) for line in lines]

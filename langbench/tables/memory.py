@@ -93,7 +93,7 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
 
 
 def _find_levels(columns: list[Any], selection: Selection, options: DataOptions, model: Model) -> dict[int, Levels]:
-    """As in a file, except that a pandas Categorical holds levels, in its own order."""
+    """Find levels as in a file, except that a pandas Categorical always holds levels, in its own order."""
     samples = ([] if column.dtype.kind in "biuf" else list(map(str, column[:SAMPLE])) for column in columns)
     levels = find_levels(selection, options, model, samples)
     for position, (column, label) in enumerate(zip(columns, selection.labels, strict=True)):

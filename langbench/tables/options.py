@@ -34,7 +34,7 @@ class DataOptions(BaseModel):
 
     @classmethod
     def of(cls, **options: Any) -> Self:
-        """From a function's keyword arguments, of which None means the default. Raises InputError."""
+        """Read a function's keyword arguments, of which None means the default. Raises InputError."""
         for key in options.keys() - cls.model_fields.keys():
             raise InputError(f"unknown option {key}. {nearest(key, cls.model_fields)}")
         try:

@@ -18,7 +18,7 @@ from langbench.parts.base import Array
 
 _EPSILON = float(np.finfo(float).eps)
 _SPACING = 0.05
-"""Of a difference of gradients, in sd: far above rounding, and enough to straddle a kink."""
+"""The spacing of a difference of gradients, in sd. It is far above rounding, and wide enough to cross a kink."""
 _NEAR = np.array([1.0, 2.0, 3.0, 4.0])
 """Distances from the centre, in sd, at which the shape is probed."""
 _LIKELY = 7.0
@@ -96,7 +96,7 @@ def triangular(root: Array) -> Array:
 
 
 def triangular_inverse(lower: Array) -> Array:
-    """By substitution alone: on an upper triangle, LAPACK's elimination has nothing to pivot."""
+    """Invert by substitution alone: on an upper triangle, LAPACK's elimination has nothing to pivot."""
     return np.linalg.inv(lower.T).T
 
 
@@ -154,7 +154,7 @@ def _jointly(posterior: Posterior, centre: Array) -> tuple[Array, Array]:
         root, (other_centre, other_widths) = root * widths, _chords(posterior, centre, first)
         if np.log(other_widths * first.diagonal() / root.diagonal()).sum() > 1:
             centre, root = other_centre, first * other_widths
-        # Newton's method can also stall there, far from the mode. A chord then finds lower ground.
+        # Newton's method can also stall there, far from the mode. A chord then finds a lower potential.
         if posterior.potential(centre) > posterior.potential(mode) - 0.5:
             break
     return centre, root
@@ -248,7 +248,7 @@ def _slope_range(posterior: Posterior, centre: Array, root: Array) -> tuple[floa
     """The steepest and flattest slopes in the bulk, over a standard normal's."""
     lines = root[None]
     if root.ndim == 2:
-        # A row with a large leverage is a wall in waiting, and may lie across every axis at a shallow angle.
+        # A row with a large leverage can make a wall that crosses every axis at a shallow angle.
         normals = _covariates(posterior) @ root
         leverages = np.linalg.norm(normals, axis=1)
         chosen = np.argsort(-leverages)[: min(posterior.p + 2, int((leverages > 0.5).sum()))]

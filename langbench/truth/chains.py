@@ -18,10 +18,10 @@ from langbench.parts.base import Array
 from langbench.parts.transition import Transition
 from langbench.truth.diagnostics import diagnose, too_divergent
 from langbench.truth.result import Truth
-from langbench.truth.scouts import CHAINS, warm_ensemble
+from langbench.truth.warmup import CHAINS, warm_ensemble
 
 _BATCHES = 8
-"""Of each chain."""
+"""The number of batches in each chain."""
 _KEPT = 800
 """The most draws of each chain that the tests read."""
 _MOST_HALVINGS = 5
@@ -95,7 +95,7 @@ class LongChains:
                 self.best, self.objection = None, cause
                 halvings, records, before = halvings + 1, self._begin(), math.inf
                 continue
-            # A chain that has yet to visit a long tail shows a small error, so the round before must have foretold it.
+            # A chain that has yet to visit a long tail understates its error, so the round before must agree.
             done = max(error, before / 2**0.5) <= aim or spent + cost / 2 > enough or last
             if cause:
                 self.best, self.objection = None, cause

@@ -46,10 +46,10 @@ def _by_least_squares(factor: Array, centre: Array, pull: Array, weights: Array,
     """The prior is p more rows of a least-squares problem. `slope` is the prior's gradient at the centre."""
     p, offset = centre.size, np.zeros(centre.size)
     rows = np.vstack([factor, np.diag(weights)])
-    target = np.append(np.zeros(len(factor)), -np.divide(slope, weights, out=np.zeros(p), where=weights > 0))
+    response = np.append(np.zeros(len(factor)), -np.divide(slope, weights, out=np.zeros(p), where=weights > 0))
     # The second pass removes the rounding of a first step that was many sds long.
     for _ in range(2):
-        both = upper_factor(np.column_stack([rows, target - rows @ offset]))
+        both = upper_factor(np.column_stack([rows, response - rows @ offset]))
         root = np.linalg.inv(both[:p, :p])
         offset = offset + root @ (both[:p, p] + pull @ root)
     blur = require_resolved(both[:p, :p], np.linalg.norm(root, axis=1))
@@ -59,7 +59,7 @@ def _by_least_squares(factor: Array, centre: Array, pull: Array, weights: Array,
 
 
 def closed_form(posterior: Posterior) -> Truth | None:
-    """Its error is rounding, magnified by the condition number."""
+    """Return a Gaussian posterior's moments. Their error is rounding, magnified by the condition number."""
     if (form := gaussian_form(posterior)) is None:
         return None
     mean, root = form.mean, form.root

@@ -12,7 +12,7 @@ from langbench.wording import shorten
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 MOST_DIVERGENT = 5e-4
-"""Of the steps, give or take two standard errors."""
+"""The largest share of the steps that may diverge, give or take two standard errors."""
 
 
 @dataclass(frozen=True)

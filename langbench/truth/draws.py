@@ -15,7 +15,7 @@ _MOST_DRAWS, _MOST_NUMBERS = 2**22, 2**27
 
 
 def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
-    """None unless the density can draw from itself."""
+    """Estimate the moments from the density's own draws, or return None if it makes none."""
     density, rng = posterior.model, np.random.default_rng(3)
     if not isinstance(density, Density) or density.draw(rng, 1, posterior.data) is None:
         return None
@@ -25,7 +25,7 @@ def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
 
 
 def batch_moments(batches: Iterable[Array], method: str) -> Truth:
-    """From batches of rows, about equal in size, that are independent of one another. Errors come from their spread."""
+    """Estimate moments from independent batches of about equal size. Errors come from the batches' spread."""
     centre, counts, means, fourth = None, [], [], 0.0
     for rows in batches:
         centre = rows.mean(axis=0) if centre is None else centre

@@ -15,7 +15,7 @@ _MOST_TERMS = 1e10
 
 
 def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
-    """On theta = mode + root z. Its error is the change from a wider spacing. None where it does not apply."""
+    """Sum over theta = mode + root z, or return None. The error is the change from a wider spacing."""
     most = min(_MOST_POINTS, _MOST_TERMS * posterior.p / posterior.terms)
     if (
         posterior.p > 3

@@ -21,17 +21,38 @@ _DOUBLINGS = 20
 
 @dataclass(frozen=True)
 class Marginal:
-    """The law of one coordinate, theta = mode + width z, with density proportional to exp(-rise(z))."""
+    """The law of one coordinate, theta = mode + width z, with density proportional to exp(-rise(z)).
+
+    Parameters
+    ----------
+    mode : float
+        The coordinate's posterior mode.
+    width : float
+        Roughly its standard deviation.
+    edges : ndarray
+        The ends of the pieces, in z. Outside them the density is below 1e-20 of its peak.
+    series : ndarray
+        The Legendre coefficients of `rise`, one piece to a column.
+    """
 
     mode: float
     width: float
-    """Roughly its standard deviation."""
     edges: Array
-    """Of the pieces, in z. Outside them the density is below 1e-20 of its peak."""
     series: Array
 
     def rise(self, z: Array) -> Array:
-        """The potential above its value at the mode; infinite outside the edges."""
+        """Evaluate the potential above its value at the mode.
+
+        Parameters
+        ----------
+        z : ndarray
+            Points, in widths from the mode.
+
+        Returns
+        -------
+        ndarray
+            The rise at each. It is infinite outside the edges.
+        """
         piece = np.clip(np.searchsorted(self.edges, z) - 1, 0, self.edges.size - 2)
         along = 2 * (z - self.edges[piece]) / np.diff(self.edges)[piece] - 1
         values = legendre.legval(np.clip(along, -1, 1), self.series[:, piece], tensor=False)
@@ -40,7 +61,23 @@ class Marginal:
 
 @reveals_answer
 def marginals(posterior: Posterior) -> list[Marginal]:
-    """One for each coordinate. Raises Unfit unless the posterior is separable and convex."""
+    """Find the law of each coordinate of a separable, convex posterior.
+
+    Parameters
+    ----------
+    posterior : Posterior
+        The posterior.
+
+    Returns
+    -------
+    list of Marginal
+        One for each coordinate.
+
+    Raises
+    ------
+    Unfit
+        If the posterior is not separable, or is not known to be convex.
+    """
     posterior = unapproximated(posterior)
     if not posterior.separable:
         raise Unfit(f"the posterior of {posterior.model} is not a product of its coordinates")

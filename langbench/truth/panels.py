@@ -19,7 +19,7 @@ _MOST_TERMS = 1e8
 """Kinks times the operations of a gradient."""
 _FEWEST_KINKS = 120
 _KINK_RANGE = 20.0
-"""In sd."""
+"""When kinks are thinned, only those within this many sd of the mode are kept."""
 UNRESOLVED = 3e-3
 """The misfit of the potential that is allowed on a panel with kinks inside it."""
 
@@ -39,7 +39,7 @@ def cuts_at_kinks(posterior: Posterior, mode: Array, sds: Array) -> tuple[list[A
 
 
 def nodes(edges: Array) -> Array:
-    """A panel to a row."""
+    """Return the quadrature nodes, one panel to a row."""
     return edges[:-1, None] + np.diff(edges)[:, None] * (NODES + 1) / 2
 
 

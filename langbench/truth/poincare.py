@@ -11,14 +11,25 @@ from langbench.truth.marginal import Marginal, marginals
 from langbench.truth.subject import unapproximated
 
 _TOLERANCE = 2e-5
-"""Of the gap, before extrapolation."""
+"""The relative error allowed in the spectral gap, before extrapolation."""
 _NARROWEST = 1e-5
-"""In sd. The matrix holds the inverse square of a cell's width, whose rounding must stay far below the gap."""
+"""The narrowest cell, in sd. The matrix holds its inverse square, whose rounding must stay far below the gap."""
 
 
 @reveals_answer
 def poincare(posterior: Posterior) -> float | None:
-    """Exact for a Gaussian posterior and good to 1e-4 for a separable, convex one. None where it is only bounded."""
+    """Compute a posterior's Poincaré constant, which is the diffusion's relaxation time.
+
+    Parameters
+    ----------
+    posterior : Posterior
+        The posterior.
+
+    Returns
+    -------
+    float or None
+        It is exact for a Gaussian posterior, good to 1e-4 for a separable and convex one, and None for any other.
+    """
     posterior = unapproximated(posterior)
     if (form := gaussian_form(posterior)) is not None:
         return float(form.root.max() if form.root.ndim == 1 else np.linalg.norm(form.root, 2)) ** 2
@@ -28,7 +39,7 @@ def poincare(posterior: Posterior) -> float | None:
 
 
 def _gap(marginal: Marginal) -> float:
-    """In units of the marginal's width, on a mesh that is refined where the eigenfunction bends."""
+    """Find the gap in units of the marginal's width, on a mesh that is refined where the eigenfunction bends."""
     low, high = np.arcsinh(marginal.edges[[0, -1]])
     mesh = np.sinh(np.linspace(low, high, int(16 * (high - low))))
     while True:
@@ -56,7 +67,7 @@ def _errors(fine: Array, rises: Array, psi: Array) -> Array:
 
 
 def _ground_state(mesh: Array, rises: Array) -> tuple[float, Array]:
-    """Of -psi'' + (W'^2 / 4 + W'' / 2) psi, whose spectrum is the generator's without its zero.
+    """Find the ground state of -psi'' + (W'^2 / 4 + W'' / 2) psi, whose spectrum is the generator's without its zero.
 
     Here psi is f' exp(-W / 2). It varies slowly in a linear tail, so that wide cells reach the continuous spectrum.
     """

@@ -13,7 +13,7 @@ _RISE = 50.0
 
 
 def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
-    """Its error is the change on halving every panel, and no less than rounding."""
+    """Integrate the moments. Their error is the change on halving every panel, and no less than rounding."""
     kinks, thinned = panels.cuts_at_kinks(posterior, mode, sds)
     # Rounding the nodes puts a floor under how well a panel's polynomial can fit.
     tolerances = (

@@ -9,7 +9,7 @@ import pytest
 import langbench
 from cases import CASES, ORACLES, oracle, part, posterior_of
 from langbench import NoAnswer
-from langbench.answers.allowance import Allowance
+from langbench.answers.budget import Budget
 from langbench.answers.rounds import BATCHES, Recipe, Rounds
 from langbench.cli.app import main
 from langbench.plugin import InputError, NumpyModel, Run, exact
@@ -86,12 +86,12 @@ def test_the_interval_covers_a_bias_that_dominates(scheme):
 @pytest.mark.parametrize(("scheme", "column"), [("euler(step=0.2)", "euler"), ("romberg(euler(step=0.2))", "romberg2")])
 def test_the_measured_bias_is_the_exact_one(scheme, column):
     posterior, cesaro = oracle("skew"), part("estimator", "cesaro")
-    allowance = Allowance(posterior, math.inf, lambda _: None)
+    limits = Budget(posterior, math.inf, lambda _: None)
     run, recipe = (
         Run(posterior, np.random.default_rng(0), cesaro, batches=BATCHES),
         Recipe(part("scheme", scheme), cesaro),
     )
-    bias = Rounds(run, allowance, recipe, np.ones(1)).round(recipe, 5e6).bias
+    bias = Rounds(run, limits, recipe, np.ones(1)).round(recipe, 5e6).bias
     (truth,) = (row[column] for row in ORACLES["bias"]["rows"] if row["h"] == 0.2)
     assert abs(bias.value - truth) < 4 * bias.error + min(bias.remainder, 4e-4) < abs(truth) / 2
 

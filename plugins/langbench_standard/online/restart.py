@@ -72,7 +72,7 @@ def _root(run: Run) -> Array:
 
 
 def answer_afresh(posterior: Posterior, bulk: Bulk, run: Run | None, steps: int, chain_first: bool = True) -> Answer:
-    """By a chain where the posterior's shape suits one, else by integration, else by whatever gives an answer."""
+    """Answer by a chain where the posterior suits one, else by integration, else by whatever gives an answer."""
     steep, flat = _SUITS_SEPARABLE if posterior.separable else _SUITS
     chain_first &= bulk.steepest < steep and bulk.flattest > flat
     aim = 0.25 / math.sqrt(steps)

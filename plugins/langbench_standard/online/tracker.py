@@ -18,15 +18,15 @@ MOST_STEPS = 64
 _STEP = 0.5
 _REANCHORED = 2
 MOST_MISSED = 0.01
-"""By a shift, in sds. The average lags by several such misses."""
+"""The most that a Newton shift may miss by, in sds. The average lags by several such misses."""
 _MOST_SCATTER = 0.25
 """Beyond it, the expansions describe the posterior too poorly for the chain to mix."""
 _SAMPLING_VARIANCE = 0.05
-"""That a minibatch may add to the gradient, in units of the Hessian. It inflates the chain's variance."""
+"""The variance that a minibatch may add to the gradient, in units of the Hessian. It inflates the chain's."""
 _MOST_LUMPY = 0.25
 """Beyond it, a few rows carry so much of the curvature that the batches meet them too seldom."""
 _REACH = 4.0
-"""In sds: each row is probed this far from the estimate for a wall, which its expansion would not show."""
+"""Each row is probed this many sds from the estimate for a wall, which its expansion would not show."""
 _MOST_BEND = 0.2
 """The share of the posterior's slope at that distance that one row's expansion may miss."""
 
@@ -35,7 +35,7 @@ class Tracker(NamedTuple):
     """Points and gradients are in the bound coordinates, but `variance` and `excess` are of the parameter itself."""
 
     root: Array
-    """Of the bound coordinates, or empty if they are the parameter's own."""
+    """The root that defines the bound coordinates. It is empty if they are the parameter's own."""
     sums: Expansions
     estimate: Array
     variance: Array
@@ -62,7 +62,7 @@ class Tracker(NamedTuple):
     regression: int
     """1 if a row begins with its covariates, which are then the only direction in which its term can bend."""
     most_shift: float
-    """In sds: how far one row may move the posterior and leave the other rows' expansions of use."""
+    """How many sds one row may move the posterior before the other rows' expansions become useless."""
 
 
 def advance(terms: Any, rows: Array, state: Tracker) -> float:

@@ -17,7 +17,7 @@ from langbench.parts.base import Array
 from langbench.parts.transition import Transition, Window
 
 CHAINS = 8
-_SCOUT_STEPS, _POOLED_STEPS = 200, 150
+_FIRST_STEPS, _POOLED_STEPS = 200, 150
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Ensemble:
 
     chains: list[TransitionChain]
     draws: Draws
-    """Of all the chains' warm-ups together."""
+    """The draws of all the chains' warm-ups together."""
     set_aside: int
     """The chains that stuck where the density has negligible mass."""
 
@@ -36,15 +36,15 @@ def warm_ensemble(
 ) -> Ensemble:
     """Spend at most so many gradients. `metric` is Laplace's, for a posterior that is known to have one mode."""
     count = CHAINS if metric or not posterior.program.compiled else 2 * CHAINS
-    scouts = []
+    candidates = []
     for offset in _offsets(posterior, rng, count, metric):
         chain = TransitionChain(posterior, transition, first_point(posterior, rng, offset), rng)
         if metric:
             chain.change(transition, metric)
         kind: MetricKind | None = None if metric else "low_rank" if posterior.p <= 50 else "diagonal"
         with suppress(Diverged):
-            scouts.append((chain, adapt(chain, Schedule(0.6 * most / count, 1, _SCOUT_STEPS), kind)))
-    kept = _with_mass(scouts, posterior.p)
+            candidates.append((chain, adapt(chain, Schedule(0.6 * most / count, 1, _FIRST_STEPS), kind)))
+    kept = _with_mass(candidates, posterior.p)
     chosen = _far_apart(kept)
     # Where few chains arrived, the others start again from where those are.
     chains = [chain for chain, _ in chosen]
@@ -68,29 +68,29 @@ def warm_ensemble(
 
 
 def _offsets(posterior: Posterior, rng: np.random.Generator, count: int, metric: Metric | None) -> Iterator[Array]:
-    """From the guess, in opposite pairs, at scales from 1 to several hundred; or to 4 sds of a single mode."""
+    """Yield offsets from the guess in opposite pairs, at scales from 1 to several hundred, or to 4 sds of a mode."""
     for scale in np.geomspace(1, 4 if metric else 300, count // 2):
         z = scale * rng.standard_normal(posterior.p)
         yield from (metric.to_x(side) - posterior.guess if metric else side for side in (z, -z))
 
 
-def _with_mass(scouts: list[tuple[TransitionChain, Draws]], p: int) -> list[tuple[TransitionChain, Draws]]:
+def _with_mass(candidates: list[tuple[TransitionChain, Draws]], p: int) -> list[tuple[TransitionChain, Draws]]:
     """A region's mass is about its volume times its typical density. The margin covers the error of that rule."""
-    masses = np.array([chain.metric.log_volume() - draws.potential for chain, draws in scouts])
+    masses = np.array([chain.metric.log_volume() - draws.potential for chain, draws in candidates])
     if not np.isfinite(masses).any():
         raise NoReference("every chain left the finite numbers in its warm-up. The density may be improper")
     least = masses[np.isfinite(masses)].max() - 12 - 2 * math.sqrt(p)
-    return [scouts[k] for k in np.argsort(-masses) if masses[k] > least]
+    return [candidates[k] for k in np.argsort(-masses) if masses[k] > least]
 
 
-def _far_apart(scouts: list[tuple[TransitionChain, Draws]]) -> list[tuple[TransitionChain, Draws]]:
-    """The first, then in turn whichever lies farthest from all that were taken."""
-    centres = scouts[0][0].metric.to_z(np.array([draws.points.mean(axis=0) for _, draws in scouts]))
+def _far_apart(candidates: list[tuple[TransitionChain, Draws]]) -> list[tuple[TransitionChain, Draws]]:
+    """Pick the first chain, then in turn whichever lies farthest from all that were picked."""
+    centres = candidates[0][0].metric.to_z(np.array([draws.points.mean(axis=0) for _, draws in candidates]))
     taken, distances = [0], np.linalg.norm(centres - centres[0], axis=1)
     while len(taken) < CHAINS and distances.max() > 0:
         taken.append(int(distances.argmax()))
         distances = np.minimum(distances, np.linalg.norm(centres - centres[taken[-1]], axis=1))
-    return [scouts[k] for k in taken]
+    return [candidates[k] for k in taken]
 
 
 def _pool(found: list[Draws]) -> tuple[Draws, Metric]:

@@ -14,8 +14,8 @@ class OutOfTime(Exception):
     """The deadline passed in the middle of some work."""
 
 
-class Allowance(Meter):
-    """Replaces a posterior's meter. The engine consults it between blocks of steps, which is where it can stop."""
+class Budget(Meter):
+    """A meter with a deadline. The engine consults it between blocks of steps, which is where a run can stop."""
 
     def __init__(self, posterior: Posterior, max_seconds: float, progress: Callable[[str], None]) -> None:
         super().__init__(posterior.n)
@@ -26,7 +26,7 @@ class Allowance(Meter):
 
     @property
     def seconds(self) -> float:
-        """Since it was made, leaving out compilation."""
+        """The time since it was made, without compilation."""
         return clock.elapsed() - self._began
 
     def grant(self, gradients: float = math.inf) -> None:
