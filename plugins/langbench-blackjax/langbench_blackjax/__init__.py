@@ -38,16 +38,23 @@ class _JaxSampler(Sampler):
 
 
 class Nuts(_JaxSampler):
-    """The No-U-Turn sampler (Hoffman and Gelman, 2014), after Stan's windowed `warmup`, which counts iterations."""
+    """The No-U-Turn sampler (Hoffman and Gelman, 2014), after Stan's windowed `warmup`, which counts iterations.
+
+    With `laplace`, its metric is the curvature at the mode, as for `preconditioned`, and only its step is tuned.
+    """
 
     name = "nuts"
     dense: bool = False
+    laplace: bool = False
 
     def run(self, run: Run) -> Outcome:
         with run.compiling():
             from langbench_blackjax import chains
 
-        return chains.sample(run, chains.nuts, self.warmup or _tier(run.remaining / 100, 20, 500), self.dense)
+        warmup = self.warmup or _tier(run.remaining / 100, 20, 500)
+        if self.laplace:
+            return chains.sample(run, chains.laplace_nuts, warmup, arrays=(run.geometry.covariance,))
+        return chains.sample(run, chains.nuts, warmup, self.dense)
 
 
 class Mclmc(_JaxSampler):

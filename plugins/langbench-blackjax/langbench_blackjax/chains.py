@@ -8,6 +8,7 @@ import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
+from blackjax.adaptation.step_size import dual_averaging_adaptation
 
 from langbench.plugin import JaxModel, Model, Outcome, OverBudget, Prior, Run
 from langbench_blackjax.densities import LIKELIHOODS, PRIORS
@@ -36,14 +37,32 @@ def nuts(density: Density, key: Any, start: Any, warmup: int, dense: bool) -> tu
         adaptation_info_fn=lambda state, info, adapted: info.num_integration_steps,
     )
     (state, tuned), counts = adaptation.run(key, start, warmup)
+    moves = _nuts_moves(density, tuned["step_size"], tuned["inverse_mass_matrix"])
+    return state, moves, tuned["step_size"], 1 + counts.sum()
+
+
+def laplace_nuts(density: Density, key: Any, start: Any, warmup: int, covariance: Any) -> tuple[Any, Moves, Any, Any]:
+    """As `nuts`, with this inverse mass matrix. The warm-up tunes only the step."""
+    kernel, (begin, update, final) = blackjax.nuts.build_kernel(), dual_averaging_adaptation(0.8)
+
+    def tune(carry: Any, key: Any) -> Any:
+        state, info = kernel(key, carry[0], density, jnp.exp(carry[1].log_step_size), covariance)
+        return (state, update(carry[1], info.acceptance_rate)), info.num_integration_steps
+
+    first = blackjax.nuts.init(start, density), begin(start.size**-0.25)
+    (state, tuning), counts = jax.lax.scan(tune, first, jax.random.split(key, warmup))
+    return state, _nuts_moves(density, final(tuning), covariance), final(tuning), 1 + counts.sum()
+
+
+def _nuts_moves(density: Density, step: Any, inverse_mass: Any) -> Moves:
     kernel = blackjax.nuts.build_kernel()
 
     def move(doublings: int, key: Any, state: Any) -> tuple[Any, Any]:
-        state, info = kernel(key, state, density, tuned["step_size"], tuned["inverse_mass_matrix"], doublings)
+        state, info = kernel(key, state, density, step, inverse_mass, doublings)
         return state, info.num_integration_steps
 
     # The last trees are cut short, so that none can pass the budget.
-    return state, {2**depth - 1: partial(move, depth) for depth in (10, 5)}, tuned["step_size"], 1 + counts.sum()
+    return {2**depth - 1: partial(move, depth) for depth in (10, 5)}
 
 
 def mclmc(density: Density, key: Any, start: Any, warmup: int) -> tuple[Any, Moves, Any, Any]:
@@ -77,21 +96,23 @@ def moments(warm_up: Callable[..., Any], density: Density, seed: Any, start: Any
 
 
 @lru_cache(maxsize=64)
-def _compiled(sampler: Any, settings: Any, model: Model, prior: Prior, shape: tuple[int, ...], p: int) -> Any:
-    def whole(columns: Any, seed: Any, start: Any, budget: Any) -> Any:
+def _compiled(sampler: Any, settings: Any, model: Model, prior: Prior, p: int, shapes: tuple[Any, ...]) -> Any:
+    def whole(seed: Any, start: Any, budget: Any, columns: Any, *arrays: Any) -> Any:
         density = partial(log_density, model, prior, columns)
-        return moments(lambda *arguments: sampler(*arguments, *settings), density, seed, start, budget)
+        return moments(lambda *arguments: sampler(*arguments, *settings, *arrays), density, seed, start, budget)
 
-    return jax.jit(whole).lower(jax.ShapeDtypeStruct(shape, float), 0, np.zeros(p), 0).compile()
+    return jax.jit(whole).lower(0, np.zeros(p), 0, *(jax.ShapeDtypeStruct(shape, float) for shape in shapes)).compile()
 
 
-def sample(run: Run, sampler: Callable[..., Any], warmup: int, *settings: Any) -> Outcome:
+def sample(run: Run, sampler: Callable[..., Any], warmup: int, *settings: Any, arrays: tuple[Any, ...] = ()) -> Outcome:
+    """The sampler gets the settings, which are compiled in, and then the arrays, which are not."""
     posterior, start = run.posterior, run.start
     with run.compiling():
-        columns = jax.block_until_ready(jnp.asarray(posterior.data.T))
-        whole = _compiled(sampler, (warmup, *settings), posterior.model, posterior.prior, columns.shape, run.p)
+        given = jax.block_until_ready([jnp.asarray(array) for array in (posterior.data.T, *arrays)])
+        shapes = tuple(array.shape for array in given)
+        whole = _compiled(sampler, (warmup, *settings), posterior.model, posterior.prior, run.p, shapes)
     budget = int(run.remaining)
-    sums, moves, spent, step = jax.device_get(whole(columns, int(run.rng.integers(2**63)), start, budget))
+    sums, moves, spent, step = jax.device_get(whole(int(run.rng.integers(2**63)), start, budget, *given))
     run.charge(min(int(spent), budget))
     if not moves:
         raise OverBudget(

@@ -41,7 +41,14 @@ def test_the_density_has_the_built_in_gradient(model, prior):
     assert -np.asarray(slope) == pytest.approx(target.gradient(theta), rel=1e-11)
 
 
-@pytest.mark.parametrize("sampler", [partial(chains.nuts, warmup=20, dense=False), partial(chains.mclmc, warmup=40)])
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        partial(chains.nuts, warmup=20, dense=False),
+        partial(chains.laplace_nuts, warmup=20, covariance=np.eye(2)),
+        partial(chains.mclmc, warmup=40),
+    ],
+)
 def test_the_count_is_of_gradients_evaluated(sampler):
     calls = []
 
@@ -54,7 +61,7 @@ def test_the_count_is_of_gradients_evaluated(sampler):
     assert 369 <= len(calls) == spent <= 400
 
 
-@pytest.mark.parametrize("sampler", [Nuts(), Mclmc()])
+@pytest.mark.parametrize("sampler", [Nuts(), Nuts(laplace=True), Mclmc()])
 def test_it_finds_a_skewed_mean_within_its_budget(sampler):
     target = posterior("skew_logistic(a=1, b=8)", n=2)
     truth = exact(target)
