@@ -26,7 +26,7 @@ hmm_example-hmm_example hudson_lynx_hare-lotka_volterra
 """.split()  # noqa: SIM905
 MAY_DECLINE = ("eight_schools-eight_schools_centered", "hudson_lynx_hare-lotka_volterra")
 SUFFIXES = {"stan": ".stan", "pymc": ".py"}
-HEADER = ["Posterior", "In", "p", "Largest z", "Chains set aside", "Gradients", "Seconds"]
+HEADER = ["Posterior", "In", "p", "Largest z", "Chains set aside", "Gradients"]
 MOST_Z = 5
 
 
@@ -60,12 +60,12 @@ def judge(density: str, posterior: str, options: argparse.Namespace) -> tuple[li
         found = langbench.estimate(data, density=density, **settings)
     except langbench.NoAnswer as error:
         print(error, file=sys.stderr)
-        return ["", "declined", "", "", ""], posterior in MAY_DECLINE
+        return ["", "declined", "", ""], posterior in MAY_DECLINE
     shared = [found.names.index(name) for name in reference["names"]]
     error = np.hypot((found.high - found.low)[shared] / (2 * 1.96), reference["mcse_mean"])
     z = float(np.max(np.abs(found.mean[shared] - reference["mean"]) / error))
     aside = re.search(r"(\d+) set aside", found.method)
-    cells = [str(found.p), f"{z:.1f}", aside[1] if aside else "0", f"{found.gradients:,.0f}", f"{found.seconds:.1f}"]
+    cells = [str(found.p), f"{z:.1f}", aside[1] if aside else "0", f"{found.gradients:,.0f}"]
     return cells, z < MOST_Z
 
 
