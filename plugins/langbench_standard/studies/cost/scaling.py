@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from langbench.plugin import Axis, Figure, Interval, Panel, Series, Slope, Table, power_fit
+from langbench.plugin import Axis, Figure, Interval, Panel, Series, Table, power_fit
 from langbench_standard.studies.cost.caveats import details
 from langbench_standard.studies.cost.curves import Curve, Price, curves
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 COLUMNS = ["family", "method", "accuracy", "power", "power_low", "power_high", "p_min", "p_max"]
 _DIMENSION = re.compile(r"\(p=\d+\)|(?<=\()p=\d+, |, p=\d+")
-_SLOPES = (Slope("slope 1/4", 0.25), Slope("slope 1", 1.0))
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def scaling_items(summary: pd.DataFrame, unit: str) -> list[Figure | Table]:
         "budget was already enough or the largest was not."
     )
     x, y = Axis("p", log=True), Axis("gradients", log=True)
-    drawn = [Panel(title, series, slopes=_SLOPES) for title, series in panels.items()]
+    drawn = [Panel(title, series) for title, series in panels.items()]
     columns = ["Problems", f"RMSE / {unit}", "Method", "p", "Power of p"]
     return [
         Figure("scaling", "Gradients against dimension", x, y, drawn, f"{caption} Bands are 95% intervals."),
