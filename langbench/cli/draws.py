@@ -38,7 +38,7 @@ def command(
     thin: Annotated[
         int | None, Option(metavar="N", help="Steps for each draw. Default: 1, or 100 for an integrator.")
     ] = None,
-    seed: Annotated[int, Option(metavar="K", help="Of the random numbers.")] = 0,
+    seed: Annotated[int, Option(metavar="K", help="The seed of the random numbers.")] = 0,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,

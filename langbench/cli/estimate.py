@@ -41,7 +41,7 @@ def command(
     ] = None,
     budget: Annotated[float | None, Option(metavar="N", help="Spend this many gradients instead.")] = None,
     max_seconds: Annotated[float, Option(metavar="S", help="Give up after this long, compilation apart.")] = 600,
-    seed: Annotated[int, Option(metavar="K", help="Of the random numbers.")] = 0,
+    seed: Annotated[int, Option(metavar="K", help="The seed of the random numbers.")] = 0,
     workers: Annotated[
         int | None,
         Option("--workers", metavar="N", help="Run copies of an unbiased scheme on so many local Dask workers."),

@@ -17,7 +17,7 @@ from langbench.parts.density import Density
 from langbench.studies.densities import density_data
 from langbench.truth.chains import long_chains
 from langbench.truth.draws import exact_draws
-from langbench.wording import shorten
+from langbench.wording import counted, shorten
 
 _POINTS = 6
 
@@ -51,7 +51,7 @@ class DensityChecks:
             posterior = self._posterior
         except InputError as error:
             raise Fault("it can be evaluated", str(error), "a wrong length, or data that --data must give") from None
-        return f"it has {posterior.p:,} coordinates and {len(posterior.names):,} named values"
+        return f"it has {counted(posterior.p, 'coordinate')} and {counted(len(posterior.names), 'named value')}"
 
     def _compiles(self) -> str:
         if not self._density.compiled:
