@@ -8,13 +8,15 @@ import numpy as np
 
 from langbench.engine.convexity import is_convex
 from langbench.engine.factors import EPSILON, inverse_root, require_resolved
-from langbench.engine.metric import Dense, Diagonal
+from langbench.engine.geometry import measure_geometry
+from langbench.engine.metric import Dense, Diagonal, Metric
 from langbench.engine.observed import Observed
 from langbench.engine.posterior import Posterior
-from langbench.errors import NoReference, OverBudget
+from langbench.engine.warmup import metric_of
+from langbench.errors import Diverged, NoReference, OverBudget
 from langbench.parts.blinding import reveals_answer
 from langbench.parts.observable import Observable
-from langbench.truth.bulk import find_bulk
+from langbench.truth.bulk import Bulk, find_bulk
 from langbench.truth.chains import long_chains
 from langbench.truth.closed_form import closed_form, gaussian_form
 from langbench.truth.draws import exact_draws
@@ -107,7 +109,16 @@ def _from_the_bulk(posterior: Posterior, observed: Observed, meter: Progress) ->
         truth = truth or importance_sampling(posterior, dense, _AIM, _MOST_TERMS / posterior.terms, observed)
     if truth is None:
         meter.stage = "long chains"
-        metric = Diagonal(centre, root) if root.ndim == 1 else Dense(centre, root.copy(), inverse_root(root))
         with suppress(NoReference, OverBudget):
-            truth = long_chains(posterior, observed, metric)
+            truth = long_chains(posterior, observed, _metric(posterior, bulk))
     return truth
+
+
+def _metric(posterior: Posterior, bulk: Bulk) -> Metric:
+    """Laplace's metric, whose averaged curvatures suit a chain best, unless a wall makes it misleading."""
+    if bulk.steepest < _WALL:
+        with suppress(Diverged):
+            mode, hessian = posterior.mode()
+            return metric_of(mode, measure_geometry(posterior, mode, hessian))
+    centre, root = bulk.centre, bulk.root
+    return Diagonal(centre, root) if root.ndim == 1 else Dense(centre, root.copy(), inverse_root(root))
