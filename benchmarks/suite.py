@@ -5,14 +5,10 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
+import vl_convert
 
 import langbench
 from benchmarks.common import DOCS, publish
-from langbench.registry import Registry
 from langbench_standard.studies.cost.caveats import spread_notes
 from langbench_standard.studies.cost.curves import curves
 from langbench_standard.studies.cost.standings import Cell, Standing, cells, relative, standings
@@ -31,30 +27,51 @@ def ratios(grid: Grid, method: str) -> list[float]:
 
 
 def draw(grid: Grid, ranked: Sequence[Standing], path: Path) -> None:
-    figure = Figure(figsize=(11.5, 4.6), dpi=110, layout="constrained")
-    axes, colours = figure.subplots(), colormaps["RdBu_r"].with_extremes(bad="0.85")
-    values = np.array([[*ratios(grid, each.method), each.gradients.value] for each in ranked])
-    axes.pcolormesh(values, norm=LogNorm(1 / 20, 20), cmap=colours, edgecolors="white", linewidth=1.5)
-    for (row, column), value in np.ndenumerate(values):
-        text, target = short(value, 2) or "never", [*grid.values(), None][column]
-        if target and (own := target[ranked[row].method]).price:
-            bound = "<" if not target[BASELINE].price else "≤" * own.price.at_most
-            text = bound + text + "†" * bool(spread_notes(own.last))
-        colour, weight = "white" if abs(math.log(value)) > 1.8 else "black", "normal" if target else "bold"
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=8.5, color=colour, weight=weight)
-    names = [f"{each.rank}{'=' * each.tied}  {each.method}" for each in ranked]
-    names = [name.replace(" + ", "\n+ ") if len(name) > 35 else name for name in names]
-    axes.set_yticks(np.arange(len(ranked)) + 0.5, names, size=9)
-    titles = [title.replace(" ", "\n") for title in (*grid, "Geometric mean")]
-    axes.set_xticks(np.arange(len(titles)) + 0.5, titles, size=8)
-    axes.set(ylim=(len(ranked), 0), frame_on=False)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False)
-    axes.set_title(f"Gradients to b² = 0.01, warm-up included, relative to {BASELINE}", loc="left", weight="bold")
-    legend = (
-        f"<: {BASELINE} never got there.   ≤: the smallest budget was enough.   †: the chains' variance is far off."
-    )
-    axes.set_xlabel(legend, loc="left", size=8.5)
-    figure.savefig(path)
+    """As a heat map, blue where a method needs fewer gradients than the baseline."""
+    marks = []
+    for each in ranked:
+        name = f"{each.rank}{'=' * each.tied}  {each.method}"
+        for target, ratio in zip(
+            [*grid, "Geometric mean"], [*ratios(grid, each.method), each.gradients.value], strict=True
+        ):
+            text = short(ratio, 2) or "never"
+            if target in grid and (own := grid[target][each.method]).price:
+                bound = "≤" * own.price.at_most if grid[target][BASELINE].price else "<"
+                text = bound + text + "†" * bool(spread_notes(own.last))
+            marks.append({"method": name, "target": target, "text": text, "log": math.log10(ratio) if ratio > 0 else 0})
+    shades = {"field": "log", "type": "quantitative", "legend": None}
+    shades["scale"] = {
+        "domain": [-1, 0, 1],
+        "range": ["#4393c3", "#f7f7f7", "#d6604d"],
+        "clamp": True,
+        "interpolate": "rgb",
+    }
+    shades["condition"] = {"test": "datum.text == 'never'", "value": "#cccccc"}
+    across = {"orient": "top", "labelAngle": 0, "labelExpr": "split(datum.label, ' ')"}
+    down = {
+        "labelLimit": 400,
+        "labelExpr": "length(datum.label) > 40 ? split(replace(datum.label, ' + ', '|+ '), '|') : datum.label",
+    }
+    chart = {
+        "title": {
+            "text": f"Gradients to b² = 0.01, warm-up included, relative to {BASELINE}",
+            "subtitle": "Ranked by targets reached. ≤: the least budget sufficed. †: the variance is far off.",
+            "anchor": "start",
+        },
+        "data": {"values": marks},
+        "width": {"step": 58},
+        "height": {"step": 30},
+        "encoding": {
+            "x": {"field": "target", "sort": None, "title": None, "axis": across | {"labelPadding": 16}},
+            "y": {"field": "method", "sort": None, "title": None, "axis": down},
+        },
+        "layer": [
+            {"mark": {"type": "rect", "stroke": "white"}, "encoding": {"color": shades}},
+            {"mark": "text", "encoding": {"text": {"field": "text"}}},
+        ],
+        "config": {"axis": {"ticks": False, "domain": False, "labelPadding": 6}, "view": {"stroke": None}},
+    }
+    path.write_bytes(vl_convert.vegalite_to_png(chart, scale=1.5))
 
 
 def main() -> None:
@@ -86,7 +103,6 @@ def main() -> None:
         if own.last.b2_bias > max(own.last.b2_avg / 3, 1e-3)
     ]
     publish("floors", ["Target", "Method", "Gradients", "`b2_avg`", "`b2_bias`"], floors, arguments.write)
-    print(f"The default of estimate is {Registry.load().default('transition')}.")
     if arguments.write:
         draw(grid, ranked, DOCS / "images" / "suite.png")
 

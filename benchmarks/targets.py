@@ -20,9 +20,9 @@ TARGETS: dict[str, dict[str, Any]] = {
     "radon_minnesota_halfnormal": {"density": "radon"},
     "radon_indiana_halfnormal": {"density": "radon"},
     "german_credit_probit": {"model": "probit_regression", "prior": "gaussian", "standardize": True, "intercept": True},
-    "german_credit_sparse": {"density": "sparse_logistic", "scheme": "mams", "tolerance": 0.03},
-    "volatility_log_sp500": {"density": "volatility", "scheme": "mams", "tolerance": 0.03},
-    "item_response": {"density": "item_response", "tolerance": 0.01},
+    "german_credit_sparse": {"density": "sparse_logistic"},
+    "volatility_log_sp500": {"density": "volatility", "tolerance": 0.05},
+    "item_response": {"density": "item_response", "tolerance": 0.03},
 }
 
 
@@ -39,7 +39,7 @@ def compare(folder: Path, target: str, entry: dict[str, Any]) -> tuple[list[str]
         )
     else:
         truth = langbench.reference(data, **keywords)
-        found, error, method = truth.mean, truth.error, f"`reference` by {truth.method}"
+        found, error, method = truth.mean, truth.error, f"`reference` by {truth.method.split(',')[0]}"
     mean, sd = np.array(source["mean"]), np.array(source["sd"])
     # The source's exact means come from a grid of its own, and state no error.
     z = (found - mean) / np.hypot(error, source.get("se_mean", 1e-6 * sd))
