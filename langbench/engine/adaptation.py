@@ -21,7 +21,7 @@ _GROWTH = 1 / 3
 """Each window has this share of the steps before it."""
 _KEPT = 128
 """The most draws kept from one window."""
-_LEAST_STEPS, _EARLY_STEPS = 10, 40
+_LEAST_STEPS = 10
 _HANDED_OVER = 100
 """A step that comes from a pilot is trusted as if it had been tuned over so many steps."""
 _UNLIMITED = 2e5
@@ -121,10 +121,12 @@ def adapt(
             continue
         draws, metric = history.recent(), chain.metric
         if kind and scales is not None and (draws.points != draws.points[-1]).any():
-            scales = fit_scales(draws.points, draws.gradients, scales)
+            old, scales = scales, fit_scales(draws.points, draws.gradients, scales)
             metric = fit_metric(kind, draws.points, draws.gradients, scales)
-            if tunes_step and (kind != "diagonal" or steps < _EARLY_STEPS):
-                chain.step *= _step_ratio(draws.gradients, chain.metric, metric)
+            if tunes_step and (kind != "diagonal" or np.abs(np.log(scales / old)).max() > 0.6):
+                # The old step may have been far below its limit, and a step that is too short is the dearer mistake.
+                least = min(chain.step, 0.3 * mover.first_step(chain.posterior.p))
+                chain.step = max(least, chain.step * _step_ratio(draws.gradients, chain.metric, metric))
         window = Window(metric.to_z(draws.points), metric.gradient_to_z(draws.gradients), chain.step, chain.transition)
         chain.change(mover.tuned(window), metric)
     if mover is not transition:

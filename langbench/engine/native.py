@@ -42,7 +42,7 @@ class Table:
         self.words = np.array(words, dtype=np.int64)
         self.address = _address(self.words)
 
-    def _swap(self, old: np.ndarray, new: np.ndarray) -> None:
+    def swap(self, old: np.ndarray, new: np.ndarray) -> None:
         """Point the table at another array of the same shape and type, in words of its own."""
         position = self._positions[id(old)]
         self._arrays, self.words = [*self._arrays, new], self.words.copy()

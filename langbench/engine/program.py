@@ -38,7 +38,7 @@ class Program(Table):
         vars(twin).update(vars(self), data=self.data._replace(**{field: array}))
         twin._ready, twin._original = set(self._ready), self
         if twin.compiled:
-            twin._swap(getattr(self.data, field), array)
+            twin.swap(getattr(self.data, field), array)
         return twin
 
     def gradient(self, x: Array, out: Array) -> None:

@@ -45,9 +45,10 @@ def long_chains(posterior: Posterior, observed: Observed, metric: Metric | None 
     Raises NoReference if the chains fail their tests.
     """
     usual, sampler = usual_gradients(posterior), Explorer(leapfrogs=1) if metric else Explorer()
-    patience = usual * (1 if metric else _PATIENCE)
+    # MALA mixes more slowly, and gets its patience at once. If it fails, the Hamiltonian chains are still to come.
+    enough, patience = (3 * usual, 3 * usual) if metric else (usual, _PATIENCE * usual)
     chains = LongChains(posterior, sampler, observed, np.random.default_rng(2), usual, metric)
-    return chains.run(f"{'MALA' if metric else 'HMC'} chains", _REFERENCE_AIM, usual, patience)
+    return chains.run(f"{'MALA' if metric else 'HMC'} chains", _REFERENCE_AIM, enough, patience)
 
 
 class LongChains:

@@ -57,9 +57,10 @@ def test_a_metric_undoes_a_rotation(metric):
     assert learnt.steps > 5 * diagonal.steps
 
 
-def test_scales_far_from_one_are_learnt():
+@pytest.mark.parametrize("scale", [1e-7, 1e5])
+def test_scales_far_from_one_are_learnt(scale):
     posterior = posterior_of(
-        "logistic(scale=1e-7)", "flat", 1e3 + 1e-7 * np.random.default_rng(0).logistic(size=(9, 2))
+        f"logistic(scale={scale})", "flat", 1e3 + scale * np.random.default_rng(0).logistic(size=(9, 2))
     )
     truth = exact(posterior)
     assert (np.abs(once("nuts", posterior, 2e4).estimate - truth.mean) < 0.1 * truth.variance**0.5).all()
