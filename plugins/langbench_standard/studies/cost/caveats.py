@@ -28,7 +28,7 @@ def caveats(point: Point) -> list[str]:
         "limited by the reference": point.limited and not point.trivial,
         "exact on a Gaussian: not ranked": point.trivial,
         **dict.fromkeys(spread_notes(point), True),
-        f"{point.divergences:,.0f} divergences a run": point.divergences >= 1,
+        f"divergences: {point.divergences:,.0f} a run": point.divergences >= 1,
         point.status: point.failures == point.runs,
         f"{point.failures} of {point.runs} runs {point.status}": 0 < point.failures < point.runs,
     }
