@@ -52,7 +52,8 @@ def cell(curve: Curve) -> Cell:
     """Only the budgets above the last at which a run diverged or was skipped count: the survivors are the lucky."""
     since = max((k + 1 for k, point in enumerate(curve.points) if point.status in ("diverged", "skipped")), default=0)
     points = [_by_b2(point) for point in curve.points[since:] if point.ranked and math.isfinite(point.b2_avg)]
-    if not points or (price := replace(curve, points=points).price(B2_GOAL**0.5)).point is None:
+    price = replace(curve, points=points).price(B2_GOAL**0.5) if points else None
+    if price is None or price.point is None:
         return Cell(curve.points[-1])
     with np.errstate(divide="ignore", invalid="ignore"):
         gradients, ratios = np.log([[point.gradients, point.b2_max] for point in points]).T
