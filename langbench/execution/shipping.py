@@ -178,7 +178,7 @@ def _file_of(cls: type[Part]) -> str:
 
 
 def _find(registry: Registry, kind: str, name: str, source: str | None) -> type[Part]:
-    if kind not in registry.kinds_of(name):
+    if not any((cls.kind, cls.name) == (kind, name) for cls in registry.parts):
         raise Mismatch("; ".join([f"lacks the plugin that gives the {kind} {name}", *registry.faults]))
     cls = registry.find(kind, name)
     if source and source_digest([cls]) != source:
