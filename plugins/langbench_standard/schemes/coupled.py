@@ -1,5 +1,6 @@
 """What the schemes of coupled chains share. They read only what the scheme that they wrap declares."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -41,6 +42,14 @@ class Coupled(Method):
         """The wrapped scheme, once `misfit` has passed it."""
         assert isinstance(self.scheme, Scheme)
         return self.scheme
+
+
+def share_seen_by_batches(span: float) -> float:
+    """The share of an average's variance that batch means show, if each batch lasts `span` relaxation times.
+
+    Batches shorter than the chain's memory understate that variance.
+    """
+    return 1 + math.expm1(-span) / span
 
 
 def richardson(scheme: Scheme, levels: int) -> tuple[float, ...]:

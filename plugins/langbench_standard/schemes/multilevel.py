@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from langbench.plugin import Array, Chains, Ladder, Level, Outcome, OverBudget, Run, Scheme
-from langbench_standard.schemes.coupled import Coupled, richardson
+from langbench_standard.schemes.coupled import Coupled, richardson, share_seen_by_batches
 
 _PILOT_SHARE = 0.1
 _BATCHES = 10
@@ -107,9 +107,7 @@ def _pilot(run: Run, scheme: Scheme, step: float, relaxation: float) -> _Pilot:
     chains.skip(burn_in)
     base, first, second = np.diff(run.aim(chains.average(kept, _BATCHES)), axis=1, prepend=0).transpose(1, 0, 2)
     variances = [float(term.var(axis=0, ddof=1).sum()) * kept / _BATCHES + 1e-300 for term in (base, first, second)]
-    # Batches shorter than the chain's memory understate the variance of its average.
-    span = kept / _BATCHES / relaxation
-    variances[0] /= 1 + math.expm1(-span) / span
+    variances[0] /= share_seen_by_batches(kept / _BATCHES / relaxation)
     seen = math.sqrt(max(0.0, float((first.mean(axis=0) ** 2).sum()) - variances[1] / kept))
     bias = max(seen / (1 - 0.5 ** scheme.order()), run.expected_bias(scheme, step))
     decay = min(max(variances[1] / variances[2], 2.0), 16.0)

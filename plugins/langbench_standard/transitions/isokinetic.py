@@ -54,29 +54,29 @@ def refresh(work: Work, random: Random, kept: float) -> None:
     _rescale(u, 1 / math.sqrt(square))
 
 
-def glide(posterior: Target, state: ChainState, h: float, count: int, gradients: int) -> tuple[float, float]:
-    """Take `count` steps of so many gradients each, into the proposal. Return its potential and the energy's error."""
+def trajectory(posterior: Target, state: ChainState, h: float, count: int, gradients: int) -> tuple[float, float]:
+    """Take `count` steps of `gradients` gradients each. Return the proposal's potential and the energy's error."""
     u, _, y, g = state.own
     for j in range(y.size):
         y[j], g[j] = state.x[j], state.g[j]
     outer = h * _MCLACHLAN if gradients == 2 else h / 2
     kinetic = 0.0
     for k in range(count):
-        kinetic += _steer(u, g, 2 * outer if k else outer)
+        kinetic += _kick(u, g, 2 * outer if k else outer)
         if not math.isfinite(kinetic):
             return math.inf, math.nan
         _drift(y, u, h / gradients)
         if gradients == 2:
             posterior.gradient(y, g)
-            kinetic += _steer(u, g, h - 2 * outer)
+            kinetic += _kick(u, g, h - 2 * outer)
             _drift(y, u, h / 2)
         if k < count - 1:
             posterior.gradient(y, g)
     potential = posterior.potential_and_gradient(y, g)
-    return potential, kinetic + _steer(u, g, outer) + potential - state.potential[0]
+    return potential, kinetic + _kick(u, g, outer) + potential - state.potential[0]
 
 
-def _steer(u: Array, g: Array, time: float) -> float:
+def _kick(u: Array, g: Array, time: float) -> float:
     """Turn u downhill, exactly, and return the change of kinetic energy: minus the logarithm of the Jacobian."""
     square, along = 0.0, 0.0
     for j in range(g.size):

@@ -4,7 +4,7 @@ import math
 from typing import Any, Self
 
 from langbench.plugin import ChainState, Move, Random, Target, Transition, Window, metropolis
-from langbench_standard.transitions.isokinetic import Isokinetic, glide, refresh
+from langbench_standard.transitions.isokinetic import Isokinetic, refresh, trajectory
 from langbench_standard.transitions.mclmc import Mclmc
 
 
@@ -32,5 +32,5 @@ class Mams(Isokinetic):
         # One trajectory in five takes shorter steps, which get into and out of a corner too steep for the usual ones.
         h *= min(1.0, 5 * random.uniform())
         refresh(work, random, 0.0)
-        potential, error = glide(posterior, state, h, count, gradients)
+        potential, error = trajectory(posterior, state, h, count, gradients)
         return metropolis(state, random, work.y, work.g, potential, error)

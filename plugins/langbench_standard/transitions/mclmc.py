@@ -4,7 +4,7 @@ import math
 from typing import Any, Self
 
 from langbench.plugin import ChainState, Move, Positive, Random, Target, Window
-from langbench_standard.transitions.isokinetic import Isokinetic, glide, refresh
+from langbench_standard.transitions.isokinetic import Isokinetic, refresh, trajectory
 
 _CLIP = 20.0
 """Tuning counts a squared error of the energy as at most this many times the wanted one."""
@@ -34,20 +34,20 @@ class Mclmc(Isokinetic):
     def advance(posterior: Target, state: ChainState, random: Random, h: float, constants: Any) -> Move:
         (gradients, length, variance), work, d = constants, state.own, state.own.u.size
         if state.adapting and state.most > gradients:
-            _reheat(posterior, state, random, h)
+            _add_descent_noise(posterior, state, random, h)
         refresh(work, random, math.exp(-h / (length or math.sqrt(d))))
-        potential, error = glide(posterior, state, h, 1, gradients)
+        potential, error = trajectory(posterior, state, h, 1, gradients)
         if not -math.inf < error < 1000:
             refresh(work, random, 0.0)
             return Move(0.0, potential != math.inf, 1.0)
         fall = state.potential[0] - potential
-        _move(state, potential)
+        _accept(state, potential)
         # Far from the bulk, an error is judged beside the fall of the potential.
         allowed = d * variance + (0.05 * max(fall - 2 * math.sqrt(d), 0.0)) ** 2
         return Move(1 - error**2 / (allowed * _CLIP), False, 1.0)
 
 
-def _reheat(posterior: Target, state: ChainState, random: Random, h: float) -> None:
+def _add_descent_noise(posterior: Target, state: ChainState, random: Random, h: float) -> None:
     """In a steep descent, add the noise that a Langevin diffusion would gather on its way down.
 
     All the speed goes into such a descent and leaves the other directions cold, which can carry a warm-up far down the
@@ -65,10 +65,10 @@ def _reheat(posterior: Target, state: ChainState, random: Random, h: float) -> N
         y[j] = state.x[j] + size * noise[j]
     potential = posterior.potential_and_gradient(y, g)
     if math.isfinite(potential + g.sum()):
-        _move(state, potential)
+        _accept(state, potential)
 
 
-def _move(state: ChainState, potential: float) -> None:
+def _accept(state: ChainState, potential: float) -> None:
     state.potential[0] = potential
     for j in range(state.x.size):
         state.x[j], state.g[j] = state.own.y[j], state.own.g[j]

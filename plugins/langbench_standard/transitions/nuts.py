@@ -49,7 +49,7 @@ class Nuts(Transition):
     @staticmethod
     def advance(posterior: Target, state: ChainState, random: Random, h: float, most_points: int) -> Move:
         tree = state.own
-        start = _plant(tree, state, random)
+        start = _start_tree(tree, state, random)
         # Weights are relative to the energy `floor`, which is lowered before they can overflow.
         floor, total, points, accepted = start, 1.0, 1, 0.0
         while points < most_points and 2 * points - 1 <= state.most:
@@ -63,10 +63,10 @@ class Nuts(Transition):
                 if energy < floor - 200:
                     shrink, floor = math.exp(energy - floor), energy
                     total, weight, threshold = total * shrink, weight * shrink, threshold * shrink
-                own = math.exp(floor - energy)
-                accepted += min(own, 1.0) if floor == start else math.exp(min(start - energy, 0.0))
-                weight += own
-                # This keeps each point with probability own / weight, and draws a uniform only when it keeps one.
+                leaf = math.exp(floor - energy)
+                accepted += min(leaf, 1.0) if floor == start else math.exp(min(start - energy, 0.0))
+                weight += leaf
+                # This keeps each point with probability leaf / weight, and draws a uniform only when it keeps one.
                 if weight >= threshold:
                     threshold, picked = weight / random.uniform(), potential
                     _copy(tree.y, tree.g, tree.pick_y, tree.pick_g)
@@ -82,7 +82,7 @@ class Nuts(Transition):
         return Move(accepted / (points - 1), False, 1.0)
 
 
-def _plant(tree: _Tree, state: ChainState, random: Random) -> float:
+def _start_tree(tree: _Tree, state: ChainState, random: Random) -> float:
     """Start a trajectory of one point, and return its energy."""
     random.normals(tree.v)
     _copy(state.x, state.g, tree.y, tree.g)
@@ -147,7 +147,7 @@ def _turning_stretch(tree: _Tree, i: int) -> int:
 
 
 def _zero_bits(i: int) -> int:
-    """At the end of i; none for 0 itself."""
+    """Count the trailing zero bits of i. For 0 itself the count is 0."""
     count = 0
     while i and not i >> count & 1:
         count += 1

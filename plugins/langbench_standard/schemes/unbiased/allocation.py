@@ -10,9 +10,10 @@ from langbench_standard.schemes.unbiased.pilot import Pilot
 
 LEVELS = 48
 """The last one's step is so small that its bias is below the rounding of a float."""
-_SPARE = 1.03
+_VARIANCE_SLACK = 1.03
 """Longer windows mean fewer chains to start, so the longest is taken whose variance is within this of the least."""
 _ROUNDS = 5
+_TOO_SMALL = "the budget cannot pay for an unbiased sum after its pilot. Use a larger budget."
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,14 @@ def allocate(pilot: Pilot, order: int, steps: float) -> Allocation:
     # The start's share of a level's variance must fall faster than the step's. This makes it twice as fast.
     burn_in, head_start = (math.ceil(pilot.relaxation * times) for times in (2, math.log(pilot.decay)))
     if steps < 8 * burn_in:
-        raise OverBudget("the budget cannot pay for an unbiased sum after its pilot. Use a larger budget.")
+        raise OverBudget(_TOO_SMALL)
     levels = np.arange(LEVELS)
     windows = np.ceil(burn_in * 2.0 ** np.arange(math.log2(steps / burn_in) - 1))[:, None]
     burn_ins = burn_in + levels * head_start
     costs = (windows + burn_ins) * np.where(levels, 1.5 * 2.0**levels, 1.0)
     from_start = pilot.relaxation / windows * np.exp(-2 * (burn_ins - head_start) / pilot.relaxation) * (levels > 0)
-    variances = (_continued(pilot.variances, pilot.decay) + pilot.variances[0] * from_start) / windows
-    squared_means = _continued(pilot.squared_means, min(4.0**order, pilot.decay))
+    variances = (_extrapolated(pilot.variances, pilot.decay) + pilot.variances[0] * from_start) / windows
+    squared_means = _extrapolated(pilot.squared_means, min(4.0**order, pilot.decay))
     # A level that is only sometimes run adds its squared mean to the variance, so it is run more often, up to once.
     certain, occasional = np.sqrt(variances / costs), np.sqrt((variances + squared_means) / costs)
     counts, scale = certain, np.ones_like(windows)
@@ -67,14 +68,18 @@ def allocate(pilot: Pilot, order: int, steps: float) -> Allocation:
     counts *= steps / (counts * costs).sum(axis=1, keepdims=True)
     total = (variances / counts + squared_means * np.maximum(1 / counts - 1, 0)).sum(axis=1)
     total[1:][counts[1:, 0] < 1] = math.inf
-    best = np.flatnonzero(total <= _SPARE * total.min())[-1]
+    best = np.flatnonzero(total <= _VARIANCE_SLACK * total.min())[-1]
     if counts[best, 0] < 1:
-        raise OverBudget("the budget cannot pay for an unbiased sum after its pilot. Use a larger budget.")
+        raise OverBudget(_TOO_SMALL)
     return Allocation(int(windows[best, 0]), burn_in, head_start, counts[best])
 
 
-def _continued(measured: tuple[float, ...], decay: float) -> Array:
-    """For every level. A measured fall is held to the square of `decay`, lest a lucky pilot starve a level."""
+def _extrapolated(measured: tuple[float, ...], decay: float) -> Array:
+    """Extend the measured sizes to every level.
+
+    A measured fall is capped at the square of `decay`, so that a size that is low by chance cannot leave its level
+    with too few chains.
+    """
     sizes = list(measured)
     for level in range(2, len(sizes)):
         sizes[level] = max(sizes[level], sizes[level - 1] / decay**2)

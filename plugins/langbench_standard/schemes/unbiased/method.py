@@ -80,7 +80,7 @@ class _Term:
         self._count, self._sum, self._squares = 0, np.zeros(run.centre.size), 0.0
 
     def draw(self) -> Array:
-        """Its moments."""
+        """Run the chains afresh, and return the term's moments."""
         chains, plan, scale = self._chains, self._plan, 2**self._coarser
         if self._level:
             chains.restore(self._start, 1)
@@ -90,14 +90,14 @@ class _Term:
         chains.skip((plan.burn_in + self._coarser * plan.head_start) * scale)
         averages = chains.average(plan.window * scale)[0]
         moments = averages[1] - averages[0] if self._level else averages[0]
-        aimed = self._run.aim(moments)
+        statistic = self._run.aim(moments)
         self._count += 1
-        self._sum += aimed
-        self._squares += float(aimed @ aimed)
+        self._sum += statistic
+        self._squares += float(statistic @ statistic)
         return moments
 
     def summary(self, weight: float) -> Level:
-        """Of the draws so far. A single one shows no variance."""
+        """Summarise the draws so far. With a single one the variance is NaN."""
         chains, count, fine = self._chains, self._count, 2 if self._level else 1
         mean = float(np.linalg.norm(self._sum)) / count
         variance = max(self._squares - count * mean**2, 0.0) / (count - 1) if count > 1 else math.nan

@@ -9,23 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from langbench.plugin import Array, Chains, OverBudget, Run, Scheme, Unfit
+from langbench_standard.schemes.coupled import share_seen_by_batches
 
 LEAST_DECAY = 2.5
 """Each level costs twice the last, so variances must fall by more than 2 for cost and variance both to be finite."""
 _USUAL_SHARE, _MOST_SHARE = 0.04, 0.4
-"""Of the budget: what the first look aims to spend, and the most that all looks together may."""
+"""The shares of the budget that the first stage aims to spend, and that all stages together may spend."""
 _LEAST_BATCHES, _MOST_BATCHES = 8, 64
 _LONGEST_BATCH = 8.0
-"""In relaxation times."""
+"""The longest batch, in relaxation times."""
 _STRETCHES = 4
-_MOST_LOOKS = 4
-_SURE = 3.0
-"""In standard errors."""
+_MOST_STAGES = 4
+_SIGNIFICANT = 3.0
+"""A decay that falls short by this many standard errors is not chance."""
 _MET = math.exp(-2)
 """Two chains have met when their distance is this share of that between independent ones."""
 _APART = 0.5
 _LEAST_PATIENCE, _MOST_PATIENCE = 20, 100
-"""In the scheme's declared relaxation times: how long a pair is given to meet."""
+"""How long a pair is given to meet, in the scheme's declared relaxation times."""
 _TOO_SHORT = "the budget cannot show that coupled chains contract. Use a larger budget."
 
 
@@ -46,8 +47,8 @@ class Pilot:
 
 
 @dataclass(frozen=True)
-class _Look:
-    """Three coupled chains, watched for a while."""
+class _Stage:
+    """One stage of the pilot: the batch averages of three coupled chains."""
 
     chains: Chains
     terms: Array
@@ -102,16 +103,14 @@ def run_pilot(run: Run, scheme: Scheme, step: float) -> Pilot:
     relaxation = max(1.0, scheme.relaxation_steps(run, step))
     single = run.chains(scheme, step)
     single.skip(run.burn_in_steps(scheme, step, max(1, single.affordable(run.remaining) // 2)))
-    looks = _looks(run, scheme, step, relaxation, single.state())
-    last, depth = looks[-1], len(looks) - 1
+    stages = _run_stages(run, scheme, step, relaxation, single.state())
+    last, depth = stages[-1], len(stages) - 1
     if last.decay < LEAST_DECAY:
-        _judge_slow_decay(run, scheme, looks)
+        _judge_slow_decay(run, scheme, stages)
     meeting = _meeting_length(run, last, math.ceil(relaxation * 2**depth)) / 2**depth
-    variances = [*looks[0].variances[:2], *(look.variances[2] for look in looks)]
-    # Batches shorter than the chain's memory understate the variance of its average.
-    span = looks[0].length / relaxation
-    variances[0] /= 1 + math.expm1(-span) / span
-    means = [looks[0].terms[:, 1].mean(axis=0), *(look.terms[:, 2].mean(axis=0) for look in looks)]
+    variances = [*stages[0].variances[:2], *(stage.variances[2] for stage in stages)]
+    variances[0] /= share_seen_by_batches(stages[0].length / relaxation)
+    means = [stages[0].terms[:, 1].mean(axis=0), *(stage.terms[:, 2].mean(axis=0) for stage in stages)]
     return Pilot(
         last.states[-1],
         max(relaxation, meeting / -math.log(_MET)),
@@ -121,49 +120,50 @@ def run_pilot(run: Run, scheme: Scheme, step: float) -> Pilot:
     )
 
 
-def _judge_slow_decay(run: Run, scheme: Scheme, looks: list[_Look]) -> None:
-    """The finest look found too slow a decay, which may be chance. Only a convex posterior is given that doubt."""
-    last, weights = looks[-1], np.array([look.decay_error**-2 for look in looks])
-    shortfalls = np.log([LEAST_DECAY / look.decay for look in looks])
-    sure = max(shortfalls[-1] / last.decay_error, weights @ shortfalls / math.sqrt(weights.sum())) > _SURE
+def _judge_slow_decay(run: Run, scheme: Scheme, stages: list[_Stage]) -> None:
+    """Refuse a decay that is too slow. On a convex posterior, a shortfall that chance could explain is allowed."""
+    last, weights = stages[-1], np.array([stage.decay_error**-2 for stage in stages])
+    shortfalls = np.log([LEAST_DECAY / stage.decay for stage in stages])
+    significant = max(shortfalls[-1] / last.decay_error, weights @ shortfalls / math.sqrt(weights.sum())) > _SIGNIFICANT
     if last.gap > _APART:
-        raise Unfit(_no_contraction(scheme)) if sure or len(looks) > 1 else OverBudget(_TOO_SHORT)
-    if sure:
+        raise Unfit(_no_contraction(scheme)) if significant or len(stages) > 1 else OverBudget(_TOO_SHORT)
+    if significant:
         raise Unfit(_slow_decay(scheme, last.decay))
     if run.posterior.model.convex is False:
         raise OverBudget(_TOO_SHORT)
 
 
 def _most_decay(run: Run, scheme: Scheme) -> float:
-    """Coarse steps can flatter a scheme, and to trust a decay over half the square of the true one is fatal.
+    """The largest decay to assume, since one over half the square of the true decay makes the variance infinite.
 
-    No strong order exceeds the weak one, a kink leaves 3/4, and a second-order scheme may have only 1.
+    Coarse steps can overstate it. No strong order exceeds the weak one, a kink leaves 3/4, and a second-order scheme
+    may have only 1.
     """
     return 3.0 if not run.smooth else 4.0 if scheme.order() == 1 else 6.0
 
 
-def _looks(run: Run, scheme: Scheme, step: float, relaxation: float, state: Array) -> list[_Look]:
-    """One look, and while the decay seems too slow another at half the step, since coarse steps can also mislead."""
+def _run_stages(run: Run, scheme: Scheme, step: float, relaxation: float, state: Array) -> list[_Stage]:
+    """Run stages, halving the step while the decay seems too slow, since coarse steps can also understate it."""
     cost, kept_back = 7 * scheme.cost(run.n), (1 - _MOST_SHARE) * run.remaining
     usual = _USUAL_SHARE * run.remaining / (cost * relaxation)
     batches = int(min(max(usual, _LEAST_BATCHES), _MOST_BATCHES))
     length = math.ceil(relaxation * min(max(usual / batches, 1.0), _LONGEST_BATCH))
-    looks: list[_Look] = []
-    for depth in range(_MOST_LOOKS):
+    stages: list[_Stage] = []
+    for depth in range(_MOST_STAGES):
         affordable = int((run.remaining - kept_back) / (cost * (length << depth))) - 2
         if affordable < _LEAST_BATCHES:
             break
         chains = run.chains(scheme, step / 2**depth, 3)
-        looks.append(_look(run, chains, state, min(batches * 3**depth, affordable), length, depth))
-        if math.log(looks[-1].decay / LEAST_DECAY) > min(looks[-1].decay_error, 0.3):
+        stages.append(_run_stage(run, chains, state, min(batches * 3**depth, affordable), length, depth))
+        if math.log(stages[-1].decay / LEAST_DECAY) > min(stages[-1].decay_error, 0.3):
             break
-        state = looks[-1].states[-1]
-    if not looks:
+        state = stages[-1].states[-1]
+    if not stages:
         raise OverBudget("the budget cannot pay for the pilot of an unbiased sum. Use a larger budget.")
-    return looks
+    return stages
 
 
-def _look(run: Run, chains: Chains, state: Array, batches: int, length: int, depth: int) -> _Look:
+def _run_stage(run: Run, chains: Chains, state: Array, batches: int, length: int, depth: int) -> _Stage:
     for level in range(3):
         chains.restore(state, level)
     chains.skip(2 * length << depth)
@@ -176,21 +176,21 @@ def _look(run: Run, chains: Chains, state: Array, batches: int, length: int, dep
     spreads = np.sqrt(geometry.variances) if geometry.spreads is None else geometry.spreads
     units = np.where(spreads > 0, spreads, spreads.max()) ** (2 if run.target == "variance" else 1)
     terms = np.diff(np.concatenate(averages), axis=1, prepend=0) / units
-    return _Look(chains, terms, length, math.hypot(*gaps) / math.sqrt(len(gaps)), states)
+    return _Stage(chains, terms, length, math.hypot(*gaps) / math.sqrt(len(gaps)), states)
 
 
 def _distance(run: Run, chains: Chains) -> float:
-    """Between the two finer of three chains, as a share of that between independent draws."""
+    """The distance between the two finer of three chains, as a share of that between independent draws."""
     _, middle, fine = chains.positions()
     return math.sqrt(np.mean((middle - fine) ** 2 / run.geometry.variances) / 2)
 
 
-def _meeting_length(run: Run, look: _Look, stride: int) -> int:
+def _meeting_length(run: Run, stage: _Stage, stride: int) -> int:
     """The most steps that a chain which is put back in an earlier state takes to rejoin its partner."""
-    chains, longest = look.chains, 0
-    near = min(max(_MET, 1.5 * look.gap), _APART)
+    chains, longest = stage.chains, 0
+    near = min(max(_MET, 1.5 * stage.gap), _APART)
     usual_end, end = ((1 - share) * run.remaining for share in (_USUAL_SHARE / 2, _MOST_SHARE))
-    for state in look.states[:-1]:
+    for state in stage.states[:-1]:
         chains.restore(state, 1)
         strides = 0
         while _distance(run, chains) > near:
