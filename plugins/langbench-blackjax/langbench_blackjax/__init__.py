@@ -51,7 +51,7 @@ class Nuts(_JaxSampler):
         with run.compiling():
             from langbench_blackjax import chains
 
-        warmup = self.warmup or _tier(run.remaining / 100, 20, 500)
+        warmup = self.warmup or _rounded_warmup(run.remaining / 100, 20, 500)
         if self.laplace:
             return chains.sample(run, chains.laplace_nuts, warmup, arrays=(run.geometry.covariance,))
         return chains.sample(run, chains.nuts, warmup, self.dense)
@@ -68,11 +68,11 @@ class Mclmc(_JaxSampler):
         with run.compiling():
             from langbench_blackjax import chains
 
-        return chains.sample(run, chains.mclmc, self.warmup or _tier(run.remaining / 10, 30, 3000))
+        return chains.sample(run, chains.mclmc, self.warmup or _rounded_warmup(run.remaining / 10, 30, 3000))
 
 
-def _tier(wanted: float, least: int, most: int) -> int:
-    """Rounded to one digit, since each length of warm-up compiles anew."""
+def _rounded_warmup(wanted: float, least: int, most: int) -> int:
+    """Clip the length and round it to one digit, since each length of warm-up compiles anew."""
     return int(float(f"{min(max(wanted, least), most):.0e}"))
 
 

@@ -15,9 +15,9 @@ from langbench_blackjax.densities import LIKELIHOODS, PRIORS
 
 jax.config.update("jax_enable_x64", True)
 
-Density = Callable[[Any], Any]
+LogDensity = Callable[[Any], Any]
 Moves = dict[int, Callable[[Any, Any], tuple[Any, Any]]]
-"""By the most gradients that each can take, largest first: (key, state) -> the next state, and what it took."""
+"""Each maps (key, state) to the next state and its cost, and is listed by the most that it can cost, largest first."""
 
 
 def log_density(model: Model, prior: Prior, columns: Any, theta: Any) -> Any:
@@ -28,7 +28,7 @@ def log_density(model: Model, prior: Prior, columns: Any, theta: Any) -> Any:
     return value - LIKELIHOODS[model.name](jnp, model, theta, columns)
 
 
-def nuts(density: Density, key: Any, start: Any, warmup: int, dense: bool) -> tuple[Any, Moves, Any, Any]:
+def nuts(density: LogDensity, key: Any, start: Any, warmup: int, dense: bool) -> tuple[Any, Moves, Any, Any]:
     """The warm state, the moves, the step and the gradients spent."""
     adaptation = blackjax.window_adaptation(
         blackjax.nuts,
@@ -41,7 +41,9 @@ def nuts(density: Density, key: Any, start: Any, warmup: int, dense: bool) -> tu
     return state, moves, tuned["step_size"], 1 + counts.sum()
 
 
-def laplace_nuts(density: Density, key: Any, start: Any, warmup: int, covariance: Any) -> tuple[Any, Moves, Any, Any]:
+def laplace_nuts(
+    density: LogDensity, key: Any, start: Any, warmup: int, covariance: Any
+) -> tuple[Any, Moves, Any, Any]:
     """As `nuts`, with this inverse mass matrix. The warm-up tunes only the step."""
     kernel, (begin, update, final) = blackjax.nuts.build_kernel(), dual_averaging_adaptation(0.8)
 
@@ -54,7 +56,7 @@ def laplace_nuts(density: Density, key: Any, start: Any, warmup: int, covariance
     return state, _nuts_moves(density, final(tuning), covariance), final(tuning), 1 + counts.sum()
 
 
-def _nuts_moves(density: Density, step: Any, inverse_mass: Any) -> Moves:
+def _nuts_moves(density: LogDensity, step: Any, inverse_mass: Any) -> Moves:
     kernel = blackjax.nuts.build_kernel()
 
     def move(doublings: int, key: Any, state: Any) -> tuple[Any, Any]:
@@ -65,7 +67,7 @@ def _nuts_moves(density: Density, step: Any, inverse_mass: Any) -> Moves:
     return {2**depth - 1: partial(move, depth) for depth in (10, 5)}
 
 
-def mclmc(density: Density, key: Any, start: Any, warmup: int) -> tuple[Any, Moves, Any, Any]:
+def mclmc(density: LogDensity, key: Any, start: Any, warmup: int) -> tuple[Any, Moves, Any, Any]:
     """As `nuts`. McLachlan's integrator takes two gradients a step."""
     kernel, (first, second) = blackjax.mclmc.build_kernel(), jax.random.split(key)
     state = blackjax.mclmc.init(start, density, first)
@@ -78,7 +80,7 @@ def mclmc(density: Density, key: Any, start: Any, warmup: int) -> tuple[Any, Mov
     return state, {2: move}, tuned.step_size, 1 + 2 * steps
 
 
-def moments(warm_up: Callable[..., Any], density: Density, seed: Any, start: Any, budget: Any) -> Any:
+def moments(warm_up: Callable[..., Any], density: LogDensity, seed: Any, start: Any, budget: Any) -> Any:
     """The sums of the position's offset from the start and of its square, the moves, the gradients and the step."""
     first, key = jax.random.split(jax.random.key(seed))
     state, moves, step, spent = warm_up(density, first, start)

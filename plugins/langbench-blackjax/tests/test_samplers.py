@@ -35,10 +35,10 @@ def test_every_smooth_built_in_part_has_a_density():
 @pytest.mark.parametrize(("model", "prior"), [*((model, "gaussian") for model in LIKELIHOODS), ("gumbel", "logistic")])
 def test_the_density_has_the_built_in_gradient(model, prior):
     scale = "scale=1.7, " if hasattr(build("model", model), "scale") else ""
-    target = posterior(f"{model}({scale}{UNUSUAL.get(model, '')})", f"{prior}(loc=0.3, scale=2)")
+    built = posterior(f"{model}({scale}{UNUSUAL.get(model, '')})", f"{prior}(loc=0.3, scale=2)")
     theta = np.array([0.4, -0.9])
-    slope = jax.grad(partial(chains.log_density, target.model, target.prior, target.data.T))(theta)
-    assert -np.asarray(slope) == pytest.approx(target.gradient(theta), rel=1e-11)
+    slope = jax.grad(partial(chains.log_density, built.model, built.prior, built.data.T))(theta)
+    assert -np.asarray(slope) == pytest.approx(built.gradient(theta), rel=1e-11)
 
 
 @pytest.mark.parametrize(
@@ -63,13 +63,13 @@ def test_the_count_is_of_gradients_evaluated(sampler):
 
 @pytest.mark.parametrize("sampler", [Nuts(), Nuts(laplace=True), Mclmc()])
 def test_it_finds_a_skewed_mean_within_its_budget(sampler):
-    target = posterior("skew_logistic(a=1, b=8)", n=2)
-    truth = exact(target)
-    runs = [measure(sampler, target, budget=2e4, rng=np.random.default_rng(seed)) for seed in range(16)]
+    built = posterior("skew_logistic(a=1, b=8)", n=2)
+    truth = exact(built)
+    runs = [measure(sampler, built, budget=2e4, rng=np.random.default_rng(seed)) for seed in range(16)]
     found = np.array([run.estimate for run in runs])
     error = found.std(axis=0, ddof=1) / 4
     assert np.all(np.abs(found.mean(axis=0) - truth.mean) < 4 * error)
-    assert np.all(10 * error < np.abs(target.mode()[0] - truth.mean))
+    assert np.all(10 * error < np.abs(built.mode()[0] - truth.mean))
     assert all(2e4 - 31 <= run.gradients <= 2e4 for run in runs)
     assert runs[0].compile_seconds > 0
 

@@ -10,7 +10,7 @@ import numpy as np
 from langbench.plugin import Array
 
 SEED = 1234
-"""Of any random numbers in `transformed data`, which must be the same in every process."""
+"""It is fixed because any random numbers in `transformed data` must be the same in every process."""
 
 
 class StanError(Exception):

@@ -106,7 +106,7 @@ class Stan(FileDensity):
         return StanModel(bound.stanlib, bound.data)
 
     def _finite_point(self, model: StanModel, guess: Array) -> Array:
-        """Where there is none, Stan's own message says which statement the data do not fit."""
+        """Find a point of finite density. If there is none, Stan's message names the statement that fails."""
         causes = []
         for point in trial_points(guess):
             try:

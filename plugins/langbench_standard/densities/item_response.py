@@ -7,7 +7,7 @@ import numpy as np
 from langbench.plugin import Array, Density, InputError, exp, indexed, sigmoid, softplus
 from langbench_standard.densities.fields import field
 
-_MODERATE = 300.0
+_LARGEST_EXPONENT = 300.0
 """Up to this size, the exponentials of an ability and of a difficulty can be multiplied."""
 
 
@@ -62,7 +62,7 @@ class ItemResponse(Density):
         for j in range(questions):
             ease[j], of_difficulty[j] = exp(-difficulty[j]), difficulty[j] + answers.by_question[j]
             total += difficulty[j] * (difficulty[j] / 2 + answers.by_question[j])
-            extreme |= abs(difficulty[j]) > _MODERATE
+            extreme |= abs(difficulty[j]) > _LARGEST_EXPONENT
         for i in range(students):
             ability, asked = mean + x[i], answers.asked[i]
             odds, product, expected = exp(ability), 1.0, 0.0
@@ -70,7 +70,7 @@ class ItemResponse(Density):
                 factor = 1 + asked[j] * odds * ease[j]
                 product *= factor
                 chances[j] = 1 - 1 / factor
-            if product < 1e300 and abs(ability) < _MODERATE and not extreme:
+            if product < 1e300 and abs(ability) < _LARGEST_EXPONENT and not extreme:
                 total += np.log(product)
             else:
                 for j in range(questions):

@@ -13,7 +13,7 @@ _MOST_ROTATED = 3000
 class _Precision(NamedTuple):
     diagonal: Array
     matrix: Array
-    """No rows unless it is rotated."""
+    """The whole precision if the law is rotated, and otherwise empty."""
 
 
 class Normal(Density):
@@ -30,7 +30,7 @@ class Normal(Density):
     spacing: Literal["geometric", "linear"] = "geometric"
 
     @model_validator(mode="after")
-    def _affordable(self) -> "Normal":
+    def _rotation_is_affordable(self) -> "Normal":
         if self.rotate and self.p > _MOST_ROTATED:
             raise ValueError(f"a rotated normal may have p up to {_MOST_ROTATED:,}")
         return self

@@ -12,7 +12,7 @@ _REACH = 25.0
 _POINTS = 193
 _CHUNK = 2048
 _TOLERANCE = 1e-4
-"""In sd. A grid whose answer moves by more when its spacing is doubled gives none."""
+"""If doubling the spacing moves a mean by more than this many sd, the grid gives no moments."""
 
 
 def positive(u: float) -> tuple[float, float, float]:
@@ -85,13 +85,13 @@ class ScaleGrid:
         return Moments(mean[0], variance[0], sums[3, 0] - sums[2, 0] ** 2, error, variance_error)
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        """Rows of the two scales, by rejection from a roof over each cell: a little above its highest corner."""
+        """Rows of the two scales, by rejection from an envelope a little above each cell's highest corner."""
         mass, nodes = self._mass.reshape(_POINTS, _POINTS), self._grid.reshape(_POINTS, _POINTS, 2)
-        roofs = 1.05 * np.max([mass[:-1, :-1], mass[1:, :-1], mass[:-1, 1:], mass[1:, 1:]], axis=0).ravel()
+        envelope = 1.05 * np.max([mass[:-1, :-1], mass[1:, :-1], mass[:-1, 1:], mass[1:, 1:]], axis=0).ravel()
         corners, sides, found = nodes[:-1, :-1].reshape(-1, 2), nodes[1, 1] - nodes[0, 0], np.empty((0, 2))
         while (missing := count - len(found)) > 0:
-            cells = rng.choice(roofs.size, missing * 5 // 4 + 8, p=roofs / roofs.sum())
+            cells = rng.choice(envelope.size, missing * 5 // 4 + 8, p=envelope / envelope.sum())
             proposed = corners[cells] + sides * rng.random((cells.size, 2))
-            accepted = rng.random(cells.size) * roofs[cells] < self._masses(proposed, self._peak)[0]
+            accepted = rng.random(cells.size) * envelope[cells] < self._masses(proposed, self._peak)[0]
             found = np.vstack([found, proposed[accepted]])
         return self._scales(found[:count])

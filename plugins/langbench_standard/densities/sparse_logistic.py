@@ -57,7 +57,7 @@ class SparseLogistic(Density):
     def potential_and_gradient(x: Array, blocks: Blocks, out: Array) -> float:
         count, overall = x.size // 2, exp(x[0])
         logs, unscaled = x[1 : count + 1], x[count + 1 :]
-        # The weights and the likelihood's slopes wait in the two halves of `out`.
+        # The two halves of `out` hold the weights and the likelihood's slopes, so that nothing is allocated.
         weights, slopes = out[1 : count + 1], out[count + 1 :]
         for k in range(count):
             weights[k] = overall * exp(logs[k]) * unscaled[k]

@@ -15,7 +15,7 @@ from langbench.plugin import Array, Path, Run
 
 _FOLDS, _SEGMENTS = 4, 64
 _MOST_ROWS, _MOST_NUMBERS = 2048, 2**20
-"""Of the evenly spaced steps that the regressions read."""
+"""Limits on the table of evenly spaced steps that the regressions read."""
 _MOST_COLUMNS = 500
 _SETTINGS = ((1, 1e-10), (1, 0.03), (4, 1e-4), (16, 1e-3))
 """Each regression's rows are moving averages of so many kept steps, and its ridge is this share of a column's squares.

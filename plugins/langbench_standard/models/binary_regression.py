@@ -6,13 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from langbench.plugin import Array, InputError, Kernels
-from langbench_standard.models.design import triangle
+from langbench_standard.models.design import r_factor
 from langbench_standard.models.glm import Blocks, glm_kernels, in_blocks
 from langbench_standard.models.regression import Regression, not_counts, refuse_first, score
 
 
 class BinaryRegression(Regression):
-    """P(success) = F(a . theta) for a symmetric F. A failure costs f(z) = -log F(-z), and a success f(-z)."""
+    """P(success) = F(a . theta) for a symmetric F.
+
+    The potential of a failure is f(z) = -log F(-z), and of a success f(-z).
+    """
 
     binary: ClassVar[bool] = True
     separation: ClassVar[str] = "a plane divides the 0s from the 1s"
@@ -40,7 +43,7 @@ class BinaryRegression(Regression):
 
     def hessian_root(self, data: Array, theta: Array) -> Array:
         rows, counts = self._signed(data)
-        return triangle(rows * np.sqrt(counts * self.curvatures(rows @ theta))[:, None])
+        return r_factor(rows * np.sqrt(counts * self.curvatures(rows @ theta))[:, None])
 
     def check_response(self, data: Array) -> None:
         successes = data[:, -1]
@@ -69,7 +72,7 @@ class BinaryRegression(Regression):
 
     def curvature_bounds(self, data: Array) -> tuple[float, float]:
         rows = self.design(data) * np.sqrt(data[:, -2:-1]) if self.trials else self.design(data)
-        return 0.0, self.steepest * np.linalg.norm(triangle(rows), 2) ** 2
+        return 0.0, self.steepest * np.linalg.norm(r_factor(rows), 2) ** 2
 
     def _signed(self, data: Array) -> tuple[Array, Array]:
         """Rows s and counts c such that the potential is the sum of c f(s . theta)."""
@@ -86,7 +89,7 @@ def binary_kernels(
     d2f: Callable[[Any], Any],
     fused: Callable[..., float] | None = None,
 ) -> Kernels:
-    """The kernels of a `BinaryRegression`, from the cost of a failure and its derivatives."""
+    """The kernels of a `BinaryRegression`, from the potential of a failure and its derivatives."""
 
     def add_term(theta: Array, data: Blocks, row: Array, weight: float, out: Array) -> None:
         z = score(theta, row)

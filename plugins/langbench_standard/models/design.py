@@ -10,11 +10,11 @@ from langbench.plugin import Array
 _COLLINEAR = 1e-13
 """Below this ratio of singular values, rounding the data would move the answer by a visible share of its sd."""
 _WELL_CONDITIONED = 1e-6
-_TOUCHING = 1e-11
+_ON_PLANE = 1e-11
 """A row that crosses a separating plane by this share of the farthest row's distance is taken to lie on it."""
 
 
-def triangle(matrix: Array) -> Array:
+def r_factor(matrix: Array) -> Array:
     """R of the matrix's QR factorisation, with as many rows as the matrix has rows or columns, whichever is fewer."""
     from scipy.linalg.lapack import dgeqrt
 
@@ -99,7 +99,7 @@ def separated(rows: Array, factor: Array) -> bool:
     for _ in range(200):
         weights, radii = _weights(z), np.hypot(z, 1.0)
         roots = np.sqrt(weights / radii)
-        both = triangle(np.column_stack([rows * roots[:, None], weights / roots]))
+        both = r_factor(np.column_stack([rows * roots[:, None], weights / roots]))
         direction = -(rows @ solve_triangular(both[:p, :p], both[:p, p], check_finite=False))
         if (direction > -radii / 2).all():
             return False
@@ -116,7 +116,7 @@ def _weights(z: Array) -> Array:
 
 
 def _separates(z: Array) -> bool:
-    return bool(z.max() < -_TOUCHING * z.min())
+    return bool(z.max() < -_ON_PLANE * z.min())
 
 
 def _step_length(z: Array, direction: Array) -> float:

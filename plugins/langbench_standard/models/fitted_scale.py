@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langbench.plugin import Array, Moments, Prior
-from langbench_standard.models.design import triangle
+from langbench_standard.models.design import r_factor
 from langbench_standard.models.least_squares import LeastSquares
 
 _EPSILON = float(np.finfo(float).eps)
@@ -46,9 +46,9 @@ def approximation(fit: LeastSquares, n: int, prior: Prior) -> tuple[Array, Array
     slices, weights = _mixture(fit, n, prior)
     means = np.array([np.append(part.offset, part.log_sigma) for part in slices])
     mean = weights @ means
-    factor = triangle(np.sqrt(weights)[:, None] * (means - mean))
+    factor = r_factor(np.sqrt(weights)[:, None] * (means - mean))
     for weight, part in zip(weights, slices, strict=True):
-        factor = triangle(np.vstack([factor, np.pad(math.sqrt(weight) * part.root.T, ((0, 0), (0, 1)))]))
+        factor = r_factor(np.vstack([factor, np.pad(math.sqrt(weight) * part.root.T, ((0, 0), (0, 1)))]))
     return mean + np.append(fit.centre, 0.0), factor.T
 
 
@@ -59,9 +59,11 @@ def _student(fit: LeastSquares, n: int) -> Moments:
     mean_square = fit.remainder / (freedom - 2)
     sigma = math.sqrt(fit.remainder / 2) / poch((freedom - 1) / 2, 0.5)
     # For many rows the difference would cancel, and the first terms of its series serve instead.
-    spread = mean_square - sigma**2 if freedom < 10**5 else mean_square * (1 / (2 * freedom) + 7 / (8 * freedom**2))
+    sigma_variance = (
+        mean_square - sigma**2 if freedom < 10**5 else mean_square * (1 / (2 * freedom) + 7 / (8 * freedom**2))
+    )
     mean = np.append(fit.centre + inverse @ fit.rotated_residual, sigma)
-    variance = np.append(mean_square * (inverse**2).sum(axis=1), spread)
+    variance = np.append(mean_square * (inverse**2).sum(axis=1), sigma_variance)
     return _with_rounding(fit, n, mean, variance, sigma * inverse, math.log(sigma), 1e-9)
 
 
@@ -88,7 +90,7 @@ def _mixture(fit: LeastSquares, n: int, prior: Prior) -> tuple[list[_Slice], Arr
     spacing, first = 0.5, low - 2.5
     found: dict[float, _Slice] = {}
 
-    def level(node: float) -> float:
+    def log_height(node: float) -> float:
         """The integrand of the second moments, which has the longest tail, or the density if that is larger."""
         if node not in found:
             found[node] = _slice(fit, n, prior, first + node)
@@ -96,11 +98,11 @@ def _mixture(fit: LeastSquares, n: int, prior: Prior) -> tuple[list[_Slice], Arr
         return found[node].log_mass - top.log_mass + 2 * max(found[node].log_sigma - top.log_sigma, 0.0)
 
     nodes = [0.0]
-    while level(nodes[-1]) > -_NEGLIGIBLE or (first + nodes[-1] < high + 1 and len(nodes) < 1500):
+    while log_height(nodes[-1]) > -_NEGLIGIBLE or (first + nodes[-1] < high + 1 and len(nodes) < 1500):
         nodes.append(nodes[-1] + spacing)
     # The density's logarithm has a curvature of about 2 n at a peak, which bounds what can hide between two nodes.
     while True:
-        nodes = [node for node in nodes if level(node) > -_NEGLIGIBLE - 2 * n * spacing**2]
+        nodes = [node for node in nodes if log_height(node) > -_NEGLIGIBLE - 2 * n * spacing**2]
         if spacing < min(0.6 / math.sqrt(2 * n), 0.2):
             break
         spacing /= 2
@@ -119,7 +121,7 @@ def _slice(fit: LeastSquares, n: int, prior: Prior, log_sigma: float) -> _Slice:
     for _ in range(_REWEIGHTINGS if prior.proper and not _is_normal(prior) else 1):
         z = np.where(np.abs(z) < 1, np.copysign(1.0, z), z)  # a corner at zero would otherwise pull without bound
         pulls = np.sqrt([abs(prior.du(value, shape) / value) for value in z.tolist()]) / scale
-        both = triangle(np.vstack([rows, np.column_stack([np.diag(pulls), pulls * (loc - fit.centre)])]))
+        both = r_factor(np.vstack([rows, np.column_stack([np.diag(pulls), pulls * (loc - fit.centre)])]))
         root = np.linalg.inv(both[:p, :p])
         offset = root @ both[:p, p]
         z = (offset + (fit.centre - loc)) / scale

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langbench.plugin import Array, Kernels
-from langbench_standard.models.lanes import WIDTH, aligned, load, spread, store, total
+from langbench_standard.models.lanes import WIDTH, aligned, load, splat, store, total
 
 _GROUP = 4 * WIDTH
 """Observations in flight at once: four independent sums hide the latency of a multiply-add."""
@@ -118,7 +118,7 @@ def glm_kernels(
 
 def _score(theta: Array, block: Array, scores: Array) -> None:
     for i in range(0, scores.size, _GROUP):
-        a = b = c = d = spread(0.0)
+        a = b = c = d = splat(0.0)
         for j in range(theta.size):
             column, t = block[j], theta[j]
             a = a + load(column, i) * t

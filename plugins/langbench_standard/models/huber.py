@@ -10,7 +10,7 @@ from langbench_standard.models.facts import integrated
 Shape = tuple[float, ...]
 
 _FAR = 1e150
-"""Where u' has long been constant, and a square is still finite."""
+"""z is clipped here, where u' is constant to rounding and z^2 is still finite."""
 
 
 class PseudoHuber(LocationModel):

@@ -89,7 +89,7 @@ _split = intrinsic(lambda _, v: (types.UniTuple(Lanes, 2)(Lanes), _emit_split))
 _product = intrinsic(lambda _, v: (types.float64(Lanes), partial(_emit_fold, "fmul")))
 _load = intrinsic(lambda _, a, i: (Lanes(a, types.int64), lambda *c: c[1].load(_pointer(*c), align=8)))
 _store = intrinsic(lambda _, a, i, v: (types.void(a, types.int64, Lanes), _emit_store))
-_spread = intrinsic(lambda _, x: (Lanes(types.float64), lambda c, builder, s, args: _broadcast(builder, args[0])))
+_splat = intrinsic(lambda _, x: (Lanes(types.float64), lambda c, builder, s, args: _broadcast(builder, args[0])))
 _total = intrinsic(lambda _, v: (types.float64(Lanes), partial(_emit_fold, "fadd")))
 
 
@@ -112,8 +112,9 @@ def store(array: Array, i: int, lanes: Any) -> None:
     array[i : i + WIDTH] = lanes
 
 
-@_compiled_as(lambda x: _spread(x))
-def spread(x: float) -> Any:
+@_compiled_as(lambda x: _splat(x))
+def splat(x: float) -> Any:
+    """A vector with x in every lane."""
     return np.full(WIDTH, x)
 
 

@@ -9,8 +9,8 @@ from pydantic import BeforeValidator
 
 from langbench.plugin import Array, InputError, Kernels, Moments, Positive, Prior, exp
 from langbench_standard.models import fitted_scale
-from langbench_standard.models.design import triangle
-from langbench_standard.models.lanes import WIDTH, aligned, load, spread, store, total
+from langbench_standard.models.design import r_factor
+from langbench_standard.models.lanes import WIDTH, aligned, load, splat, store, total
 from langbench_standard.models.least_squares import least_squares
 from langbench_standard.models.regression import Regression, score
 
@@ -115,7 +115,7 @@ class LinearRegression(Regression):
         )
 
     def hessian_root(self, data: Array, theta: Array) -> Array | None:
-        return None if self._fitted else triangle(data[:, :-1]) / self._unit
+        return None if self._fitted else r_factor(data[:, :-1]) / self._unit
 
     def quadratic(self, data: Array) -> tuple[Array, Array, Array] | None:
         if self._fitted:
@@ -144,7 +144,7 @@ class LinearRegression(Regression):
     def curvature_bounds(self, data: Array) -> tuple[float, float]:
         if self._fitted:
             return -math.inf, math.inf
-        values = np.linalg.svd(triangle(data[:, :-1]), compute_uv=False) / self._unit
+        values = np.linalg.svd(r_factor(data[:, :-1]), compute_uv=False) / self._unit
         return values[-1] ** 2 if values.size == data.shape[1] - 1 else 0.0, values[0] ** 2
 
 
@@ -154,10 +154,10 @@ def _sweep(theta: Array, data: _Data, out: Array, wants_slope: bool) -> float:
     for j in range(data.centre.size):
         offsets[j] = theta[j] - data.centre[j]
     for j in range(0, slopes.size, WIDTH):
-        store(slopes, j, spread(0.0))
+        store(slopes, j, splat(0.0))
     for i in range(0, len(data.factor), 4):
         first, second, third, fourth = data.factor[i], data.factor[i + 1], data.factor[i + 2], data.factor[i + 3]
-        a = b = c = d = spread(0.0)
+        a = b = c = d = splat(0.0)
         for j in range(i - i % WIDTH, offsets.size, WIDTH):
             x = load(offsets, j)
             a, b = a + load(first, j) * x, b + load(second, j) * x

@@ -13,7 +13,7 @@ from langbench_standard.models.facts import independent, integrated
 Shape = tuple[float, ...]
 
 
-class _Family(LocationModel):
+class _LogisticFamily(LocationModel):
     """`shape` is (a, b, m)."""
 
     convex = True
@@ -40,16 +40,18 @@ class _Family(LocationModel):
         return m, m + (a + b) / 4
 
     def precompute(self, columns: Array, centre: Array, reach: float) -> stored_exponentials.Stored:
-        return stored_exponentials.store((columns - centre[:, None]) / self.scale, reach / self.scale, self.shape())
+        return stored_exponentials.store_quartics(
+            (columns - centre[:, None]) / self.scale, reach / self.scale, self.shape()
+        )
 
     def kernels(self) -> Kernels:
-        return _fast(super().kernels())
+        return _accelerated(super().kernels())
 
 
-_fast = cache(stored_exponentials.accelerate)
+_accelerated = cache(stored_exponentials.accelerate)
 
 
-class Logistic(_Family):
+class Logistic(_LogisticFamily):
     """Logistic noise: u'(z) = tanh(z / 2)."""
 
     name = "logistic"
@@ -64,7 +66,7 @@ class Logistic(_Family):
         return independent(p, self.scale, 0.0, math.pi**2 / 3, 1 / 3, 4.0)
 
 
-class SkewLogistic(_Family):
+class SkewLogistic(_LogisticFamily):
     """Logistic noise of type IV, with tails exp(a z) on the left and exp(-b z) on the right."""
 
     name = "skew_logistic"
@@ -97,7 +99,7 @@ class SkewLogistic(_Family):
         return independent(p, self.scale, digamma(a) - digamma(b), variance, a * b / (a + b + 1), poincare)
 
 
-class GaussLogistic(_Family):
+class GaussLogistic(_LogisticFamily):
     """Logistic noise times a Gaussian of precision m: strongly convex, yet not Gaussian."""
 
     name = "gauss_logistic"

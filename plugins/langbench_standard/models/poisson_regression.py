@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from langbench.plugin import Array, InputError, Kernels, exp
-from langbench_standard.models.design import triangle
+from langbench_standard.models.design import r_factor
 from langbench_standard.models.glm import Blocks, glm_kernels, in_blocks
 from langbench_standard.models.regression import Regression, not_counts, refuse_first, score
 
@@ -45,7 +45,7 @@ class PoissonRegression(Regression):
         return in_blocks(data[:, :-1], data[:, -1], np.log(np.maximum(data[:, -1], 1.0)))
 
     def hessian_root(self, data: Array, theta: Array) -> Array:
-        return triangle(data[:, :-1] * exp(data[:, :-1] @ theta / 2)[:, None])
+        return r_factor(data[:, :-1] * exp(data[:, :-1] @ theta / 2)[:, None])
 
     def check_response(self, data: Array) -> None:
         refuse_first(not_counts(data[:, -1]), data[:, -1], f"{self.name} needs a response of whole numbers from 0 up")

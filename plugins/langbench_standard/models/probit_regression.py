@@ -42,7 +42,7 @@ _ODD = (
 )
 
 
-def _excess(a: Any) -> Any:
+def _hazard_excess(a: Any) -> Any:
     """h(a) - a for a >= 0. Subtracting it from the hazard would cancel for large a."""
     inverse = 1 / (a + 3)
     t = 1 - 6 * inverse
@@ -53,26 +53,26 @@ def _excess(a: Any) -> Any:
 
 
 def _density(z: Any) -> Any:
-    """It stops falling at e^-600, short of the subnormal numbers, on which arithmetic is slow."""
+    """The normal density, floored at e^-600 because arithmetic on subnormal numbers is slow."""
     return exp(np.maximum(-0.5 * z * z, -600.0)) * (1 / _ROOT_TWO_PI)
 
 
-def _cost(z: float) -> float:
+def _potential(z: float) -> float:
     """-log Phi(-z)"""
-    hazard, density = abs(z) + _excess(abs(z)), _density(z)
+    hazard, density = abs(z) + _hazard_excess(abs(z)), _density(z)
     return (0.5 * z * z if z > 0 else 0.0) + log(hazard * _ROOT_TWO_PI if z > 0 else hazard / (hazard - density))
 
 
 def _hazard(z: float) -> float:
-    hazard, density = abs(z) + _excess(abs(z)), _density(z)
+    hazard, density = abs(z) + _hazard_excess(abs(z)), _density(z)
     return hazard if z > 0 else density * (hazard / (hazard - density))
 
 
 def _curvature(z: float) -> float:
-    return _hazard(z) * (_excess(abs(z)) if z > 0 else _hazard(z) - z)
+    return _hazard(z) * (_hazard_excess(abs(z)) if z > 0 else _hazard(z) - z)
 
 
-_KERNELS = binary_kernels(_cost, _hazard, _curvature)
+_KERNELS = binary_kernels(_potential, _hazard, _curvature)
 
 
 class ProbitRegression(BinaryRegression):
@@ -90,7 +90,7 @@ class ProbitRegression(BinaryRegression):
         return ndtr(scores)
 
     def curvatures(self, scores: Array) -> Array:
-        excess, density = _excess(np.abs(scores)), _density(scores)
+        excess, density = _hazard_excess(np.abs(scores)), _density(scores)
         hazard = np.abs(scores) + excess
         mirrored = density * (hazard / (hazard - density))
         return np.where(scores > 0, hazard * excess, mirrored * (mirrored - scores))

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from langbench.plugin import Array, InputError, Model, Prior
-from langbench_standard.models.design import balanced, collinear, separated, triangle, well_conditioned, without_offsets
+from langbench_standard.models.design import balanced, collinear, r_factor, separated, well_conditioned, without_offsets
 
 
 class Regression(Model):
@@ -42,7 +42,7 @@ class Regression(Model):
         remedy = "Drop a column, or use a proper prior such as gaussian."
         if n < p or len(rows := self.bounding_rows(data)) < p:
             return f"there are {n if n < p else len(rows)} rows for {p} covariates. {remedy}"
-        factor = triangle(scaled := balanced(rows))
+        factor = r_factor(scaled := balanced(rows))
         if tied := collinear(factor):
             which = f"the covariates in positions {', '.join(str(j + 1) for j in tied)}"
             return (
@@ -52,7 +52,7 @@ class Regression(Model):
         if not self.separation:
             return None
         if not well_conditioned(factor):
-            factor = triangle(scaled := balanced(without_offsets(rows)))
+            factor = r_factor(scaled := balanced(without_offsets(rows)))
         one_sided = ((rows >= 0).all(axis=0) | (rows <= 0).all(axis=0)).any()
         if one_sided or separated(scaled, factor):
             return f"the data are separated ({self.separation}). Use a proper prior such as gaussian."

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from langbench.plugin import Array, Kernels, LocationData, exp, log
-from langbench_standard.models.lanes import WIDTH, aligned, load, product, split, spread, total
+from langbench_standard.models.lanes import WIDTH, aligned, load, product, splat, split, total
 
 _LOG_2 = math.log(2)
 _RANGE = 40.0
@@ -30,7 +30,7 @@ class Stored(NamedTuple):
     """What makes the potential equal to the plain formula's."""
 
 
-def store(x: Array, reach: float, shape: tuple[float, ...]) -> Stored:
+def store_quartics(x: Array, reach: float, shape: tuple[float, ...]) -> Stored:
     """Compute the quartics from standardised data, p by n."""
     (p, n), (a, b, m) = x.shape, shape
     padded = np.full((p, n + -n % (4 * WIDTH)), _CLIP)
@@ -62,12 +62,12 @@ def _quartic(quartics: Array, j: int, i: int, c: float) -> tuple[Any, Any, Any]:
     return value, e1 * (3 * c * c) + (e2 * (2 * c) + (e3 + 4 * c * c * c)), e1 * (6 * c) + (e2 * 2.0 + 12 * c * c)
 
 
-def _slope(theta: Array, data: LocationData, out: Array) -> None:
+def _gradient(theta: Array, data: LocationData, out: Array) -> None:
     (a, b, m), n, quartics = data.shape, data.columns.shape[1], data.extra.quartics
     for j in range(theta.size):
         out[j] = exp(_standardised(theta, data, j))
     for j in range(theta.size):
-        c, ratios = out[j], spread(0.0)
+        c, ratios = out[j], splat(0.0)
         for i in range(0, quartics.shape[2], WIDTH):
             value, first, _ = _quartic(quartics, j, i, c)
             ratios = ratios + first / value
@@ -75,13 +75,13 @@ def _slope(theta: Array, data: LocationData, out: Array) -> None:
         out[j] = ((a + b) * c * total(ratios) - n * b + pull) * data.inverse_scale
 
 
-def _curvature(theta: Array, data: LocationData, out: Array) -> None:
+def _hessian(theta: Array, data: LocationData, out: Array) -> None:
     (a, b, m), n, quartics = data.shape, data.columns.shape[1], data.extra.quartics
     for j in range(theta.size):
-        c, sums = exp(_standardised(theta, data, j)), spread(0.0)
+        c, sums = exp(_standardised(theta, data, j)), splat(0.0)
         for i in range(0, quartics.shape[2], WIDTH):
             value, first, second = _quartic(quartics, j, i, c)
-            inverse = spread(c) / value
+            inverse = splat(c) / value
             ratio = first * inverse
             sums = sums + (ratio - ratio * ratio + second * inverse * c)
         out[j] = ((a + b) * max(total(sums), 0.0) + n * m) * data.inverse_scale**2
@@ -90,12 +90,12 @@ def _curvature(theta: Array, data: LocationData, out: Array) -> None:
 def _value_and_slope(theta: Array, data: LocationData, out: Array, wants_slope: bool) -> float:
     """The quartics' logarithms are summed as the logarithm of their product, whose powers of two are kept apart."""
     (a, b, m), n, quartics = data.shape, data.columns.shape[1], data.extra.quartics
-    value, mantissas, exponents = data.extra.offset, spread(1.0), spread(0.0)
+    value, mantissas, exponents = data.extra.offset, splat(1.0), splat(0.0)
     for j in range(theta.size if wants_slope else 0):
         out[j] = exp(_standardised(theta, data, j))
     for j in range(theta.size):
         t = _standardised(theta, data, j)
-        c, ratios = out[j] if wants_slope else exp(t), spread(0.0)
+        c, ratios = out[j] if wants_slope else exp(t), splat(0.0)
         for i in range(0, quartics.shape[2], WIDTH):
             quartic, first, _ = _quartic(quartics, j, i, c)
             mantissas, powers = split(mantissas * quartic)
@@ -124,13 +124,13 @@ def accelerate(plain: Kernels) -> Kernels:
 
     def slope(theta: Array, data: LocationData, out: Array) -> None:
         if _in_range(theta, data):
-            _slope(theta, data, out)
+            _gradient(theta, data, out)
         else:
             plain_slope(theta, data, out)
 
     def curvature(theta: Array, data: LocationData, out: Array) -> None:
         if _in_range(theta, data):
-            _curvature(theta, data, out)
+            _hessian(theta, data, out)
         else:
             plain_curvature(theta, data, out)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from langbench.plugin import Array, Kernels, Model, NoiseFacts, Posterior, Prior, Unfit
-from langbench_standard.models.lanes import WIDTH, load, spread, store
+from langbench_standard.models.lanes import WIDTH, load, splat, store
 from langbench_standard.priors.product import Flat
 
 _SPAN = 10.0
@@ -22,7 +22,8 @@ _CHECKS = np.array([-0.83, 0.11, 0.57])
 class _Table(NamedTuple):
     """Rows of coefficients, lowest degree first, padded to whole vectors of coordinates."""
 
-    exact: Any
+    exact_data: Any
+    """What the exact model prepared, for points outside the table."""
     centre: Array
     inverse_radius: Array
     slopes: Array
@@ -137,7 +138,7 @@ def _evaluate(theta: Array, table: _Table, series: Array) -> bool:
         outside += not abs(work[j]) <= 1
     for j in range(0, work.size, WIDTH):
         x = load(work, j)
-        twice, later, latest = x * 2.0, spread(0.0), spread(0.0)
+        twice, later, latest = x * 2.0, splat(0.0), splat(0.0)
         for k in range(len(series) - 1, 0, -1):
             later, latest = latest, twice * latest + (load(series[k], j) - later)
         store(work, j, x * latest + (load(series[0], j) - later))
@@ -150,7 +151,7 @@ def _table_kernels(exact: Kernels) -> Kernels:
 
     def value(theta: Array, table: _Table) -> float:
         if not _evaluate(theta, table, table.values):
-            return exact_value(theta, table.exact)
+            return exact_value(theta, table.exact_data)
         total = 0.0
         for j in range(theta.size):
             total += table.work[j]
@@ -158,7 +159,7 @@ def _table_kernels(exact: Kernels) -> Kernels:
 
     def slope(theta: Array, table: _Table, out: Array) -> None:
         if not _evaluate(theta, table, table.slopes):
-            exact_slope(theta, table.exact, out)
+            exact_slope(theta, table.exact_data, out)
             return
         for j in range(theta.size):
             out[j] = table.work[j]

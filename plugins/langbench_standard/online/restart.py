@@ -14,11 +14,11 @@ from langbench_standard.schemes.mala import Mala
 MOST_ERROR = 0.02
 """The largest standard error of a reliable mean, in sd: a fifth of the error that would make it wrong."""
 _BATCHES = 16
-_SUITS = 2.0, 0.5
+_CHAIN_SLOPES = 2.0, 0.5
 """Between these slopes, over a normal's, the posterior suits MALA and its control variate."""
-_SUITS_SEPARABLE = 1.4, 0.7
-"""Narrower, since the quadrature that takes over is exact at any p."""
-_WALL = 5.0
+_SEPARABLE_CHAIN_SLOPES = 1.4, 0.7
+"""The range is narrower for a separable posterior, since the quadrature that takes over is exact at any p."""
+_WALL_SLOPE = 5.0
 
 
 class Answer(NamedTuple):
@@ -73,29 +73,29 @@ def _root(run: Run) -> Array:
 
 def answer_afresh(posterior: Posterior, bulk: Bulk, run: Run | None, steps: int, chain_first: bool = True) -> Answer:
     """Answer by a chain where the posterior suits one, else by integration, else by whatever gives an answer."""
-    steep, flat = _SUITS_SEPARABLE if posterior.separable else _SUITS
+    steep, flat = _SEPARABLE_CHAIN_SLOPES if posterior.separable else _CHAIN_SLOPES
     chain_first &= bulk.steepest < steep and bulk.flattest > flat
-    aim = 0.25 / math.sqrt(steps)
+    tolerance = 0.25 / math.sqrt(steps)
     answer = _by_chain(run, bulk, steps) if chain_first else None
-    if not (answer and answer.error < aim / 2) and (truth := integrate(posterior, bulk, aim, 16 * steps)):
+    if not (answer and answer.error < tolerance / 2) and (truth := integrate(posterior, bulk, tolerance, 16 * steps)):
         sd = np.sqrt(truth.variance)
-        answer = Answer(truth.mean, sd, _worst(truth.error, truth.variance_error, sd))
+        answer = Answer(truth.mean, sd, _largest_error(truth.error, truth.variance_error, sd))
     sound = bulk.convex and bulk.rounding < MOST_ERROR
     if answer is None and not chain_first:
-        answer, sound = _by_chain(run, bulk, steps), sound and bulk.steepest < _WALL
+        answer, sound = _by_chain(run, bulk, steps), sound and bulk.steepest < _WALL_SLOPE
     if answer is None:
         sd = bulk.root if posterior.separable else np.linalg.norm(bulk.root, axis=1)
         return Answer(bulk.centre, sd, math.inf)
     return answer if sound else answer._replace(error=math.inf)
 
 
-def _worst(error: Array, variance_error: Array, sd: Array) -> float:
+def _largest_error(error: Array, variance_error: Array, sd: Array) -> float:
     return float(np.maximum(error / sd, variance_error / (4 * sd**2)).max())
 
 
 def _by_chain(run: Run | None, bulk: Bulk, steps: int) -> Answer | None:
     """None if the run's preconditioner does not match the bulk, as beside a wall."""
-    if run is None or not _matches(_root(run), bulk):
+    if run is None or not _matches_bulk(_root(run), bulk):
         return None
     try:
         chains = run.chains(scheme := Mala(), scheme.natural_step(run))
@@ -109,10 +109,10 @@ def _by_chain(run: Run | None, bulk: Bulk, steps: int) -> Answer | None:
     sd = np.sqrt(np.where(variance > 0, variance, plain_variance))
     # The plain averages are noisier, but would show a chain that is stuck or a control variate that is biased.
     agree = (np.abs(first - plain_first) < 6 * plain_error + 0.05 * sd) & (plain_variance > variance / 3)
-    return Answer(run.centre + first, sd, _worst(error, second_error, sd) if agree.all() else math.inf)
+    return Answer(run.centre + first, sd, _largest_error(error, second_error, sd) if agree.all() else math.inf)
 
 
-def _matches(root: Array, bulk: Bulk) -> bool:
+def _matches_bulk(root: Array, bulk: Bulk) -> bool:
     relative = root / bulk.root if root.ndim == 1 else np.linalg.inv(bulk.root.T).T @ root
     ratios = relative if root.ndim == 1 else np.linalg.svd(relative, compute_uv=False)
     return bool(np.abs(np.log(ratios)).max() < 0.7)

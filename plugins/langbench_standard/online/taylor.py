@@ -79,7 +79,7 @@ class Taylor(Online):
                     begin, track = seen + wait - 2, None
                 else:
                     state = track.state
-                    feed.reliable = track.sound and bool(state.levels[tracker.NOISE] < MOST_ERROR**2)
+                    feed.reliable = track.sound and bool(state.mean_squares[tracker.NOISE] < MOST_ERROR**2)
                     yield track.mean(), np.sqrt(state.variance)
 
 
@@ -143,7 +143,7 @@ class _Track:
             work=np.empty((5, p)),
             counts=np.array([n, 0, 0, _NOISE_ROWS, 0]),
             # Large batches at first: small ones would miss a few rows that carry all the curvature.
-            levels=np.array([min(n, 1000) / 2, _nonlinearity(posterior, bulk), 0.0, 0.0, 0.0]),
+            mean_squares=np.array([min(n, 1000) / 2, _nonlinearity(posterior, bulk), 0.0, 0.0, 0.0]),
             steps=method.steps,
             batch=method.batch,
             accuracy=method.accuracy,

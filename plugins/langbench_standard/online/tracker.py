@@ -11,8 +11,8 @@ CAUGHT_UP, NEEDS_NOISE, NEEDS_ROOM, LOST = 0.0, 1.0, 2.0, 3.0
 SEEN, ANCHORED, NEXT_ANCHOR, NEXT_NOISE, DRIFTED = range(5)
 """The entries of `counts`."""
 SAMPLING, SCATTER, SHIFT, TRAVEL, NOISE = range(5)
-"""The entries of `levels`, in squared sds: the variance that a batch of one would add, that of y, a recent shift, the
-sum of the shifts in `drift`, and the variance of the estimate."""
+"""The entries of `mean_squares`, in squared sds: the variance that a batch of one would add, that of y, a recent
+shift, the sum of the shifts in `drift`, and the variance of the estimate."""
 MOST_STEPS = 64
 
 _STEP = 0.5
@@ -23,11 +23,11 @@ _MOST_SCATTER = 0.25
 """Beyond it, the expansions describe the posterior too poorly for the chain to mix."""
 _SAMPLING_VARIANCE = 0.05
 """The variance that a minibatch may add to the gradient, in units of the Hessian. It inflates the chain's."""
-_MOST_LUMPY = 0.25
+_MOST_CONCENTRATION = 0.25
 """Beyond it, a few rows carry so much of the curvature that the batches meet them too seldom."""
 _REACH = 4.0
 """Each row is probed this many sds from the estimate for a wall, which its expansion would not show."""
-_MOST_BEND = 0.2
+_MOST_EDGE_REMAINDER = 0.2
 """The share of the posterior's slope at that distance that one row's expansion may miss."""
 
 
@@ -55,7 +55,7 @@ class Tracker(NamedTuple):
     work: Array
     """Five vectors."""
     counts: Any
-    levels: Array
+    mean_squares: Array
     steps: int
     batch: int
     accuracy: float
@@ -82,7 +82,7 @@ def advance(terms: Any, rows: Array, state: Tracker) -> float:
             return LOST
         for k in range(t - old + renewed):
             i = old + k if old + k < t else (first + old + k - t) % old
-            if not _bend(terms, rows[i], sums.anchors[i], state) < _MOST_BEND:
+            if not _edge_remainder(terms, rows[i], sums.anchors[i], state) < _MOST_EDGE_REMAINDER:
                 return LOST
         if not _sample(terms, rows, t, state):
             return LOST
@@ -100,22 +100,22 @@ def _update_variance(state: Tracker) -> None:
         state.variance[j] = max(laplace + state.excess[j], laplace / 2)
 
 
-def _bend(terms: Any, row: Array, anchor: Array, state: Tracker) -> float:
+def _edge_remainder(terms: Any, row: Array, anchor: Array, state: Tracker) -> float:
     """What a row's expansion misses at the edge of the bulk, as a share of the whole posterior's slope there."""
-    e, way, point, missed = state.estimate, state.work[0], state.work[1], state.work[2]
+    e, probe, point, missed = state.estimate, state.work[0], state.work[1], state.work[2]
     for k in range(e.size):  # Without covariates every coordinate moves at once, and the worst of them counts.
-        way[k] = 1.0 if not state.regression else 0.0 if len(state.root) else row[k]
+        probe[k] = 1.0 if not state.regression else 0.0 if len(state.root) else row[k]
         for j in range(k, len(state.root) * state.regression):
-            way[k] += state.root[j, k] * row[j]
-    length = math.sqrt(solve(state.factor, way)) if state.regression else 1.0
+            probe[k] += state.root[j, k] * row[j]
+    length = math.sqrt(solve(state.factor, probe)) if state.regression else 1.0
     if not length > 0:
         return 0.0
-    solve_transposed(state.factor, way)
+    solve_transposed(state.factor, probe)
     worst = 0.0
     for turn in range(2):
         side = _REACH * (2 * turn - 1)
         for j in range(e.size):
-            point[j], missed[j] = e[j] + side * way[j] / length, 0.0
+            point[j], missed[j] = e[j] + side * probe[j] / length, 0.0
         add_remainder(terms, row, anchor, point, state.sums, missed)
         size = math.sqrt(solve(state.factor, missed))
         if not size < math.inf:
@@ -153,21 +153,21 @@ def _anchor(terms: Any, rows: Array, t: int, state: Tracker) -> int:
 
 
 def _shift(terms: Any, row: Array, t: int, state: Tracker) -> bool:
-    """Move the estimate and the chain by the new row's Newton step. False if the row is too weighty for one."""
+    """Move the estimate and the chain by the new row's Newton step. False if one step is not accurate enough."""
     e, shift, missed = state.estimate, state.work[0], state.work[1]
     row_gradient(terms, e, row, shift)
     keep = 1 - 2 / (t + 2)
-    size, levels = solve(state.factor, shift), state.levels
-    levels[SHIFT] += (size / e.size - levels[SHIFT]) / math.sqrt(t)
-    levels[TRAVEL] = keep**2 * levels[TRAVEL] + size
+    size, mean_squares = solve(state.factor, shift), state.mean_squares
+    mean_squares[SHIFT] += (size / e.size - mean_squares[SHIFT]) / math.sqrt(t)
+    mean_squares[TRAVEL] = keep**2 * mean_squares[TRAVEL] + size
     drift = 0.0
     for j in range(e.size):
         state.drift[j] = keep * state.drift[j] + shift[j]
         drift += state.drift[j] ** 2
     # In a random order the shifts add like a random walk, and this ratio is at worst a chi-square of one degree.
-    if drift > 25 * levels[TRAVEL]:
+    if drift > 25 * mean_squares[TRAVEL]:
         state.counts[DRIFTED] = 1
-    elif drift < 4 * levels[TRAVEL]:
+    elif drift < 4 * mean_squares[TRAVEL]:
         state.counts[DRIFTED] = 0
     solve_transposed(state.factor, shift)
     for j in range(e.size):
@@ -179,20 +179,23 @@ def _shift(terms: Any, row: Array, t: int, state: Tracker) -> bool:
 
 
 def _sample(terms: Any, rows: Array, t: int, state: Tracker) -> bool:
-    """Preconditioned Leimkuhler-Matthews steps; the estimate forgets towards y = theta - H^-1 g. False if y is wild."""
-    e, theta, levels, p = state.estimate, state.theta, state.levels, state.estimate.size
+    """Take preconditioned Leimkuhler-Matthews steps, and move the estimate towards y = theta - H^-1 g.
+
+    Returns False if y scatters too widely for the estimate to be trusted.
+    """
+    e, theta, mean_squares, p = state.estimate, state.theta, state.mean_squares, state.estimate.size
     g, y, total = state.work[0], state.work[1], state.work[2]
     # The larger the shifts, the more they miss. They are about 1 / sqrt(t) where the model's scale suits the data.
-    forget = min((4 if state.counts[DRIFTED] else 1) * math.sqrt(max(levels[SHIFT], 1 / t)), 0.7)
-    steps = int(min(max(state.steps, levels[SCATTER] * forget / state.accuracy**2), MOST_STEPS))
-    batch = int(min(max(state.batch, levels[SAMPLING] / _SAMPLING_VARIANCE), t))
+    forget = min((4 if state.counts[DRIFTED] else 1) * math.sqrt(max(mean_squares[SHIFT], 1 / t)), 0.7)
+    steps = int(min(max(state.steps, mean_squares[SCATTER] * forget / state.accuracy**2), MOST_STEPS))
+    batch = int(min(max(state.batch, mean_squares[SAMPLING] / _SAMPLING_VARIANCE), t))
     weight = forget / steps
     for j in range(p):
         total[j] = 0.0
     for _ in range(steps):
         noise = state.noise[state.counts[NEXT_NOISE]]
         state.counts[NEXT_NOISE] += 1
-        levels[SAMPLING] += weight * (_gradient(terms, rows, t, batch, noise[p], state) - levels[SAMPLING])
+        mean_squares[SAMPLING] += weight * (_gradient(terms, rows, t, batch, noise[p], state) - mean_squares[SAMPLING])
         solve(state.factor, g)
         for j in range(p):
             y[j] = g[j]
@@ -209,14 +212,14 @@ def _sample(terms: Any, rows: Array, t: int, state: Tracker) -> bool:
         scatter = squared_distance(state.factor, y, e, g)
         if not scatter < 64 + 8 * p:
             return False
-        levels[SCATTER] += weight * (scatter / p - levels[SCATTER])
+        mean_squares[SCATTER] += weight * (scatter / p - mean_squares[SCATTER])
     for j in range(p):
         e[j] += weight * total[j]
     # Successive steps are correlated, which about doubles the variance of their average.
-    levels[NOISE] = 2 * levels[SCATTER] * forget / ((2 - forget) * steps)
-    if levels[SAMPLING] * levels[SHIFT] > _MOST_LUMPY:
+    mean_squares[NOISE] = 2 * mean_squares[SCATTER] * forget / ((2 - forget) * steps)
+    if mean_squares[SAMPLING] * mean_squares[SHIFT] > _MOST_CONCENTRATION:
         return False
-    return levels[SCATTER] < _MOST_SCATTER and levels[SCATTER] * levels[SHIFT] < MOST_MISSED**2
+    return mean_squares[SCATTER] < _MOST_SCATTER and mean_squares[SCATTER] * mean_squares[SHIFT] < MOST_MISSED**2
 
 
 def _update_excess(y: Array, weight: float, state: Tracker) -> None:

@@ -36,7 +36,7 @@ def _positive(scale: float | Shape) -> float | Shape:
     return scale
 
 
-class _Placed(Prior):
+class _LocationScale(Prior):
     """`loc` and `scale` are each one number, or one for each coordinate."""
 
     convex = True
@@ -44,7 +44,7 @@ class _Placed(Prior):
     scale: Annotated[Vector, AfterValidator(_positive)] = 1.0
 
 
-class Gaussian(_Placed):
+class Gaussian(_LocationScale):
     """u(z) = z^2 / 2"""
 
     name = "gaussian"
@@ -65,7 +65,7 @@ class Gaussian(_Placed):
         return 1.0, 1.0
 
 
-class Logistic(_Placed):
+class Logistic(_LocationScale):
     """u(z) = 2 softplus(z) - z"""
 
     name = "logistic"
@@ -87,7 +87,7 @@ class Logistic(_Placed):
         return 0.0, 0.5
 
 
-class Laplace(_Placed):
+class Laplace(_LocationScale):
     """u(z) = |z|: the Bayesian lasso."""
 
     name = "laplace"
@@ -109,7 +109,7 @@ class Laplace(_Placed):
         return _RoundedLaplace(loc=self.loc, scale=scale.tolist(), delta=math.sqrt(width) / narrowest)
 
 
-class _RoundedLaplace(_Placed):
+class _RoundedLaplace(_LocationScale):
     """The Moreau envelope of the Laplace prior, which is Huber's function."""
 
     delta: Positive
