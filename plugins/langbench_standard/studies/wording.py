@@ -8,19 +8,23 @@ from langbench.plugin import Interval
 
 
 def listed(names: Sequence[str], room: int = 160) -> str:
-    """As many as fit in about so many characters, and at least one."""
+    """Join as many names as fit in about `room` characters, and at least one."""
     fits = max(1, sum(len(", ".join(names[: count + 1])) <= room for count in range(min(len(names), room))))
     return ", ".join(names[:fits]) + f" and {len(names) - fits} more" * (len(names) > fits)
 
 
 def mixed_cpus(table: Any) -> str:
     """Words for a title, where the seconds in these rows of a DataFrame come from several kinds of CPU."""
-    count = len({cpu for kinds in table.get("cpu", ()) if isinstance(kinds, str) for cpu in kinds.split("; ")})
-    return f" [timed on {count} kinds of CPU]" if count > 1 else ""
+    return cpu_note({cpu for kinds in table.get("cpu", ()) if isinstance(kinds, str) for cpu in kinds.split("; ")})
+
+
+def cpu_note(cpus: set[str]) -> str:
+    """Words for a title, if there are several kinds of CPU."""
+    return f" [timed on {len(cpus)} kinds of CPU]" if len(cpus) > 1 else ""
 
 
 def short(value: float, digits: int = 3) -> str:
-    """To some significant digits; nothing for NaN."""
+    """The value to this many significant digits; nothing for NaN."""
     if math.isnan(value):
         return ""
     text = f"{value:.{digits}g}"

@@ -12,7 +12,7 @@ BIAS_LEVEL = 0.01
 """The chance of reporting a bias where there is none."""
 
 
-class Split(NamedTuple):
+class BiasVariance(NamedTuple):
     """Where noise could explain the bias it is NaN, and its 95% interval starts at zero."""
 
     bias: float = math.nan
@@ -21,7 +21,7 @@ class Split(NamedTuple):
     bias_high: float = math.nan
 
 
-def bias_and_variance(errors: Sequence[Array], reference_error: float) -> Split:
+def bias_and_variance(errors: Sequence[Array], reference_error: float) -> BiasVariance:
     """The norm of the bias, and the total variance.
 
     Biases are squared within each data set, since those of different data sets would cancel. The test is Box's: the
@@ -36,12 +36,12 @@ def bias_and_variance(errors: Sequence[Array], reference_error: float) -> Split:
 
     Returns
     -------
-    Split
+    BiasVariance
     """
     from scipy.special import fdtri
 
     if not errors or min(map(len, errors)) < 2:
-        return Split()
+        return BiasVariance()
     counts, means = np.array([len(rows) for rows in errors]), [rows.mean(axis=0) for rows in errors]
     centred = [rows - rows.mean(axis=0) if np.ptp(rows, axis=0).any() else 0 * rows for rows in errors]
     variances = np.array([(rows**2).sum() for rows in centred]) / (counts - 1)
@@ -55,16 +55,18 @@ def bias_and_variance(errors: Sequence[Array], reference_error: float) -> Split:
         freedom = counts.min() - 1
         threshold += noise * fdtri(dimension, dimension * freedom, 1 - BIAS_LEVEL)
         along = sum(((rows @ mean) ** 2).sum() for rows, mean in zip(shares, means, strict=True)) / len(errors)
-        ends = _ends(observed / noise, along / observed if observed else 0.0, dimension, freedom)
+        ends = _bias_interval(observed / noise, along / observed if observed else 0.0, dimension, freedom)
         low, high = (end * math.sqrt(noise) for end in ends)
     high += 2 * reference_error
     if not observed > threshold:
-        return Split(math.nan, float(variances.mean()), 0.0, high)
+        return BiasVariance(math.nan, float(variances.mean()), 0.0, high)
     value = math.sqrt(observed - noise)
-    return Split(value, float(variances.mean()), min(max(low - 2 * reference_error, 0.0), value), max(high, value))
+    return BiasVariance(
+        value, float(variances.mean()), min(max(low - 2 * reference_error, 0.0), value), max(high, value)
+    )
 
 
-def _ends(observed: float, along: float, dimension: float, freedom: int) -> tuple[float, float]:
+def _bias_interval(observed: float, along: float, dimension: float, freedom: int) -> tuple[float, float]:
     """A 95% interval for the bias b, in units where the mean error has a total variance of one.
 
     The mean error lies in a ball about the bias, which is sharp in one dimension. In many, it is sharper that its

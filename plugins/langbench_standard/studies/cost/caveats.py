@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from langbench_standard.studies.cost.curves import Curve
 from langbench_standard.studies.cost.points import Point
-from langbench_standard.studies.wording import listed, short
+from langbench_standard.studies.wording import cpu_note, listed, short
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SPREAD_LIMIT = 1.5
 VALUE_SPREAD_LIMIT = 2.0
-"""Wider, since the variance of a single value is noisier than the sum."""
+"""This limit is wider, since the variance of a single value is noisier than the sum."""
 
 
 def annotated(method: str, notes: Sequence[str]) -> str:
@@ -37,7 +37,7 @@ def caveats(point: Point) -> list[str]:
 
 def spread_notes(point: Point) -> list[str]:
     """A note if the chains' variance is far from the posterior's, so that a good mean may be luck."""
-    return [f"spread {_worst_spread(point):.2g}"] * _misspread(point)
+    return [f"spread {_worst_spread(point):.2g}"] * _spread_is_off(point)
 
 
 def details(point: Point) -> dict[str, str | float]:
@@ -59,8 +59,7 @@ def details(point: Point) -> dict[str, str | float]:
 
 def mixed_cpus(curves: Sequence[Curve]) -> str:
     """Words for a title, where these methods' seconds come from several kinds of CPU."""
-    count = len({cpu for curve in curves for cpu in curve.cpus})
-    return f" [timed on {count} kinds of CPU]" if count > 1 else ""
+    return cpu_note({cpu for curve in curves for cpu in curve.cpus})
 
 
 def warnings(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
@@ -69,7 +68,7 @@ def warnings(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
         if any(point.status == "ok" and math.isnan(point.rmse) for point in points):
             yield f"{problem}: there is no reference, so errors are unknown."
         last = {curve.method: curve.ranked[-1] for curve in curves if curve.ranked}
-        if off := [f"{method} ({_worst_spread(point):.2g})" for method, point in last.items() if _misspread(point)]:
+        if off := [f"{method} ({_worst_spread(point):.2g})" for method, point in last.items() if _spread_is_off(point)]:
             yield (
                 f"{problem}: the spread is far from 1 at the largest budget for {listed(off)}. "
                 "Those chains do not sample the posterior, however good their mean."
@@ -102,7 +101,7 @@ def reference_warnings(rows: pd.DataFrame) -> Iterator[str]:
         yield f"{problem}: the potential is not convex, so the reference, and every error with it, may be far off."
 
 
-def _misspread(point: Point) -> bool:
+def _spread_is_off(point: Point) -> bool:
     return not 1 / SPREAD_LIMIT <= _worst_spread(point) <= SPREAD_LIMIT and not math.isnan(point.spread)
 
 

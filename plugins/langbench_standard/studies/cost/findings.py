@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SLOPES = (Slope("slope −1/3", -1 / 3), Slope("slope −1/2", -1 / 2))
-EXACT = 1e-8
+ROUNDING_SHARE = 1e-8
 """An error under this share of the sd is rounding, and drawing it would flatten every other curve."""
-IN_VIEW = 5
+FLOOR_REACH = 5
 """The reference's floor is drawn when it is within this factor of the smallest error."""
-NEAR = 10
+ACCURACY_REACH = 10
 """The statistical accuracy is drawn when it is within this factor of some error."""
 
 
@@ -141,30 +141,34 @@ def _named_curves(tables: Mapping[str, pd.DataFrame]) -> dict[str, list[Curve]]:
 
 
 def _error_panel(problem: str, along: Sequence[Curve], cost: str) -> Panel:
-    everyone = [point for curve in along for point in curve.ranked]
+    all_points = [point for curve in along for point in curve.ranked]
     series = []
     for curve in along:
-        points = [point for point in curve.ranked if point.rmse > EXACT * point.scale]
+        points = [point for point in curve.ranked if point.rmse > ROUNDING_SHARE * point.scale]
         points = points[:1] if curve.direct else points
         x = [getattr(point, cost) for point in points]
         y, low, high = ([getattr(p, key) / p.scale for p in points] for key in ("rmse", "rmse_low", "rmse_high"))
         marks = [Mark("limited by the reference", x[i], y[i]) for i, point in enumerate(points) if point.limited]
         marks += [
-            Mark("diverged", _nominal(point, everyone, cost), details={"budget, in gradients": f"{point.budget:,}"})
+            Mark(
+                "diverged",
+                _nominal_cost(point, all_points, cost),
+                details={"budget, in gradients": f"{point.budget:,}"},
+            )
             for point in curve.points
             if point.status == "diverged"
         ]
         series.append(Series(curve.method, x, y, low, high, marks=marks, details=list(map(details, points))))
     rules = []
     if drawn := [value for each in series for value in each.y]:
-        first = everyone[0]
-        rules.append(Rule("statistical accuracy", first.statistical_accuracy / first.scale, reach=NEAR))
+        first = all_points[0]
+        rules.append(Rule("statistical accuracy", first.statistical_accuracy / first.scale, reach=ACCURACY_REACH))
         floor = REFERENCE_MARGIN * first.reference_error / first.scale
-        rules += [Rule("reference's floor", floor, reach=IN_VIEW)] * (floor * IN_VIEW > min(drawn))
+        rules += [Rule("reference's floor", floor, reach=FLOOR_REACH)] * (floor * FLOOR_REACH > min(drawn))
     return Panel(problem, series, rules, SLOPES)
 
 
-def _nominal(point: Point, others: Sequence[Point], cost: str) -> float:
+def _nominal_cost(point: Point, others: Sequence[Point], cost: str) -> float:
     """Where to draw a point that diverged: at what its budget costs the methods that spent it."""
     if cost == "gradients":
         return point.budget

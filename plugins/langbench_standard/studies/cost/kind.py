@@ -11,7 +11,14 @@ from pydantic import Field
 from langbench.plugin import Case, Findings, InputError, Positive, Problem, Study, StudyKind, Trial
 from langbench_standard.studies.cost.caveats import reference_warnings
 from langbench_standard.studies.cost.findings import findings
-from langbench_standard.studies.cost.runs import Contender, measure_reference, measure_run, methods, reference_cases
+from langbench_standard.studies.cost.runs import (
+    Contender,
+    measure_reference,
+    measure_run,
+    methods,
+    reference_cases,
+    single_target,
+)
 from langbench_standard.studies.cost.tables import tables
 from langbench_standard.studies.wording import listed
 
@@ -44,9 +51,7 @@ class Cost(StudyKind):
         labels = self._baseline_label(study, contenders)
         for name in self.budget_factors.keys() - (known := [problem.label for problem in study.problems]):
             raise InputError(f"`budget_factors` names {name}, which is not one of the problems: {listed(known)}")
-        (_, target), *others = study.build("observable", self.target)
-        if others:
-            raise InputError(f"a study has one target, and {self.target} is a sweep of {len(others) + 1}")
+        target = single_target(study, self.target)
         # The references come first, so that the table of runs can be a slice of the rows and not a copy.
         for problem in study.problems:
             yield from reference_cases(study, problem, target)

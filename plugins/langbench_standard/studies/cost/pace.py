@@ -13,7 +13,7 @@ _FRESH_SECONDS = 0.01
 """Runs that end within this long of each other share a yardstick, which would take a thirtieth of a 1 ms run."""
 
 
-class _Statistics:
+class _SchedStat:
     """The open file in which Linux counts a thread's waits. Opening it for each run would cost as much again."""
 
     def __init__(self) -> None:
@@ -23,14 +23,14 @@ class _Statistics:
 
 class _ThisThread(threading.local):
     yardstick, timed = math.nan, -math.inf
-    statistics: _Statistics | None = None
+    schedstat: _SchedStat | None = None
 
 
 _thread = _ThisThread()
 
 
 def yardstick_seconds() -> float:
-    """The better of two goes at fixed work, half compiled and half interpreted, that no study measures.
+    """The shorter of two timings of fixed work, half compiled and half interpreted, that no study measures.
 
     Stored results hold this number: changing the work would make old and new studies incomparable.
     """
@@ -50,8 +50,8 @@ def _fixed_work() -> float:
 def queued_seconds() -> float:
     """How long this thread has so far waited for a free core; NaN where the system does not say."""
     try:
-        if _thread.statistics is None or _thread.statistics.process != os.getpid():
-            _thread.statistics = _Statistics()
-        return int(os.pread(_thread.statistics.descriptor, 100, 0).split()[1]) * 1e-9
+        if _thread.schedstat is None or _thread.schedstat.process != os.getpid():
+            _thread.schedstat = _SchedStat()
+        return int(os.pread(_thread.schedstat.descriptor, 100, 0).split()[1]) * 1e-9
     except OSError:
         return np.nan

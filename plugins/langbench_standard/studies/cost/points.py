@@ -76,7 +76,7 @@ def summarise(runs: Mapping[str, Any]) -> Point:
     """`runs` holds an array for each column of the runs table, and `error`: each estimate less its reference."""
     statuses = set(runs["status"])
     ok = runs["status"] == "ok"
-    # The runs that survive beside a diverged one are the lucky ones, and would flatter the method.
+    # If any run diverged, the others are a biased sample and would understate the error.
     judged = ok & ~np.isnan(runs["squared_error"]) & ("diverged" not in statuses)
     strata = [judged & (runs["dataset"] == dataset) for dataset in np.unique(runs["dataset"][judged])]
     rmse = mean_square_interval(*(runs["squared_error"][stratum] for stratum in strata)).root()

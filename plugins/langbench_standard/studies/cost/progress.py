@@ -39,7 +39,7 @@ def progress_table(runs: pd.DataFrame, points: Iterable[Array], names: Sequence[
     for positions in points:
         point = runs.iloc[positions]
         followed = point.loc[point["progress"].notna(), ["progress", "truth", "variances_of_f", "judged"]]
-        # As in the summary, the runs that survive beside a diverged one would flatter the method.
+        # If any run diverged, the others are a biased sample and would understate the error.
         if len(followed) and not (point["status"] == "diverged").any():
             curves = np.array([_curves(*run) for run in followed.to_numpy()])
             middle = np.median(curves, axis=0)

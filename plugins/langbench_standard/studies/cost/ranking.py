@@ -7,17 +7,17 @@ from langbench.plugin import Interval, Table
 from langbench_standard.studies.cost.caveats import annotated, caveats, mixed_cpus
 from langbench_standard.studies.cost.curves import Currency, Curve, Price
 from langbench_standard.studies.cost.points import Point
-from langbench_standard.studies.cost.verdict import contests, notes, rivals
+from langbench_standard.studies.cost.verdict import notes, prices_by_accuracy, tied_with_first
 from langbench_standard.studies.wording import bracketed, duration, percent, short
 
 
 def costs(problem: str, curves: Sequence[Curve], unit: str, currency: Currency) -> Table:
     """What each accuracy costs each method, with those that get furthest first."""
-    found = contests(curves, currency)
+    found = prices_by_accuracy(curves, currency)
     cells: dict[str, dict[float, str]] = {}
     names: dict[str, str] = {}
     for share, prices in reversed(found):
-        leaders = [prices[0], *rivals(prices, currency)]
+        leaders = [prices[0], *tied_with_first(prices, currency)]
         for price in prices:
             if price.point or price in leaders:
                 method = price.curve.method

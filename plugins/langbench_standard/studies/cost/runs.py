@@ -92,13 +92,13 @@ def methods(
     def build(kind: str, expressions: Sequence[str]) -> list[tuple[str, Any]]:
         return [built for expression in expressions for built in study.build(kind, expression)]
 
-    folds = [estimator for _, estimator in build("estimator", estimators)]
+    shared = [estimator for _, estimator in build("estimator", estimators)]
     found: list[Contender] = []
     for expression in schemes:
         pair = _PAIR.fullmatch(expression)
-        own = [estimator for _, estimator in study.build("estimator", pair[2])] if pair else folds
+        own = [estimator for _, estimator in study.build("estimator", pair[2])] if pair else shared
         built = study.build("scheme", pair[1] if pair else expression)
-        found += [Contender(written, scheme, fold) for written, scheme in built for fold in own]
+        found += [Contender(written, scheme, each) for written, scheme in built for each in own]
     taken = {method.part.name for method in found}
     found += [
         Contender(written, sampler, mark=" [sampler]" * (sampler.name in taken))
@@ -110,6 +110,14 @@ def methods(
     if not distinct:
         raise InputError('the study has no method to run: give `schemes`, as in schemes = ["euler"], or `samplers`')
     return list(distinct.values())
+
+
+def single_target(study: Study, expression: str) -> Observable:
+    """Build the study's target. Raises InputError if the expression is a sweep."""
+    (_, target), *others = study.build("observable", expression)
+    if others:
+        raise InputError(f"a study has one target, and {expression} is a sweep of {len(others) + 1}")
+    return target
 
 
 def _target_parts(target: Observable) -> dict[str, Part]:

@@ -25,7 +25,7 @@ class Cell:
     """At that price."""
 
     def cost(self, currency: Currency) -> float:
-        """The price or, short of the goal, what was spent in vain."""
+        """The price or, if the goal was not reached, what the largest budget cost."""
         return self.price.cost(currency).value if self.price else getattr(self.last, currency)
 
     @property
@@ -49,7 +49,10 @@ class Standing:
 
 
 def cell(curve: Curve) -> Cell:
-    """Only the budgets above the last at which a run diverged or was skipped count: the survivors are the lucky."""
+    """Price the goal on the budgets above the last at which a run diverged or was skipped.
+
+    At that budget, the runs that finished would be a biased sample.
+    """
     since = max((k + 1 for k, point in enumerate(curve.points) if point.status in ("diverged", "skipped")), default=0)
     points = [_by_b2(point) for point in curve.points[since:] if point.ranked and math.isfinite(point.b2_avg)]
     price = replace(curve, points=points).price(B2_GOAL**0.5) if points else None
@@ -63,7 +66,10 @@ def cell(curve: Curve) -> Cell:
 
 
 def _by_b2(point: Point) -> Point:
-    """With the root of b² as its error. A plunge to rounding error would flatter the interpolation, and is cut off."""
+    """The point with the root of b² as its error.
+
+    b² is floored at a tenth of the goal, since a fall to rounding error would make the interpolated cost too low.
+    """
     ends = np.maximum([point.b2_avg, point.b2_avg_low, point.b2_avg_high], B2_GOAL / 10)
     value, low, high = np.sqrt(ends).tolist()
     return replace(point, rmse=value, rmse_low=low, rmse_high=high)
@@ -100,7 +106,7 @@ def standings(grid: Mapping[str, Mapping[str, Cell]], baseline: str) -> list[Sta
     found.sort(key=lambda each: (-each.reached, each.gradients.value if each.gradients.value > 0 else math.inf))
     groups: list[list[Standing]] = []
     for each in found:
-        if groups and _level(groups[-1][0], each):
+        if groups and _tied(groups[-1][0], each):
             groups[-1].append(each)
         else:
             groups.append([each])
@@ -120,7 +126,7 @@ def leaders(column: Mapping[str, Cell]) -> set[str]:
     }
 
 
-def _level(first: Standing, other: Standing) -> bool:
+def _tied(first: Standing, other: Standing) -> bool:
     margins = (math.log(each.gradients.high / each.gradients.value) for each in (first, other))
     gap = math.log(other.gradients.value / first.gradients.value)
     return first.reached == other.reached and not gap > math.hypot(*margins)

@@ -62,11 +62,13 @@ def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     ok, judged = (runs["status"] == "ok").to_numpy(), runs["judged"].to_numpy()
     # A large study's estimates are packed, and stay so unless a reference chooses among their entries.
     if runs["estimate"].dtype == object or runs["estimate"].isna().all() or runs["judged"].notna().any():
-        runs["estimate"] = np.fromiter(map(_judged_part, _cells(runs["estimate"].array), judged, ok), object, len(runs))
-    plain = map(_judged_part, _cells(runs["plain_variance"].array), judged, ok)
+        runs["estimate"] = np.fromiter(
+            map(_judged_part, _vectors(runs["estimate"].array), judged, ok), object, len(runs)
+        )
+    plain = map(_judged_part, _vectors(runs["plain_variance"].array), judged, ok)
     whole = runs["total_variance"].where(runs["judged"].isna())
     totals = (total if each is None else sum(each) for total, each in zip(whole, plain, strict=True))
-    errors = map(_error, _cells(runs["estimate"].array), runs["truth"].to_numpy())
+    errors = map(_error, _vectors(runs["estimate"].array), runs["truth"].to_numpy())
     # On a Gaussian posterior the gradient is linear, and the control variate is exact from any state at all.
     gaussian = (runs["reference_method"] == "closed form") & runs["target"].isin(["mean", "variance"])
     return runs.assign(
@@ -78,7 +80,7 @@ def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _cells(column: Any) -> Iterator[Any]:
+def _vectors(column: Any) -> Iterator[Any]:
     """The cells of a column of vectors. Only a block of them is unpacked at a time: each then takes 200 bytes."""
     for start in range(0, len(column), _BLOCK):
         yield from column[start : start + _BLOCK].to_numpy()
@@ -128,9 +130,9 @@ def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
 def _with_matrices(point: dict[str, Any]) -> dict[str, Any]:
     """Add `error` and `spreads`, with a row for each of a point's runs. They last only for its summary."""
     ok = point["status"] == "ok"
-    plain = map(_judged_part, _cells(point["plain_variance"]), point["judged"], ok)
+    plain = map(_judged_part, _vectors(point["plain_variance"]), point["judged"], ok)
     return point | {
-        "error": _matrix(map(_error, _cells(point["estimate"]), point["truth"]), ok.size),
+        "error": _matrix(map(_error, _vectors(point["estimate"]), point["truth"]), ok.size),
         "spreads": _matrix(map(_spreads, plain, point["variances"]), ok.size),
     }
 
@@ -159,15 +161,15 @@ def levels_table(runs: pd.DataFrame) -> pd.DataFrame:
     return groups.agg(runs=("step", "size"), **{key: (key, "mean") for key in LEVELS}).reset_index()
 
 
-def _references(rows: pd.DataFrame, target: str) -> pd.DataFrame:
-    wanted = [f"reference_{target}", f"reference_{target}_error", "reference_variance"]
+def _references(rows: pd.DataFrame, statistic: str) -> pd.DataFrame:
+    wanted = [f"reference_{statistic}", f"reference_{statistic}_error", "reference_variance"]
     kept = ["reference_method", "statistical_accuracy", "data_hash", "judged"]
     found = rows.reindex(columns=list(dict.fromkeys(["task", "status", "problem", "dataset", *wanted, *kept])))
     found = found[(found["task"] == "reference") & (found["status"] == "ok")].set_index(["problem", "dataset"])
     truths, errors, variances = ([np.asarray(value, float) for value in found[key]] for key in wanted)
     total = np.array([variance.sum() for variance in variances], float)
     # A reference has no fourth moments, so the error of a variance is scaled as it would be under a Gaussian law.
-    of_f = variances if target == "mean" else [2 * each**2 for each in variances]
+    of_f = variances if statistic == "mean" else [2 * each**2 for each in variances]
     reference_b2 = [np.mean(e[v > 0] ** 2 / v[v > 0]) if v.any() else 0 for e, v in zip(errors, of_f, strict=True)]
     return found[kept].assign(
         variances_of_f=_objects(of_f),
@@ -176,8 +178,8 @@ def _references(rows: pd.DataFrame, target: str) -> pd.DataFrame:
         variances=_objects(variances),
         reference_error=np.array([np.linalg.norm(error) for error in errors], float),
         posterior_variance=total,
-        scale=np.sqrt(total) if target == "mean" else np.array([np.linalg.norm(each) for each in variances], float),
-        statistical_accuracy=found["statistical_accuracy"].astype(float) if target == "mean" else math.nan,
+        scale=np.sqrt(total) if statistic == "mean" else np.array([np.linalg.norm(each) for each in variances], float),
+        statistical_accuracy=found["statistical_accuracy"].astype(float) if statistic == "mean" else math.nan,
     )
 
 

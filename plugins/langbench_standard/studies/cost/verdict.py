@@ -10,16 +10,16 @@ from langbench_standard.studies.cost.points import REFERENCE_MARGIN
 from langbench_standard.studies.wording import duration, listed, percent, short
 
 ACCURACIES = [digit * 10.0**-power for power in range(1, 10) for digit in (3, 1)]
-"""As shares of the posterior's sd."""
+"""The accuracies are shares of the posterior's sd."""
 HINDSIGHT = "step chosen in hindsight"
-_RIVALS_ROOM = 40
+_TIED_NAMES_ROOM = 40
 
 
 def winners(problem: str, curves: Sequence[Curve], unit: str) -> Table | str:
     """A row for each accuracy that some method reached."""
     if not any(curve.ranked for curve in curves):
         return f"{problem}: no method can be ranked."
-    rows = [_row(share, prices) for share, prices in contests(curves)]
+    rows = [_row(share, prices) for share, prices in prices_by_accuracy(curves)]
     if not rows:
         return f"{problem}: no method reached an accuracy that can be ranked. Try larger budgets."
     columns = [f"RMSE / {unit}", "Cheapest", "Time", "Gradients", "Lead"]
@@ -37,13 +37,13 @@ def best_first(problems: Iterable[Sequence[Curve]]) -> list[str]:
     for curves in problems:
         for curve in curves:
             scores[curve.method] += 0
-        for coarser, (_, prices) in enumerate(reversed(contests(curves))):
+        for coarser, (_, prices) in enumerate(reversed(prices_by_accuracy(curves))):
             for rank, price in enumerate(prices, 1):
                 scores[price.curve.method] += bool(price.point) / rank**2 * (1 if coarser else 3)
     return sorted(scores, key=lambda method: -scores[method])
 
 
-def contests(curves: Sequence[Curve], currency: Currency = "seconds") -> list[tuple[float, list[Price]]]:
+def prices_by_accuracy(curves: Sequence[Curve], currency: Currency = "seconds") -> list[tuple[float, list[Price]]]:
     """Every method's price, cheapest first, at each accuracy that the budgets and the reference can tell about."""
     if not (ranked := [curve for curve in curves if curve.ranked]):
         return []
@@ -67,11 +67,11 @@ def _repeats(coarse: Sequence[Price], fine: Sequence[Price]) -> bool:
     return coarse[0].curve is fine[0].curve and all(price.at_most or price.curve.direct for price in fine)
 
 
-def rivals(prices: Sequence[Price], currency: Currency = "seconds") -> list[Price]:
-    """Those that may be as cheap as the first.
+def tied_with_first(prices: Sequence[Price], currency: Currency = "seconds") -> list[Price]:
+    """The other methods that may be as cheap as the first.
 
-    One that needed only the smallest budget might do with less, and so rivals any method that was given a budget to
-    spend. Against a method that ends by itself it is taken as it was tried.
+    One that needed only the smallest budget might do with less, and so ties with any method that was given a budget
+    to spend. Against a method that ends by itself it is taken as it was tried.
     """
     best, *others = prices
     most = best.cost(currency).high
@@ -91,8 +91,8 @@ def _row(share: float, prices: Sequence[Price]) -> list[str]:
 
 def _lead(prices: Sequence[Price]) -> str:
     best, *others = prices
-    if tied := rivals(prices):
-        return f"no clear winner: tied with {listed([price.curve.method for price in tied], _RIVALS_ROOM)}"
+    if tied := tied_with_first(prices):
+        return f"no clear winner: tied with {listed([price.curve.method for price in tied], _TIED_NAMES_ROOM)}"
     if not others or others[0].point is None:
         return "no other method got there"
     second = others[0]

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from langbench.plugin import Case, Findings, InputError, Method, Positive, Study, StudyKind, Trial, misfit
 from langbench_standard.studies.cost.kind import Budget
-from langbench_standard.studies.cost.runs import measure_reference, reference_cases
+from langbench_standard.studies.cost.runs import measure_reference, reference_cases, single_target
 from langbench_standard.studies.order.findings import findings
 from langbench_standard.studies.order.runs import measure_run
 from langbench_standard.studies.order.tables import LEAST_RUNS, tables
@@ -29,9 +29,7 @@ class Order(StudyKind):
     target: str = "mean"
 
     def cases(self, study: Study) -> Iterator[Case]:
-        (_, target), *others = study.build("observable", self.target)
-        if others:
-            raise InputError(f"a study has one target, and {self.target} is a sweep of {len(others) + 1}")
+        target = single_target(study, self.target)
         if study.replicates < LEAST_RUNS:
             raise InputError(f"telling a bias from noise takes at least {LEAST_RUNS} `replicates`")
         methods = [built for expression in self.schemes for built in study.build("scheme", expression)]

@@ -13,7 +13,7 @@ from langbench_standard.schemes.coupled import cancelling
 _TUNING_SHARE = 0.05
 _FINER_LEVELS = 2
 _RELAXATIONS = 12
-"""Of burn-in. It is long because the start must count for less than the small biases that coupling resolves."""
+"""The burn-in, in relaxation times. The start must count for less than the small biases that coupling resolves."""
 
 
 def measure_run(trial: Trial) -> dict[str, Any]:
@@ -56,8 +56,8 @@ def _ladder(method: Method, run: Run) -> Ladder | None:
 def _coupled(ladder: Ladder, gradients: float) -> dict[str, Any] | None:
     """None if the chains turn out not to share a path, as when a step depends on the state.
 
-    The limit cancels the scheme's declared powers of h.
-    If they are wrong, what is left still falls at the true order, since the levels shrink with the step.
+    The limit cancels the scheme's declared powers of h. If they are wrong, what is left still falls at the true order,
+    since the levels shrink with the step.
     """
     run, scheme, levels = ladder.run, ladder.scheme, len(ladder.weights) + _FINER_LEVELS
     chains = run.chains(scheme, ladder.step, levels)

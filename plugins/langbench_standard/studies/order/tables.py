@@ -82,11 +82,11 @@ def _resolved(bias: Interval, scale: float) -> bool:
 
 
 def _points(along: pd.DataFrame, references: dict[Any, _Reference]) -> Iterator[dict[str, Any]]:
-    """Coupled differences cannot see a bias that stays as the step vanishes, so their limit is held to the truth."""
+    """Coupled differences cannot see a bias that stays as the step vanishes, so their limit is checked as well."""
     found = []
     for step, runs in along.groupby("step"):
         statuses = set(runs["status"])
-        # The runs that survive beside a diverged one are the lucky ones.
+        # If any run diverged, the others are a biased sample.
         kept = runs[(runs["status"] == "ok") & ("diverged" not in statuses)]
         known = [(references[key], at) for key, at in kept.groupby(["problem", "dataset"]) if key in references]
         scale = math.sqrt(np.mean([reference.scale**2 for reference, _ in known])) if known else math.nan

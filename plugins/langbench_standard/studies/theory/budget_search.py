@@ -28,6 +28,7 @@ from langbench.plugin import (
     median_interval,
     misfit,
 )
+from langbench_standard.studies.cost.points import REFERENCE_MARGIN
 from langbench_standard.studies.theory.constants import accuracy, curvature_bounds
 
 _truths: WeakKeyDictionary[Posterior, Truth] = WeakKeyDictionary()
@@ -59,7 +60,7 @@ def search_budgets(trial: Trial) -> dict[str, Any]:
     truth = _truths[posterior]
     unit = math.sqrt(truth.variance.sum()) if settings["accuracy"] == "sd" else accuracy(trial.case.problem)
     finest = unit * min(settings["fractions"])
-    if (floor := 10 * math.hypot(*truth.error)) > finest:
+    if (floor := REFERENCE_MARGIN * math.hypot(*truth.error)) > finest:
         raise Unfit(f"the reference cannot judge an error below {floor / unit:.2g} of the accuracy. Raise `fractions`.")
     errors, gradients, seconds = [], [], []
     for runs in _runs_by_budget(trial):

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _RADII = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6])
-_BALLS = np.array([0.125, 0.25, 0.5, 1])
+_BALL_RADII = np.array([0.125, 0.25, 0.5, 1])
 """These radii and those above are in units of the statistical accuracy."""
 _BATCH_VALUES = 2_000_000
 
@@ -103,7 +103,9 @@ class Contraction(Theory):
             yield from _test_claims(done["tests"])
         if "ball mass" in done:
             row = done["ball mass"].iloc[0]
-            for radius, cost, small in zip(_BALLS * row["accuracy"], row["costs"], row["small_costs"], strict=True):
+            for radius, cost, small in zip(
+                _BALL_RADII * row["accuracy"], row["costs"], row["small_costs"], strict=True
+            ):
                 stated = math.lgamma(row["p"] / 2 + 1) - row["p"] * math.log(radius)
                 yield Claim("ball_cost", radius, Interval(*cost), stated, small)
             yield Claim("implied_accuracy", row["n"], Interval(*row["implied_accuracy"]), row["accuracy"])
@@ -147,7 +149,7 @@ def _measure_tail(trial: Trial, radii: Array) -> dict[str, Any]:
 def _measure_balls(trial: Trial) -> dict[str, Any]:
     problem = trial.case.problem
     balls = Balls(problem.prior, np.array(problem.theta), int(trial.rng.integers(2**63)))
-    radii = _BALLS * accuracy(problem)
+    radii = _BALL_RADII * accuracy(problem)
     return {
         "accuracy": accuracy(problem),
         "costs": [list(vars(balls.cost(radius)).values()) for radius in radii],

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from langbench.plugin import Axis, Figure, Findings, Section
 from langbench_standard.studies.theory.constants import ACCURACY
-from langbench_standard.studies.theory.display import along, figure, rows_of
+from langbench_standard.studies.theory.display import against_n, figure, rows_of
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_UNKNOWN = "C_U is not known"
-_APART = "the affinities are not known"
+_NEEDS_C_U = "C_U is not known"
+_NEEDS_AFFINITIES = "the affinities are not known"
 STATEMENTS = {
     "type_I": Statement(
-        "The test's type I error ≤ 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U))", probability=True, needs=_UNKNOWN
+        "The test's type I error ≤ 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U))", probability=True, needs=_NEEDS_C_U
     ),
-    "type_II": Statement("The same bound on its type II error", probability=True, needs=_UNKNOWN),
+    "type_II": Statement("The same bound on its type II error", probability=True, needs=_NEEDS_C_U),
     "tail_mass": Statement(
         "Posterior mass beyond r is of order that bound × (1 + 1 / π_0(ε_n))",
         unspecified=True,
@@ -33,12 +34,14 @@ STATEMENTS = {
     "ball_cost": Statement("−log π_0(r) is of order p log(1/r) + log Γ(p/2 + 1)", unspecified=True),
     "implied_accuracy": Statement("The root of −log π_0(r) = n r² / C_U is of order ε_n", unspecified=True),
     "finite_miss": Statement(
-        "On a finite set, the mean mass off the truth ≤ half the sum of ρ^n", probability=True, needs=_APART
+        "On a finite set, the mean mass off the truth ≤ half the sum of ρ^n", probability=True, needs=_NEEDS_AFFINITIES
     ),
     "finite_hellinger_rate": Statement(
-        "That mass falls at the rate d_H² = 2(1 − ρ) of the nearest point", about="limit", needs=_APART
+        "That mass falls at the rate d_H² = 2(1 − ρ) of the nearest point", about="limit", needs=_NEEDS_AFFINITIES
     ),
-    "finite_rate": Statement("That mass falls at the rate −log ρ of the nearest point", about="limit", needs=_APART),
+    "finite_rate": Statement(
+        "That mass falls at the rate −log ρ of the nearest point", about="limit", needs=_NEEDS_AFFINITIES
+    ),
 }
 SYMBOLS = (
     "r is a distance from the true parameter, π_0(r) the prior's mass within it, and ρ a Hellinger affinity. "
@@ -48,7 +51,7 @@ SYMBOLS = (
 
 def findings(summary: pd.DataFrame, rates: pd.DataFrame) -> Findings:
     """The page, from the kind's tables."""
-    radius, n = ("at", Axis("radius", log=True)), ("n", Axis("n", log=True))
+    radius = "at", Axis("radius", log=True)
     # A value that no simulation could reach would flatten the rest of a figure.
     visible = summary.assign(**{key: summary[key].where(summary[key] > 1e-5) for key in ("bound", "expected")})
 
@@ -56,10 +59,7 @@ def findings(summary: pd.DataFrame, rates: pd.DataFrame) -> Findings:
         points, name = rows_of(visible, quantity), quantity.lower().replace("_", "-")
         return figure(name, title, points, radius, Axis(y, log=True), caption, panel="{family}, n={n}")
 
-    def over_n(quantity: str, title: str, y: str, caption: str) -> Figure:
-        points = along(rows_of(summary, quantity), "n")
-        return figure(quantity.replace("_", "-"), title, points, n, Axis(y, log=True), caption)
-
+    over_n = partial(against_n, summary)
     tests = "Dashed: 3 exp(−(r/2 − √(tr Cov / n)) √(n / C_U)). Dotted: the normal limit. Zero counts are left out."
     return Findings(
         "The contraction of the posterior",

@@ -90,3 +90,9 @@ def along(points: pd.DataFrame, column: str) -> pd.DataFrame:
     held = ["family", "quantity", "p" if column == "n" else "n"]
     curves = points[points.groupby(held)[column].transform("nunique") > 1]
     return curves if len(curves) or column == "p" else points
+
+
+def against_n(summary: pd.DataFrame, quantity: str, title: str, y: str, caption: str) -> Figure:
+    """One quantity against n, on log scales."""
+    points, name = along(rows_of(summary, quantity), "n"), quantity.lower().replace("_", "-")
+    return figure(name, title, points, ("n", Axis("n", log=True)), Axis(y, log=True), caption)

@@ -184,9 +184,9 @@ def _measure_time(trial: Trial) -> dict[str, Any]:
                 time = float(np.interp(goal, [after[1], before[1]], [after[0], before[0]]))
                 break
             before = after
-    folds = max(math.log(first / goal), 0.0)
-    bound = folds / convexity if convexity else math.nan
-    return {"time": time, "time_bound": bound, "time_expected": folds * constant, "poincare": constant}
+    e_folds = max(math.log(first / goal), 0.0)
+    bound = e_folds / convexity if convexity else math.nan
+    return {"time": time, "time_bound": bound, "time_expected": e_folds * constant, "poincare": constant}
 
 
 def _distances_from(posterior: Posterior, start: float, step: float) -> Iterator[tuple[float, float]]:

@@ -40,12 +40,14 @@ _STEP = 0.04
 """Euler's step times the greatest curvature. At this size it changes the error by 2% at most."""
 _MOST_STEPS = 1e9
 _SEARCH = np.logspace(-4, 4, 97)
-"""The times, in units of C_W, among which the error's crossing of the statistical accuracy is interpolated."""
+"""The times at which the horizon is sought, in units of the widest marginal's squared width, which is about C_W."""
 
-_EARLY = "it takes T > 1, and a separable posterior"
+_THEOREM_NEEDS = "it takes T > 1, and a separable posterior"
 STATEMENTS = {
-    "error": Statement("From the Gaussian start, MSE ≤ 10α max(J_0, 1) √M_4 (C_W log T / T + T^−α)", needs=_EARLY),
-    "stationary_error_theorem": Statement("The same from a stationary start, where J_0 = 0", needs=_EARLY),
+    "error": Statement(
+        "From the Gaussian start, MSE ≤ 10α max(J_0, 1) √M_4 (C_W log T / T + T^−α)", needs=_THEOREM_NEEDS
+    ),
+    "stationary_error_theorem": Statement("The same from a stationary start, where J_0 = 0", needs=_THEOREM_NEEDS),
     "stationary_error": Statement("From a stationary start, MSE ≤ 2 C_W sd² / T"),
     "horizon": Statement("MSE ≤ ε_n² from the time C_W √M_4 / ε_n² on"),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from langbench.plugin import (
     Array,
     Axis,
     Case,
-    Figure,
     Findings,
     Interval,
     Posterior,
@@ -28,7 +28,7 @@ from langbench.plugin import (
 from langbench_standard.studies.theory.claims import Claim, Theory, datasets, deterministic
 from langbench_standard.studies.theory.constants import curvature_bounds, facts, normal_limit
 from langbench_standard.studies.theory.diffusion import support
-from langbench_standard.studies.theory.display import along, figure, rows_of
+from langbench_standard.studies.theory.display import against_n, figure, rows_of
 from langbench_standard.studies.theory.draws import posterior_draws
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
@@ -38,15 +38,15 @@ if TYPE_CHECKING:
 
 QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
-_UNKNOWN = "the Fisher information is not known"
+_NO_FISHER = "the Fisher information is not known"
 STATEMENTS = {
     "bakry_emery": Statement("Bakry and Émery: C_W ≤ 1 / m_W, on every data set"),
     "C_W": Statement("The same of their means over data sets", needs="m_W is 0"),
     "bobkov": Statement("Bobkov: C_W ≤ 432 sd², or 12 sd² for p = 1, on every data set"),
-    "n_C_W": Statement("n C_W tends to the inverse of the least Fisher information", about="limit", needs=_UNKNOWN),
+    "n_C_W": Statement("n C_W tends to the inverse of the least Fisher information", about="limit", needs=_NO_FISHER),
     "fourth_moment": Statement("E|θ|⁴ is of order 1 + |mode|⁴ at most", unspecified=True),
     "centred_fourth_moment": Statement(
-        "The centred fourth moment tends to its normal limit", about="limit", needs=_UNKNOWN
+        "The centred fourth moment tends to its normal limit", about="limit", needs=_NO_FISHER
     ),
 }
 SYMBOLS = "C_W is the posterior's Poincaré constant, m_W its least curvature and sd² its total variance."
@@ -106,12 +106,8 @@ class Poincare(Theory):
 
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
-        summary, n = tables["summary"], ("n", Axis("n", log=True))
-
-        def over_n(quantity: str, title: str, y: str, caption: str) -> Figure:
-            points, name = along(rows_of(summary, quantity), "n"), quantity.lower().replace("_", "-")
-            return figure(name, title, points, n, Axis(y, log=True), caption)
-
+        summary = tables["summary"]
+        over_n = partial(against_n, summary)
         distribution = figure(
             "n-c-w",
             "The distribution of n C_W over data sets",

@@ -88,7 +88,9 @@ class TotalCost(Theory):
             rows = own.to_dict("records")
             row = rows[0]
             for fraction in row["fractions"]:
-                gradients, seconds = map(_typical, zip(*(costs_to_reach(each, fraction) for each in rows), strict=True))
+                gradients, seconds = map(
+                    _geometric_mean, zip(*(costs_to_reach(each, fraction) for each in rows), strict=True)
+                )
                 costs = {"gradients": gradients, "terms": gradients.times(row["n"] * row["p"]), "seconds": seconds}
                 for name, cost in costs.items():
                     yield Claim(name, fraction, cost, method=row["method"], start=row["start"])
@@ -96,14 +98,14 @@ class TotalCost(Theory):
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
         summary, rates = tables["summary"], tables["rates"]
-        missed = rows_of(summary, "gradients")[lambda points: points["measured"].isna()]
         costs = rows_of(summary, "gradients")
+        missed = costs[costs["measured"].isna()]
         ranks = costs.groupby(["problem", "at"])["measured"].rank(na_option="bottom")
         return Findings(
             "The total cost of the posterior mean",
             [
                 *_discretisation(summary, rows),
-                *_largest(summary, rates[rates["quantity"] == "terms"]),
+                *_largest_problems(summary, rates[rates["quantity"] == "terms"]),
                 "Costs cover the search for the mode, tuning and burn-in. The budget that suffices is found in "
                 "hindsight, and that search is not charged. Powers are of gradients × n × p. Brackets hold 95% "
                 "intervals.",
@@ -134,7 +136,7 @@ def _discretisation(summary: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Table
     yield Table("Claims", ["Claim", "Evidence", "Holds?"], cells, name="claims:total_cost")
 
 
-def _typical(costs: Sequence[Interval]) -> Interval:
+def _geometric_mean(costs: Sequence[Interval]) -> Interval:
     """The geometric mean over data sets. Its interval covers both their scatter and each one's own noise."""
     if len(costs) == 1:
         return costs[0]
@@ -159,7 +161,7 @@ def _figure(summary: pd.DataFrame, quantity: str, against: str, held: str) -> Fi
     )
 
 
-def _largest(summary: pd.DataFrame, rates: pd.DataFrame) -> Iterator[Table]:
+def _largest_problems(summary: pd.DataFrame, rates: pd.DataFrame) -> Iterator[Table]:
     """For each family's largest problem and each accuracy, the methods with the fewest gradients first."""
     for family, own in summary.groupby("family", sort=False):
         problem = own["problem"].loc[(own["n"] * own["p"]).idxmax()]
