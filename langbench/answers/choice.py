@@ -20,7 +20,7 @@ from langbench.parts.prior import Prior
 from langbench.registry import Registry
 
 _MOST_CONDITION = 100.0
-_LIKELY = 6.0
+_MOST_RISE = 6.0
 """A point counts unless the slopes on the way show the potential to have risen by this much."""
 
 
@@ -61,7 +61,7 @@ def _steepest(run: Run) -> float:
         for distance in distances:
             slopes = run.posterior.gradients(run.mode + distance * side) * side
             slopes = slopes[0] if geometry.axes is None else slopes.sum(axis=1)
-            steepest = max(steepest, float(np.where(rise < _LIKELY, slopes / distance, 0.0).max()))
+            steepest = max(steepest, float(np.where(rise < _MOST_RISE, slopes / distance, 0.0).max()))
             rise += slopes
     return min(steepest, 1e12)
 

@@ -45,7 +45,7 @@ class CopyToleranceLoop:
         left = max(gradients - limits.spent, 0.0)
         count = int(np.clip(math.sqrt(left / _FIRST_BUDGET), _LEAST_COPIES, _MOST_COPIES))
         try:
-            self._judge(self._wave(left / count, count))
+            self._update_best(self._wave(left / count, count))
         except OutOfTime:
             return f"{limits.max_seconds:g} s paid for only {limits.spent:,.0f} of {gradients:,.0f} gradients"
         return None
@@ -64,7 +64,7 @@ class CopyToleranceLoop:
     def _grow(self, budget: float, tolerance: float) -> str | None:
         limits, began = self._limits, self._limits.seconds
         budget, estimates = self._affordable_wave(budget, _LEAST_COPIES)
-        while (error := self._judge(estimates)) > tolerance:
+        while (error := self._update_best(estimates)) > tolerance:
             more = (error / (_PLANNED_SHARE * tolerance)) ** 2 - 1
             took, left = limits.seconds - began, limits.max_seconds - limits.seconds
             if more * took > 5 * left:
@@ -103,7 +103,7 @@ class CopyToleranceLoop:
             raise OverBudget(short[0].message)
         return np.array([copy.estimate for copy in copies if copy.status == "ok"])
 
-    def _judge(self, estimates: Array) -> float:
+    def _update_best(self, estimates: Array) -> float:
         """Take their mean as the answer, and return its worst error."""
         mean = estimates.mean(axis=0)
         self.best = Round(mean, _error(estimates) + np.spacing(np.abs(mean)), math.inf, None)

@@ -37,8 +37,8 @@ class ChainEnsemble:
         usual, left = usual_gradients(self.posterior), self.limits.remaining
         warmup = min(0.4 * left, usual)
         self.chains = LongChains(self.posterior, self.transition, Observed(self.posterior), self.rng, warmup)
-        patience = 5 * usual if left == math.inf else math.inf
-        return self.chains.run(str(self.transition), aim, math.inf, patience, self.limits.say)
+        most = 5 * usual if left == math.inf else math.inf
+        return self.chains.run(str(self.transition), aim, math.inf, most, self.limits.say)
 
     def rounds(self, truth: Truth, unbiased: Recipe) -> Rounds:
         """Set up rounds for another method, which takes these chains' warm-up as its own."""

@@ -101,7 +101,7 @@ class Rounds:
         """Run the method once, and measure its error. Raises OverBudget if so few gradients cannot pay for that."""
         end = self.limits.spent + gradients
         outcome = self._spend(recipe, gradients * (1 if recipe.unbiased else 1 - _BIAS_SHARE))
-        found, ladder = self._judge(outcome), outcome.ladder
+        found, ladder = self._with_error(outcome), outcome.ladder
         if recipe.unbiased:
             return found
         self.limits.budget = end
@@ -124,7 +124,7 @@ class Rounds:
             raise Diverged(f"the estimate of {recipe} is not finite")
         return outcome
 
-    def _judge(self, outcome: Outcome) -> Round:
+    def _with_error(self, outcome: Outcome) -> Round:
         ladder, mean = outcome.ladder, np.asarray(outcome.mean, dtype=float)
         if outcome.error is None or outcome.steps is None:
             return Round(mean, np.zeros_like(mean), math.inf, outcome.step)
@@ -160,18 +160,13 @@ def _coupled_bias(ladder: Ladder) -> tuple[Bias, float]:
     unused = int(np.flatnonzero(weights)[0])
     # Two levels more than the ladder combines. The fit reaches finer steps than its own, which would be dear to run.
     levels, top = min(len(weights) - unused + 2, 5), min(unused, 2)
-    step, fitted, used = (
-        ladder.step / 2**top,
-        np.geomspace(1, 0.5 ** (levels - 1), levels),
-        0.5 ** (np.arange(len(weights)) - top),
-    )
+    step = ladder.step / 2**top
+    fitted, used = np.geomspace(1, 0.5 ** (levels - 1), levels), 0.5 ** (np.arange(len(weights)) - top)
     # A kink leaves a first-order term, whatever the scheme.
     powers = np.array([scheme.order(k) if run.smooth else k + 1 for k in range(levels - 1)])
     sizes = weights @ used[:, None] ** powers
-    best, next_best = (
-        _bias_weights(fitted, powers, sizes),
-        np.append(0.0, _bias_weights(fitted[1:], powers[:-1], sizes[:-1])),
-    )
+    best = _bias_weights(fitted, powers, sizes)
+    next_best = np.append(0.0, _bias_weights(fitted[1:], powers[:-1], sizes[:-1]))
     chains = run.chains(scheme, step, levels)
     steps = chains.affordable(run.remaining)
     burn_in = math.ceil(min(scheme.relaxation_steps(run, step, 3), steps / 2))

@@ -15,7 +15,7 @@ from langbench.parts.base import Array
 
 _SD_ERROR = 0.015
 _MOST_MISMATCH = 1.5
-_RIDGE = 100.0
+_RIDGE_CONDITION = 100.0
 
 
 def survey(run: Run, limits: Budget, choose: Callable[[Run], Recipe], most: float) -> Rounds:
@@ -25,7 +25,7 @@ def survey(run: Run, limits: Budget, choose: Callable[[Run], Recipe], most: floa
     while True:
         left = end - limits.spent
         limits.grant(min(gradients, left, total - limits.spent))
-        sd, error = _spread(run, unbiased)
+        sd, error = _estimate_sds(run, unbiased)
         limits.budget = total
         ratios = sd / np.sqrt(run.geometry.variances)
         if misled := ratios.max() > _MOST_MISMATCH:
@@ -38,7 +38,7 @@ def survey(run: Run, limits: Budget, choose: Callable[[Run], Recipe], most: floa
             return Rounds(run, limits, unbiased, sd)
 
 
-def _spread(run: Run, unbiased: Recipe) -> tuple[Array, float]:
+def _estimate_sds(run: Run, unbiased: Recipe) -> tuple[Array, float]:
     """The sds, and the worst of their relative errors."""
     run = copy.copy(run)
     run.estimator, run.target = unbiased.estimator, "variance"
@@ -60,7 +60,7 @@ def _stretched(geometry: Geometry, ratios: Array) -> Geometry:
 def _stretched_root(root: Array, ratios: Array) -> Array:
     """Scaling each row would tilt a narrow ridge off itself. There, the root is stretched along each row in turn."""
     sds = np.linalg.norm(root, axis=1)
-    if np.linalg.cond(root / sds[:, None]) < _RIDGE:
+    if np.linalg.cond(root / sds[:, None]) < _RIDGE_CONDITION:
         return ratios[:, None] * root
     for j in np.argsort(ratios):
         along = root[j] / (size := np.linalg.norm(root[j]))

@@ -11,7 +11,7 @@ from langbench.errors import Diverged, InputError
 from langbench.tables.streaming import RowSource
 from langbench.truth.bulk import find_bulk
 
-_COARSE = 2e-3
+_MOST_ROUNDING = 2e-3
 """Rounding beyond this many sd is named as the cause of an answer that is not reliable."""
 
 
@@ -31,11 +31,11 @@ def follow_file(follower: Follower, source: RowSource, path: Path, every: int) -
         yield
     if fault:
         raise fault
-    for warning in _doubts(follower):
+    for warning in _final_warnings(follower):
         warnings.warn(warning, stacklevel=2)
 
 
-def _doubts(follower: Follower) -> Iterator[str]:
+def _final_warnings(follower: Follower) -> Iterator[str]:
     feed, mean, sd = follower.feed, follower.mean, follower.sd
     if feed is None or mean is None or sd is None:
         yield f"there is no answer: {feed and feed.improper}"
@@ -48,7 +48,7 @@ def _doubts(follower: Follower) -> Iterator[str]:
         bulk = find_bulk(feed.posterior(feed.n))
         if not bulk.convex:
             yield "the potential is not convex, so the posterior may have other modes, and the answer may be far off"
-        elif bulk.rounding > _COARSE and not follower.reliable:
+        elif bulk.rounding > _MOST_ROUNDING and not follower.reliable:
             yield (
                 f"float64 cannot hold this answer: rounding alone moves it by {bulk.rounding:.1g} posterior sd. "
                 "Subtract a constant from the columns that are far from zero."

@@ -180,8 +180,8 @@ class _ModelChecks:
         run = self.testbed.run(Posterior(self.model, prior, self.data))
         sds = run.geometry.sds
         points = run.mode + sds * run.rng.standard_normal((200, run.p)) * np.geomspace(0.1, 30, 200)[:, None]
-        exact = Posterior(self.model.exact, prior, self.data).gradients(points)
-        gap = (np.abs(run.posterior.gradients(points) - exact) / (np.abs(exact) + 1 / sds)).max()
+        wanted = Posterior(self.model.exact, prior, self.data).gradients(points)
+        gap = (np.abs(run.posterior.gradients(points) - wanted) / (np.abs(wanted) + 1 / sds)).max()
         if not gap < 1e-4:
             raise Fault(
                 "the posterior that `specialise` returns is the exact model's",

@@ -54,8 +54,9 @@ def check_part(testbed: Testbed, part: Part) -> Iterator[Result]:
 
 def _scheme_claims(testbed: Testbed, scheme: Scheme) -> Iterator[Claim]:
     """List the claims in an order that lets each failure point at one cause."""
-    tuned = MethodChecks(testbed, scheme.model_copy(update={"step": None}))
-    scheme = variant(scheme.model_copy(update={"step": None}), schedule=Scheme.schedule)  # the claims are for a fixed h
+    scheme = scheme.model_copy(update={"step": None})
+    tuned = MethodChecks(testbed, scheme)
+    scheme = variant(scheme, schedule=Scheme.schedule)  # The claims are for a fixed h.
     law = LawChecks(testbed, scheme)
     stable = Claim("stability limit", partial(scheme_step.stable, testbed, scheme), basic=True)
     invariant = Claim("invariant mean and variance", law.invariant, basic=True)

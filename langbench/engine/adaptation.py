@@ -15,16 +15,16 @@ from langbench.errors import InputError, OverBudget
 from langbench.parts.base import Array
 from langbench.parts.transition import Window
 
-_FROZEN = 0.85
+_METRIC_SHARE = 0.85
 """The share of the warm-up after which only the step is tuned."""
-_GROWTH = 1 / 3
+_WINDOW_GROWTH = 1 / 3
 """Each window has this share of the steps before it."""
-_KEPT = 128
+_MOST_WINDOW_DRAWS = 128
 """The most draws kept from one window."""
 _LEAST_STEPS = 10
-_HANDED_OVER = 100
+_PILOT_STEP_AGE = 100
 """A step that comes from a pilot is trusted as if it had been tuned over so many steps."""
-_UNLIMITED = 2e5
+_DEFAULT_BUDGET = 2e5
 """A run with no budget warms up as one with this budget does."""
 
 
@@ -40,7 +40,7 @@ class Schedule:
     def within(cls, budget: float, warmup: float | None = None) -> Schedule:
         """The warm-up that the user asked for, or else the one that suits a run of this budget."""
         if warmup is None:
-            budget = budget if budget < math.inf else _UNLIMITED
+            budget = budget if budget < math.inf else _DEFAULT_BUDGET
             return cls(0.25 * budget, 0.02 * budget, 600)
         if warmup >= budget:
             raise OverBudget(f"a warm-up of {warmup:g} gradients leaves nothing of the budget. Lower `warmup`.")
@@ -90,34 +90,34 @@ def adapt(
     """
     meter, transition = chain.posterior.meter, chain.untuned
     began, first, history = meter.spent, chain.steps, _History()
-    tunes_step, mover = transition.step is None, transition
+    tunes_step, current = transition.step is None, transition
     scales = getattr(chain.metric, "scales", None)
     if kind and scales is None:
         if tunes_step:
-            mover = transition.pilot() or transition
-            chain.step = mover.first_step(chain.posterior.p)
+            current = transition.pilot() or transition
+            chain.step = current.first_step(chain.posterior.p)
         scales = np.clip(np.abs(chain.gradient), 1.0, 1e20) ** -0.5
-        chain.change(mover, Diagonal(chain.positions()[0], scales))
+        chain.change(current, Diagonal(chain.positions()[0], scales))
     late_steps: list[tuple[float, int]] = []
     drawn, age, window = 0.0, 0, None
     while (progress := schedule.progress(meter.spent - began, drawn)) < 1 and chain.can_step():
-        if progress >= _FROZEN and mover is not transition:
-            mover, age = transition, _HANDED_OVER
+        if progress >= _METRIC_SHARE and current is not transition:
+            current, age = transition, _PILOT_STEP_AGE
             chain.change(transition.tuned(window) if window else transition, chain.metric)
-        stop, steps = _FROZEN if progress < _FROZEN else 1.0, chain.steps - first
-        count = max(3, math.ceil(_GROWTH * steps))
+        stop, steps = _METRIC_SHARE if progress < _METRIC_SHARE else 1.0, chain.steps - first
+        count = max(3, math.ceil(_WINDOW_GROWTH * steps))
         if progress > 0.5:
-            count = min(count, math.ceil(mover.steps_per_draw * drawn * (stop / progress - 1)))
+            count = min(count, math.ceil(current.steps_per_draw * drawn * (stop / progress - 1)))
         gain = 2 / (1 + age / 4) ** 0.6 if tunes_step else 0.0
         tuning = StepTuning(
-            max(acceptance or 0.0, mover.acceptance or mover.target_acceptance), gain, max(8.0, schedule.most / 30)
+            max(acceptance or 0.0, current.acceptance or current.target_acceptance), gain, max(8.0, schedule.most / 30)
         )
         for taken in chain.advance(began + schedule.most * stop + 1e-6, count, tuning):
             history.add(chain.metric, taken.positions[:-1], taken.gradients, taken.potentials, count)
-            drawn, age = drawn + taken.times.size / mover.steps_per_draw, age + taken.times.size
-            if progress >= _FROZEN:
+            drawn, age = drawn + taken.times.size / current.steps_per_draw, age + taken.times.size
+            if progress >= _METRIC_SHARE:
                 late_steps.append((float(taken.log_steps.sum()), taken.log_steps.size))
-        if progress >= _FROZEN or history.steps < 3:
+        if progress >= _METRIC_SHARE or history.steps < 3:
             continue
         draws, metric = history.recent(), chain.metric
         if kind and scales is not None and (draws.points != draws.points[-1]).any():
@@ -125,11 +125,11 @@ def adapt(
             metric = fit_metric(kind, draws.points, draws.gradients, scales)
             if tunes_step and (kind != "diagonal" or np.abs(np.log(scales / old)).max() > 0.6):
                 # The old step may have been far below its limit, and a step that is too short is the dearer mistake.
-                least = min(chain.step, 0.3 * mover.first_step(chain.posterior.p))
+                least = min(chain.step, 0.3 * current.first_step(chain.posterior.p))
                 chain.step = max(least, chain.step * _step_ratio(draws.gradients, chain.metric, metric))
         window = Window(metric.to_z(draws.points), metric.gradient_to_z(draws.gradients), chain.step, chain.transition)
-        chain.change(mover.tuned(window), metric)
-    if mover is not transition:
+        chain.change(current.tuned(window), metric)
+    if current is not transition:
         chain.change(transition.tuned(window) if window else transition, chain.metric)
     if chain.steps - first < _LEAST_STEPS:
         raise OverBudget(
@@ -157,7 +157,7 @@ class _History:
         self._blocks: list[tuple[int, Array, Array, Array]] = []
 
     def add(self, metric: Metric, draws: Array, gradients: Array, potentials: Array, window: int) -> None:
-        stride = math.ceil(window / _KEPT)
+        stride = math.ceil(window / _MOST_WINDOW_DRAWS)
         kept = slice(-self.steps % stride, None, stride)
         self.steps += len(draws)
         points, slopes = np.array(metric.to_x(draws[kept])), np.array(metric.gradient_to_x(gradients[kept]))

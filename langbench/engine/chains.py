@@ -15,7 +15,7 @@ from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, Path
 
 
-class Host(Protocol):
+class RunProtocol(Protocol):
     """What chains need of the run that they belong to."""
 
     estimator: Estimator
@@ -53,7 +53,7 @@ class Chains:
         The gradients that the whole group spends on each step.
     """
 
-    def __init__(self, run: Host, scheme: Any, step: float, levels: int, start: Array) -> None:
+    def __init__(self, run: RunProtocol, scheme: Any, step: float, levels: int, start: Array) -> None:
         self._run, self._mover = run, run.mover(scheme, step, levels, start)
         self.scheme, self.step = scheme, step
         self.cost = self._mover.cost
@@ -145,14 +145,14 @@ class Chains:
         self._mover.states()[level][:] = state
 
 
-def average(run: Host, mover: Mover, length: int, batches: int) -> Array:
+def average(run: RunProtocol, mover: Mover, length: int, batches: int) -> Array:
     """Advance so far, and fold the path into moments of shape (batches, levels, 4, the observable's length)."""
     sums, tally = _Sums(run, mover, batches), run.frame.tally
     if (progress := tally.progress) and batches == 1 and progress.follows(mover, length):
         for stretch in progress.stretches(mover, length, run.centre, tally.warmup_gradients or 0.0):
             if stretch:
                 sums.advance(stretch)
-            with clock.Apart():
+            with clock.Paused():
                 progress.note(sums.moments()[0, :, :2])
     else:
         sums.advance(length)
@@ -162,7 +162,7 @@ def average(run: Host, mover: Mover, length: int, batches: int) -> Array:
 class _Sums:
     """The running totals of each batch of each chain."""
 
-    def __init__(self, run: Host, mover: Mover, batches: int) -> None:
+    def __init__(self, run: RunProtocol, mover: Mover, batches: int) -> None:
         self._run, self._mover, self._centre = run, mover, run.centre
         self._plain = np.zeros((batches, mover.levels, 4, self._centre.size))
         self._times = np.zeros((batches, mover.levels, 1, 1))

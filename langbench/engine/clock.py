@@ -4,27 +4,27 @@ import threading
 import time
 
 
-class _Stopped(threading.local):
+class _PausedTime(threading.local):
     """The time that this thread has spent off the clock."""
 
     wall = cpu = compiling = 0.0
     depth = 0
 
 
-_stopped = _Stopped()
+_paused = _PausedTime()
 
 
 def now() -> tuple[float, float, float]:
     """Wall and CPU seconds on the clock, and seconds of compilation, each from an arbitrary origin."""
-    return time.perf_counter() - _stopped.wall, time.process_time() - _stopped.cpu, _stopped.compiling
+    return time.perf_counter() - _paused.wall, time.process_time() - _paused.cpu, _paused.compiling
 
 
 def elapsed() -> float:
     """Wall seconds from an arbitrary origin, with only compilation left out: the clock of a user's deadline."""
-    return time.perf_counter() - _stopped.compiling
+    return time.perf_counter() - _paused.compiling
 
 
-class Apart:
+class Paused:
     """Stops the clock while it is entered."""
 
     def __init__(self, compiling: bool = False) -> None:
@@ -32,12 +32,12 @@ class Apart:
 
     def __enter__(self) -> None:
         self._wall, self._cpu = time.perf_counter(), time.process_time()
-        _stopped.depth += 1
+        _paused.depth += 1
 
     def __exit__(self, *_: object) -> None:
-        _stopped.depth -= 1
-        if not _stopped.depth:
-            _stopped.cpu += time.process_time() - self._cpu  # a system call, so it is read inside the wall time
+        _paused.depth -= 1
+        if not _paused.depth:
+            _paused.cpu += time.process_time() - self._cpu  # a system call, so it is read inside the wall time
             spent = time.perf_counter() - self._wall
-            _stopped.wall += spent
-            _stopped.compiling += spent * self._compiling
+            _paused.wall += spent
+            _paused.compiling += spent * self._compiling

@@ -35,7 +35,7 @@ _compiled: dict[tuple[str, str], Any] = {}
 @contextmanager
 def compiling() -> Iterator[None]:
     """Set a compilation apart from the run's seconds and from its timeout."""
-    with clock.Apart(compiling=True):
+    with clock.Paused(compiling=True):
         for listener in compile_listeners:
             listener(True)
         try:

@@ -14,7 +14,7 @@ from langbench.parts.base import Array
 EPSILON = float(np.finfo(float).eps)
 _LEAST_PIVOT = 1e-4
 """Of Cholesky's factor at a unit diagonal. Above it, the Hessian's rounding costs at most half of the digits."""
-_MOST_BLUR = 0.05
+_MOST_ROUNDING = 0.05
 """In sd: how far rounding may move a point before no answer is given."""
 
 
@@ -55,12 +55,12 @@ def inverse_root(root: Array) -> Array:
     return np.linalg.inv(root / sizes[:, None]) / sizes
 
 
-def require_resolved(factor: Array, reach: Array) -> float:
+def require_resolved(factor: Array, magnitudes: Array) -> float:
     """How many sds rounding moves a point whose coordinates have these sizes. Raises NoReference if that is too far."""
-    blur = EPSILON * float((np.abs(factor) @ reach).max())
-    if not blur < _MOST_BLUR:
+    rounding = EPSILON * float((np.abs(factor) @ magnitudes).max())
+    if not rounding < _MOST_ROUNDING:
         raise NoReference(
-            f"float64 cannot hold this posterior: rounding alone moves a point by {blur:.1g} sd. Subtract a constant "
-            "from any column that is far from zero, drop one of any that are collinear, or narrow the prior"
+            f"float64 cannot hold this posterior: rounding alone moves a point by {rounding:.1g} sd. Subtract a "
+            "constant from any column that is far from zero, drop one of any that are collinear, or narrow the prior"
         )
-    return blur
+    return rounding

@@ -97,11 +97,11 @@ class Feed:
             True once it is proper.
         """
         if self.improper and self.n > self._checked:
-            self.improper = self._objection(self.n)
+            self.improper = self._why_improper(self.n)
             low, high = self._checked, self.n
             while not self.improper and high - low > 1:
                 middle = min((low + high) // 2, 2 * low + 1)
-                low, high = (middle, high) if self._objection(middle) else (low, middle)
+                low, high = (middle, high) if self._why_improper(middle) else (low, middle)
             self._checked, self.first = self.n, 0 if self.improper else high
         return not self.improper
 
@@ -154,7 +154,7 @@ class Feed:
         kernels = _term_kernels(self.model.kernels().add_term, self.prior.du)
         return Program(kernels, data, self.model.compiled and self.prior.compiled)
 
-    def _objection(self, n: int) -> str | None:
+    def _why_improper(self, n: int) -> str | None:
         try:
             self.model.check_data(self.data[:n], self.prior)
         except InputError as error:

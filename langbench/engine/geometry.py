@@ -14,11 +14,11 @@ from langbench.engine.program import Program
 from langbench.errors import Diverged
 from langbench.parts.base import Array
 
-_NODE = math.sqrt(3)
+HERMITE_NODE = math.sqrt(3)
 """Probes sit this many sd from the mode: the Gauss-Hermite nodes, where differences are posterior averages."""
 _LEAST_RATIO = 1e-10
 """Of a Hessian's least eigenvalue to its greatest, for the least to keep six digits."""
-_LOPSIDED = 1.83
+_PLATEAU_STEEPENING = 1.83
 """A steepening at which the flatter side's gradient is a tenth of the steeper's."""
 
 
@@ -149,23 +149,23 @@ def measure_geometry(posterior: Posterior, mode: Array, hessian: Array) -> Geome
         if not Program({"execute": _probe_coordinates}, data).execute(mode, mode, hessian):
             meter.require(2)
         curvatures, steepening, skewness, axes = found[0], found[1], found[2], None
-        if max(steepening.tolist()) > _LOPSIDED:
-            _widen(posterior, mode, curvatures, steepening, np.sign(skewness))
+        if max(steepening.tolist()) > _PLATEAU_STEEPENING:
+            _widen_on_plateaus(posterior, mode, curvatures, steepening, np.sign(skewness))
     else:
-        axes, sds = _principal(posterior, mode, hessian)
-        shifts = (axes * (_NODE * sds)).T
+        axes, sds = _hessian_axes(posterior, mode, hessian)
+        shifts = (axes * (HERMITE_NODE * sds)).T
         slopes = posterior.gradients(np.vstack([mode + shifts, mode - shifts])) @ (axes * sds)
         up, down = slopes[: posterior.p], slopes[posterior.p :]
         rise = up.diagonal() - down.diagonal()
-        curvatures = rise / (2 * _NODE * sds**2)
+        curvatures = rise / (2 * HERMITE_NODE * sds**2)
         steepening = 2 * np.maximum(up.diagonal(), -down.diagonal()) / rise
-        skewness = (up + down).T / _NODE**2
+        skewness = (up + down).T / HERMITE_NODE**2
     if not all(0 < curvature < math.inf for curvature in curvatures.tolist()):
         raise Diverged(f"{posterior.model} has no finite, positive curvature around its mode")
     return Geometry(curvatures, 1 / np.sqrt(curvatures), steepening, skewness, axes)
 
 
-def _principal(posterior: Posterior, mode: Array, hessian: Array) -> tuple[Array, Array]:
+def _hessian_axes(posterior: Posterior, mode: Array, hessian: Array) -> tuple[Array, Array]:
     """The Hessian's axes, and the sd along each. Its own eigenvectors serve only while its eigenvalues are close."""
     curvatures, axes = np.linalg.eigh(hessian)
     if not curvatures[0] > _LEAST_RATIO * curvatures[-1]:
@@ -177,13 +177,15 @@ def _principal(posterior: Posterior, mode: Array, hessian: Array) -> tuple[Array
     return axes, 1 / np.sqrt(np.maximum(curvatures, 1e-16 * curvatures[-1]))
 
 
-def _widen(posterior: Posterior, mode: Array, curvatures: Array, steepening: Array, steep_side: Array) -> None:
+def _widen_on_plateaus(
+    posterior: Posterior, mode: Array, curvatures: Array, steepening: Array, steep_side: Array
+) -> None:
     """Where the mode is at the edge of a plateau, take the curvature from the plateau's width."""
-    near, flat = _NODE / np.sqrt(curvatures), steepening > _LOPSIDED
+    near, flat = HERMITE_NODE / np.sqrt(curvatures), steepening > _PLATEAU_STEEPENING
     far, growing = near.copy(), flat.copy()
     while growing.any() and far.max() < 1e150:
         far[growing] *= 2
-        growing &= np.abs(posterior.gradient(mode - steep_side * far)) * far < _NODE**2
+        growing &= np.abs(posterior.gradient(mode - steep_side * far)) * far < HERMITE_NODE**2
     factor = np.where(flat, (2 * near / (near + 0.75 * far)) ** 2, 1.0)
     curvatures *= factor
     steepening /= factor
@@ -192,9 +194,9 @@ def _widen(posterior: Posterior, mode: Array, curvatures: Array, steepening: Arr
 def _probe_coordinates(mode: Array, data: tuple[Program, Array, Array, int], _: Array, hessian: Array) -> float:
     """Move the probes until they sit near where their own curvature says: a kink or plateau misleads the Hessian."""
     posterior, work, found, rounds = data
-    point, up, down, shift, trust = work[0], work[1], work[2], work[3], work[4]
+    point, up, down, shift, damping = work[0], work[1], work[2], work[3], work[4]
     for j in range(mode.size):
-        shift[j], trust[j] = (_NODE / math.sqrt(hessian[j]) if hessian[j] > 0 else 1.0), 1.0
+        shift[j], damping[j] = (HERMITE_NODE / math.sqrt(hessian[j]) if hessian[j] > 0 else 1.0), 1.0
     for _round in range(rounds):
         for j in range(mode.size):
             point[j] = mode[j] + shift[j]
@@ -207,13 +209,13 @@ def _probe_coordinates(mode: Array, data: tuple[Program, Array, Array, int], _: 
             rise = max(up[j] - down[j], 1e-300)
             found[0, j] = rise / (2 * shift[j])
             found[1, j] = 2 * max(up[j], -down[j]) / rise
-            found[2, j] = (up[j] + down[j]) * shift[j] / _NODE**3
-            ratio = min(_NODE / math.sqrt(rise * shift[j] / 2), 1e3)
+            found[2, j] = (up[j] + down[j]) * shift[j] / HERMITE_NODE**3
+            ratio = min(HERMITE_NODE / math.sqrt(rise * shift[j] / 2), 1e3)
             if not 0.7 < ratio < 1.4:
                 settled = False
-                if (ratio > 1) != (trust[j] > 0):
-                    trust[j] *= -0.6  # it overshot
-                shift[j] *= max(ratio, 1e-3) ** abs(trust[j])
+                if (ratio > 1) != (damping[j] > 0):
+                    damping[j] *= -0.6  # it overshot
+                shift[j] *= max(ratio, 1e-3) ** abs(damping[j])
         if settled:
             return 1.0
     return 0.0

@@ -54,7 +54,7 @@ class Integrators:
         first = self._chains[0]
         first.state.x[:] = start
         self._meter.require(self.cost)
-        scheme.begin(first.target, first.state, rng)
+        scheme.begin(first.posterior, first.state, rng)
         for chain in self._chains[1:]:
             chain.buffer[:] = first.buffer
 
@@ -133,16 +133,16 @@ class _Chain:
     """One chain's state, and room for one block of its path."""
 
     def __init__(
-        self, scheme: Scheme, p: int, step: float, target: Program, constants: Any, rows: int, gradients: bool
+        self, scheme: Scheme, p: int, step: float, posterior: Program, constants: Any, rows: int, gradients: bool
     ) -> None:
-        self.step, self.target = step, target
+        self.step, self.posterior = step, posterior
         self.buffer = np.zeros((4 + scheme.scratch) * p + 4)
         vectors = self.buffer[:-4].reshape(-1, p)
         self.state = State(vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:], self.buffer[-4:])
         self.positions, self.times = np.empty((rows + 1, p)), np.empty(rows)
         self.gradients = np.empty((rows * gradients, p))
         self.points = np.empty((rows * (gradients and scheme.gradient_at == "y"), p))
-        data = (target, self.state, constants, self.positions, self.times, self.points, self.gradients)
+        data = (posterior, self.state, constants, self.positions, self.times, self.points, self.gradients)
         self.program = Program({"execute": _loop(scheme.update, bool(scheme.orders))}, data, scheme.compiled)
 
 

@@ -172,7 +172,7 @@ def measure(
         except (Unfit, Diverged) as error:
             status, message = "skipped" if isinstance(error, Unfit) else "diverged", str(error)
         seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
-    found = _findings(estimate, outcome, run) if status == "ok" else {}
+    found = _result_fields(estimate, outcome, run) if status == "ok" else {}
     spent = posterior.meter.spent
     cap = math.inf if any(isinstance(part, Method) and part.expected_budget for part in nested(method)) else budget
     if spent > cap * (1 + 1e-12):
@@ -205,7 +205,7 @@ def _read_estimate(method: Method, outcome: Outcome, run: Run) -> Array:
     return estimate
 
 
-def _findings(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any]:
+def _result_fields(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any]:
     plain, tally = outcome.plain_variance, run.frame.tally
     if plain is None and outcome.total_variance is not None and outcome.variance is not None:
         plain = np.array(outcome.variance, dtype=float)

@@ -14,12 +14,12 @@ from langbench.engine.program import Program
 from langbench.errors import Diverged, Unfit
 from langbench.parts.base import Array
 
-_CLOSE = 1e-6
+_TOLERANCE = 1e-6
 """The squared length, in posterior sd, of a last Newton step. It leaves an error of about this many sd."""
-_ROUNDS = 500
+_MOST_ITERATIONS = 500
 
 
-class Surface(Protocol):
+class Objective(Protocol):
     """What a search needs of a posterior."""
 
     p: int
@@ -40,12 +40,12 @@ class Surface(Protocol):
 
     def precise_factor(self, theta: Array, hessian: Array) -> Array | None: ...
 
-    def smoothed(self, step: float) -> Surface: ...
+    def smoothed(self, step: float) -> Objective: ...
 
 
-def search_mode(posterior: Surface, most: int = 20_000) -> tuple[Array, Array]:
+def search_mode(posterior: Objective, most: int = 20_000) -> tuple[Array, Array]:
     """A local minimum of any potential and the Hessian there, within about so many gradients. Raises Diverged."""
-    with clock.Apart(compiling=True):
+    with clock.Paused(compiling=True):
         from scipy.optimize import minimize
 
     def objective(x: Array) -> tuple[float, Array]:
@@ -68,40 +68,40 @@ def search_mode(posterior: Surface, most: int = 20_000) -> tuple[Array, Array]:
             step = np.linalg.solve(root.T, np.linalg.solve(root, found.jac))
         if found.fun < 1e100 and step @ found.jac < 1e-2:
             return found.x - step, hessian
-    raise _lost(posterior)
+    raise _no_mode(posterior)
 
 
-def find_mode(posterior: Surface) -> tuple[Array, Array]:
+def find_mode(posterior: Objective) -> tuple[Array, Array]:
     """The mode of a convex potential, and the Hessian within 0.001 sd of it. Raises Diverged."""
     guess = posterior.guess.copy()
     if posterior.separable:
-        return _separable(posterior, guess)
+        return _separable_newton(posterior, guess)
     if posterior.smooth:
         return _newton(posterior, guess)
     width = 1 / np.linalg.eigvalsh(posterior.hessian(guess))[-1]
     for shrink in (1.0, 1e-2, 1e-4):
-        guess, _ = _newton(_rounded(posterior, width * shrink), guess)
+        guess, _ = _newton(_smoothed_if_possible(posterior, width * shrink), guess)
     return guess, posterior.hessian(guess)
 
 
-def _rounded(posterior: Surface, width: float) -> Surface:
+def _smoothed_if_possible(posterior: Objective, width: float) -> Objective:
     with suppress(Unfit):
         return posterior.smoothed(width)
     return posterior
 
 
-def _lost(posterior: Surface) -> Diverged:
+def _no_mode(posterior: Objective) -> Diverged:
     return Diverged(f"found no mode for {posterior}: the potential has no finite minimum that the search could reach")
 
 
-def _separable(posterior: Surface, x: Array) -> tuple[Array, Array]:
+def _separable_newton(posterior: Objective, x: Array) -> tuple[Array, Array]:
     meter, hessian = posterior.meter, np.empty(posterior.p)
     cost = 1 + posterior.hessian_cost
-    rounds = int(min(_ROUNDS, (meter.budget - meter.spent) / cost))
+    rounds = int(min(_MOST_ITERATIONS, (meter.budget - meter.spent) / cost))
     data = (posterior.program, np.empty((6, posterior.p)), rounds, int(posterior.smooth))
     if not Program({"execute": _bracketed_newton}, data).execute(x, hessian, x):
         meter.require(cost)
-        raise _lost(posterior)
+        raise _no_mode(posterior)
     return x, hessian
 
 
@@ -126,8 +126,8 @@ def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: 
                 low[j] = x[j]
             width = high[j] - low[j]
             size = abs(g[j]) / hessian[j] if 0 < hessian[j] < math.inf else math.inf
-            close = smooth and size * abs(g[j]) < _CLOSE and size < min(width, reach[j])
-            if g[j] == 0 or width * abs(g[j]) < (_CLOSE**2 if smooth else 1e-4):
+            close = smooth and size * abs(g[j]) < _TOLERANCE and size < min(width, reach[j])
+            if g[j] == 0 or width * abs(g[j]) < (_TOLERANCE**2 if smooth else 1e-4):
                 size, close = 0.0, True
             elif close:
                 pass
@@ -148,13 +148,13 @@ def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: 
     return 0.0
 
 
-def _newton(posterior: Surface, x: Array) -> tuple[Array, Array]:
+def _newton(posterior: Objective, x: Array) -> tuple[Array, Array]:
     """Newton's method, backtracking until the slope along the step has shrunk.
 
     It reads no potential, whose rounding a far outlier would make larger than the gain from a step.
     """
     g = posterior.gradient(x)
-    for _ in range(_ROUNDS):
+    for _ in range(_MOST_ITERATIONS):
         hessian = posterior.hessian(x)
         if (factor := posterior.precise_factor(x, hessian)) is None:
             # The ridge serves where the potential is flat to rounding, as far out in a linear tail.
@@ -165,13 +165,13 @@ def _newton(posterior: Surface, x: Array) -> tuple[Array, Array]:
             step, gain = -root @ slope, float(slope @ slope)
         if not gain >= 0:
             break
-        if gain < _CLOSE:
+        if gain < _TOLERANCE:
             return x + step, hessian
         while not float((ahead := posterior.gradient(x + step)) @ step) <= -0.3 * float(g @ step):
             step *= 0.5 if np.abs(step).max() < 1e3 * (1 + np.abs(x).max()) else 1e-3
             if not np.isfinite(step).all():
-                raise _lost(posterior)
-            if -float(g @ step) < _CLOSE**2:
+                raise _no_mode(posterior)
+            if -float(g @ step) < _TOLERANCE**2:
                 return x, hessian  # at a kink
         x, g = x + step, ahead
-    raise _lost(posterior)
+    raise _no_mode(posterior)

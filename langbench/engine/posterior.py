@@ -63,7 +63,7 @@ class Posterior:
         self.prior = prior or NoPrior()
         self.meter = Meter(self.n)
         self.guess = np.array(model.guess(self.data), dtype=float)
-        self._known: dict[str, Any] = {}
+        self._facts: dict[str, Any] = {}
         self._coordinates = IDENTITY
         self._bind(model, model.prepare(self.data))
         declared = model.work(self.data) if isinstance(model, Density) else self.n * self.p
@@ -79,12 +79,14 @@ class Posterior:
         self.hessian_cost = (1 if self.separable else self.p) * (1.0 if kernels.hessian else 2.0)
         self._values = kernels.values
         self._likelihood = likelihood(model, self._rows, prepared)
-        self._attach()
+        self._add_prior()
 
-    def _attach(self) -> None:
+    def _add_prior(self) -> None:
         self._placement = self.model.prior_placement(self.prior, self.p)
-        self._plain = add_prior(self._likelihood, self.prior, *self._placement, self.meter.counts, self.hessian_cost)
-        self.program = self._coordinates.program(self._plain)
+        self._untransformed = add_prior(
+            self._likelihood, self.prior, *self._placement, self.meter.counts, self.hessian_cost
+        )
+        self.program = self._coordinates.program(self._untransformed)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -185,7 +187,7 @@ class Posterior:
         """
         self.meter.require(self.hessian_cost)
         point, to_z = self._coordinates.to_x(self._point(theta)), self._coordinates.gradient_to_z
-        self._plain.hessian(point, out := np.empty(self.p if self.separable else self.p**2))
+        self._untransformed.hessian(point, out := np.empty(self.p if self.separable else self.p**2))
         return out if self.separable else to_z(to_z(out.reshape(self.p, self.p).T).T)
 
     def precise_factor(self, theta: Array, hessian: Array) -> Array | None:
@@ -238,11 +240,8 @@ class Posterior:
         ndarray
             The diagonal that the prior adds.
         """
-        (loc, scale), second, shape = (
-            self._placement,
-            prior_curvature(self.prior.du, self.prior.d2u),
-            self.prior.shape(),
-        )
+        loc, scale = self._placement
+        second, shape = prior_curvature(self.prior.du, self.prior.d2u), self.prior.shape()
         return np.array([second(z, shape) for z in ((theta - loc) / scale).tolist()]) / scale**2
 
     def potentials(self, points: Array) -> Array:
@@ -258,7 +257,7 @@ class Posterior:
         ndarray
             One number for each point.
         """
-        return self._each(_potentials, points, np.empty(len(points)))
+        return self._evaluate_rows(_potentials, points, np.empty(len(points)))
 
     def gradients(self, points: Array) -> Array:
         """Evaluate the gradient at many points.
@@ -273,7 +272,7 @@ class Posterior:
         ndarray
             One row for each point.
         """
-        return self._each(_gradients, points, np.empty((len(points), self.p)))
+        return self._evaluate_rows(_gradients, points, np.empty((len(points), self.p)))
 
     def mode(self) -> tuple[Array, Array]:
         """Search for a mode. The result is not cached.
@@ -323,7 +322,7 @@ class Posterior:
             A posterior with the same data, prior and meter.
         """
         twin = copy.copy(self)
-        twin._known = {}
+        twin._facts = {}
         twin._bind(model, model.prepare(self.data) if prepared is None else prepared)
         return twin
 
@@ -341,8 +340,8 @@ class Posterior:
             A posterior with the same data, model and meter.
         """
         twin = copy.copy(self)
-        twin.prior, twin._known = prior, {}
-        twin._attach()
+        twin.prior, twin._facts = prior, {}
+        twin._add_prior()
         return twin
 
     def standardized(self) -> Self:
@@ -356,10 +355,10 @@ class Posterior:
         if self.separable or (found := self.model.normal_approximation(self.data, self.prior)) is None:
             return self
         twin, (centre, root) = copy.copy(self), found
-        twin._known, twin.guess, inverse = {}, np.zeros(self.p), inverse_root(root)
+        twin._facts, twin.guess, inverse = {}, np.zeros(self.p), inverse_root(root)
         require_resolved(inverse, np.abs(centre) + np.linalg.norm(root, axis=1))
         twin._coordinates = Dense(centre, np.ascontiguousarray(root), inverse)
-        twin._attach()
+        twin._add_prior()
         return twin
 
     def smoothed(self, step: float) -> Posterior:
@@ -395,16 +394,16 @@ class Posterior:
         """
         twin = object.__new__(type(self))  # Each run starts here, and copy.copy takes several times as long.
         vars(twin).update(vars(self), meter=Meter(self.n, budget))
-        twin._plain = self._plain.with_array("meter", twin.meter.counts)
-        twin.program = self._coordinates.program(twin._plain)
+        twin._untransformed = self._untransformed.with_array("meter", twin.meter.counts)
+        twin.program = self._coordinates.program(twin._untransformed)
         return twin
 
     def once(self, key: str, find: Callable[[Self], T]) -> T:
         """A fact that the harness needs of the problem: found once, off the clock, and charged to no run."""
-        if key not in self._known:
-            with clock.Apart():
-                self._known[key] = find(self.metered())
-        return self._known[key]
+        if key not in self._facts:
+            with clock.Paused():
+                self._facts[key] = find(self.metered())
+        return self._facts[key]
 
     def _point(self, theta: Array) -> Array:
         point = np.array(theta, dtype=float)
@@ -412,7 +411,7 @@ class Posterior:
             raise ValueError(f"theta has shape {point.shape}, but the posterior has {self.p} coordinates")
         return point
 
-    def _each(self, routine: Any, points: Array, out: Array) -> Array:
+    def _evaluate_rows(self, routine: Any, points: Array, out: Array) -> Array:
         self.meter.require(len(points))
         flat = np.array(points, dtype=float, order="C").reshape(len(points) * self.p)
         program, block = Program({"execute": routine}, (self.program, self.p)), 1 + _BLOCK_TERMS // max(self.terms, 1)

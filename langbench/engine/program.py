@@ -15,7 +15,7 @@ from langbench.errors import Unfit
 from langbench.parts.base import Array
 from langbench.parts.potential import Kernel
 
-_NOTHING = np.empty(0)
+_EMPTY = np.empty(0)
 _linked: dict[Any, tuple[int, frozenset[str]]] = {}
 
 
@@ -60,7 +60,7 @@ class Program(Table):
         self._run("normals", out, out, out)
 
     def uniform(self) -> float:
-        return self._run("uniform", _NOTHING, _NOTHING, _NOTHING)
+        return self._run("uniform", _EMPTY, _EMPTY, _EMPTY)
 
     def execute(self, x: Array, out: Array, extra: Array) -> float:
         """The operation of a routine, such as a chain's loop: (x, data, out, extra) -> a number."""
@@ -68,9 +68,9 @@ class Program(Table):
 
     def _run(self, operation: str, x: Array, out: Array, extra: Array) -> float:
         if not self.compiled:
-            return _uniform(operation, self.kernels[operation])(x, self.data, out, extra)
+            return _with_common_signature(operation, self.kernels[operation])(x, self.data, out, extra)
         if operation not in self._ready:
-            with clock.Apart(compiling=True):
+            with clock.Paused(compiling=True):
                 self._link(operation)
         return _invoke(self.address, OPERATIONS.index(operation), x, out, extra)
 
@@ -126,7 +126,7 @@ def operations_in(kernel: Kernel, among: tuple[str, ...] = POSTERIOR_OPERATIONS)
 
 
 @lru_cache(maxsize=256)
-def _uniform(operation: str, kernel: Kernel) -> Callable[[Array, Any, Array, Array], float]:
+def _with_common_signature(operation: str, kernel: Kernel) -> Callable[[Array, Any, Array, Array], float]:
     """The kernel with the one signature that every operation shares."""
 
     def fill(x: Array, data: Any, out: Array, _: Array) -> float:
@@ -157,7 +157,8 @@ def _entry(table: int, x: int, p: int, out: int, m: int, extra: int, k: int) -> 
 
 def _compile(operation: str, kernel: Kernel, layout: Any) -> int:
     # Bound through globals: numba's cache pickles a closure into its key, and would miss in every new process.
-    scope = {"_body": _uniform(operation, kernel), "_unpack": unpacker(layout), "vector": vector, "__name__": __name__}
+    body = _with_common_signature(operation, kernel)
+    scope = {"_body": body, "_unpack": unpacker(layout), "vector": vector, "__name__": __name__}
     (result,) = compile_function(FunctionType(_entry.__code__, scope), ENTRY, describe(layout)).overloads.values()
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 

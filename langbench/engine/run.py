@@ -85,7 +85,7 @@ class Run:
         target: str | Observable = "mean",
         batches: int = 1,
     ) -> None:
-        self._plain, self._meter = posterior, posterior.meter
+        self._unspecialised, self._meter = posterior, posterior.meter
         self._start = start
         self._adaptation: tuple[MetricKind, int | None] | None = None
         self._whitened = False
@@ -149,15 +149,15 @@ class Run:
     @cached_property
     def warm_up(self) -> WarmUp:
         if self._adaptation is None:
-            return warm_up(self.posterior, self.rng, is_convex(self._plain))
+            return warm_up(self.posterior, self.rng, is_convex(self._unspecialised))
         kind, warmup = self._adaptation
         schedule = Schedule.within(self.remaining, warmup)
-        return Learnt.explore(self.posterior, self.rng, self._first_point(), schedule, kind)
+        return Learnt.from_chain(self.posterior, self.rng, self._first_point(), schedule, kind)
 
     @cached_property
     def mode(self) -> Array:
         """A minimum of the potential, found and charged on first use. It raises Diverged if none is found."""
-        if not is_convex(self._plain):
+        if not is_convex(self._unspecialised):
             return search_mode(self.posterior)[0]
         return find_mode(self.posterior)[0] if self._adaptation else self.warm_up.centre
 
@@ -223,7 +223,7 @@ class Run:
         """
         if self._whitened:
             return self
-        twin, warm = self._twin(), self.warm_up
+        twin, warm = self._copy_without(), self.warm_up
         if isinstance(warm, Laplace):
             twin.geometry = self.geometry.whitened()
             twin.frame = replace(self.frame, metric=metric_of(warm.centre, self.geometry))
@@ -245,7 +245,7 @@ class Run:
         Run
             The same run, whitened by that metric.
         """
-        twin = self._twin("warm_up", "start", "centre")
+        twin = self._copy_without("warm_up", "start", "centre")
         twin._adaptation, twin._whitened, twin.frame = (metric, warmup), True, replace(self.frame, metric=IDENTITY)
         return twin
 
@@ -274,7 +274,7 @@ class Run:
             If the step is past the scheme's stability limit.
         """
         point = self.to_chain(self.start if start is None else start)
-        with clock.Apart():
+        with clock.Paused():
             self._check_stability(scheme, step)
         if self.frame.tally.warmup_gradients is None:
             self.frame.tally.end_warm_up(self._meter.spent)
@@ -285,8 +285,8 @@ class Run:
         unit = self.geometry.sds.min() ** 2 if self._whitened else 1.0
 
         def bind(step: float) -> tuple[Program, Any]:
-            target = frame.metric.program(scheme.transform(self.posterior, step * unit).program)
-            return target, scheme.constants(self, target, step)
+            program = frame.metric.program(scheme.transform(self.posterior, step * unit).program)
+            return program, scheme.constants(self, program, step)
 
         steps = [step / 2**level for level in range(levels)]
         return Integrators(frame, scheme, bind, steps, start, self.rng, self.estimator.needs_gradients)
@@ -464,9 +464,9 @@ class Run:
         mean, variance = self.centre + first, second - first**2
         return Outcome(mean, variance, float(plain.sum()), step, steps, burn_in_steps, (), error, ladder, plain)
 
-    def _twin(self, *forgotten: str) -> Run:
+    def _copy_without(self, *cached: str) -> Run:
         twin = copy.copy(self)
-        for key in ("geometry", "_chain_frame", "_relaxations", "_coefficients", *forgotten):
+        for key in ("geometry", "_chain_frame", "_relaxations", "_coefficients", *cached):
             vars(twin).pop(key, None)
         return twin
 
@@ -495,7 +495,7 @@ class Run:
         chain = TransitionChain(self.posterior, transition, self.start if has_metric else self._first_point(), self.rng)
         if has_metric:
             chain.change(transition, self._chain_frame.metric)
-        twin = self._twin("start", "centre")
+        twin = self._copy_without("start", "centre")
         if warmup == 0:
             twin.centre = self.observe(chain.positions()[0])
             return twin, chain
@@ -522,9 +522,9 @@ class Run:
 
     def _check_stability(self, scheme: Scheme, step: float) -> None:
         """With bounded gradients an unstable chain stays finite and wrong, so the step itself is tested."""
-        if not (self.smooth and is_convex(self._plain)):
+        if not (self.smooth and is_convex(self._unspecialised)):
             return
-        metric, (hessian, factor) = self._chain_frame.metric, self._plain.once("hessian", _mode_hessian)
+        metric, (hessian, factor) = self._chain_frame.metric, self._unspecialised.once("hessian", _mode_hessian)
         curvature = (
             metric.top_curvature(hessian) if factor is None else np.linalg.norm(metric.gradient_to_z(factor), 2) ** 2
         )

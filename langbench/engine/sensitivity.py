@@ -1,15 +1,13 @@
 """How an observable varies over a posterior, judged from a warm-up. It evaluates no gradient."""
 
-import math
-
 import numpy as np
 
+from langbench.engine.geometry import HERMITE_NODE
 from langbench.engine.observed import Observed
 from langbench.engine.warmup import WarmUp
 from langbench.parts.base import Array
 
-_NODE = math.sqrt(3)
-_LEVER = 2.0**60
+_MAGNIFICATION = 2.0**60
 
 
 def spreads(warm_up: WarmUp, observed: Observed) -> Array:
@@ -27,17 +25,17 @@ def gradient_coefficients(warm_up: WarmUp, observed: Observed, centre: Array) ->
     metric, p = warm_up.metric, warm_up.centre.size
     # Where the metric whitens a Gaussian, the gradient on z is z itself, so each coefficient is a slope along an axis.
     middle = metric.to_z(warm_up.centre)
-    up, down = (observed(metric.to_x(middle + side * _NODE * np.eye(p))) - centre for side in (1, -1))
-    slopes = _finite(np.hstack([up - down, up**2 - down**2]) / (2 * _NODE))
+    up, down = (observed(metric.to_x(middle + side * HERMITE_NODE * np.eye(p))) - centre for side in (1, -1))
+    slopes = _finite(np.hstack([up - down, up**2 - down**2]) / (2 * HERMITE_NODE))
     if warm_up.draws is not None:
         offsets, gradients = observed(warm_up.draws.points) - centre, metric.gradient_to_z(warm_up.draws.gradients)
         responses, gradients = np.hstack([offsets, offsets**2]), gradients - gradients.mean(axis=0)
         responses -= responses.mean(axis=0)
         predicted = gradients @ slopes
-        trust = _trust(predicted, responses)
-        slopes = _finite(slopes * trust + _regression(gradients, responses - predicted * trust))
-    # A slope s on the gradient in z is R s on the gradient in x. The long lever keeps the centre from rounding it.
-    coefficients = (metric.to_x(_LEVER * slopes.T) - metric.to_x(np.zeros(p))) / _LEVER
+        shrinkage = _shrinkage(predicted, responses)
+        slopes = _finite(slopes * shrinkage + _regression(gradients, responses - predicted * shrinkage))
+    # A slope s on the gradient in z is R s on the gradient in x. Magnified, it is not rounded away by the centre.
+    coefficients = (metric.to_x(_MAGNIFICATION * slopes.T) - metric.to_x(np.zeros(p))) / _MAGNIFICATION
     return np.ascontiguousarray(coefficients).reshape(2, centre.size, p)
 
 
@@ -45,7 +43,7 @@ def _finite(slopes: Array) -> Array:
     return np.where(np.isfinite(slopes), slopes, 0.0)
 
 
-def _trust(predicted: Array, responses: Array) -> Array:
+def _shrinkage(predicted: Array, responses: Array) -> Array:
     """For each response, the best multiple of its prediction between 0 and 1."""
     return ((predicted * responses).sum(axis=0) / ((predicted**2).sum(axis=0) + 1e-300)).clip(0, 1)
 
@@ -60,4 +58,4 @@ def _regression(gradients: Array, responses: Array) -> Array:
 
     early, late = slice(len(gradients) // 2), slice(len(gradients) // 2, None)
     predicted = np.vstack([gradients[early] @ fit(late), gradients[late] @ fit(early)])
-    return fit(slice(None)) * _trust(predicted, responses)
+    return fit(slice(None)) * _shrinkage(predicted, responses)

@@ -37,9 +37,9 @@ class Steps(NamedTuple):
 
 
 class StepTuning(NamedTuple):
-    """A Robbins-Monro search for the step whose mean acceptance is `target`. A gain of zero holds the step."""
+    """A Robbins-Monro search for the step whose mean acceptance is as given. A gain of zero holds the step."""
 
-    target: float = 0.0
+    acceptance: float = 0.0
     gain: float = 0.0
     most: float = math.inf
     """The most gradients that one step may take."""
@@ -64,7 +64,7 @@ class TransitionChain:
         posterior.meter.require(1)
         self._x[:] = start
         self._potential[0] = posterior.program.potential_and_gradient(self._x, self._g)
-        self.transition, self.metric, self._target = transition, IDENTITY, posterior.program
+        self.transition, self.metric, self._posterior_program = transition, IDENTITY, posterior.program
         self.change(transition, IDENTITY)
 
     @property
@@ -80,15 +80,17 @@ class TransitionChain:
         """Go on from the same point with other parameters or another metric."""
         self._x[:] = metric.to_z(self.metric.to_x(self._x))
         self._g[:] = metric.gradient_to_z(self.gradient)
-        same_target = isinstance(metric, Diagonal) and isinstance(self.metric, Diagonal)
-        if isinstance(metric, Diagonal) and same_target:
-            metric.overwrite(self._target)
+        both_diagonal = isinstance(metric, Diagonal) and isinstance(self.metric, Diagonal)
+        if isinstance(metric, Diagonal) and both_diagonal:
+            metric.overwrite(self._posterior_program)
         else:
-            self._target = metric.program(self.posterior.program)
-        if not (same_target and transition is self.transition):
+            self._posterior_program = metric.program(self.posterior.program)
+        if not (both_diagonal and transition is self.transition):
             meter, state = self.posterior.meter, (self._x, self._g, self._potential, self._own)
             data = (self._random, state, transition.constants(), meter.counts, float(meter.rows), self._record)
-            self._program = Program({"execute": _loop(transition.advance)}, (self._target, *data), transition.compiled)
+            self._program = Program(
+                {"execute": _loop(transition.advance)}, (self._posterior_program, *data), transition.compiled
+            )
         self.transition, self.metric = transition, metric
 
     def can_step(self) -> bool:
@@ -143,7 +145,7 @@ def _loop(advance: Kernel) -> Kernel:
         posterior, random, (x, g, potential, own), constants, counts, observations, recorded = data
         positions, gradients, potentials, acceptances, divergent, times, log_steps = recorded
         h, until, budget, rows, least = control[0], control[1], control[2], control[3], control[4]
-        adapting, target, gain, most = control[5] > 0, control[6], control[7], min(max(control[8], least), 1e15)
+        adapting, acceptance, gain, most = control[5] > 0, control[6], control[7], min(max(control[8], least), 1e15)
         k = 0
         while k < rows:
             spent = counts[0] + counts[1] / observations
@@ -158,7 +160,7 @@ def _loop(advance: Kernel) -> Kernel:
             divergent[k], times[k] = move[1], move[2]
             if gain > 0:
                 log_steps[k] = math.log(h)
-                h = min(max(h * math.exp(gain * (acceptances[k] - target)), 1e-100), 1e100)
+                h = min(max(h * math.exp(gain * (acceptances[k] - acceptance)), 1e-100), 1e100)
             k += 1
         record(x, positions, k)
         control[0] = h

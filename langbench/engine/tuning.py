@@ -12,12 +12,12 @@ _KINK_BIAS = 0.02
 _TRIALS = 24
 
 
-def natural_bias(scheme: Scheme, geometry: Geometry, target: str, smooth: bool) -> float:
+def natural_bias(scheme: Scheme, geometry: Geometry, statistic: str, smooth: bool) -> float:
     """About how large the scheme's bias is at its natural step."""
-    first_order = geometry.euler_bias(target) / geometry.fastest
+    first_order = geometry.euler_bias(statistic) / geometry.fastest
     if smooth:
         return first_order * scheme.bias_constant
-    return max(first_order, _KINK_BIAS * geometry.scale(target))
+    return max(first_order, _KINK_BIAS * geometry.scale(statistic))
 
 
 def balanced_step(natural: float, order: int, bias: float, variance: float) -> float:
@@ -41,19 +41,19 @@ def best_acceptance(scheme: Scheme, n: int) -> float:
     return 0.574 if scheme.cost(n) <= 2 else 0.75
 
 
-def accepted_step(step: float, target: float, trial: Callable[[float, int], float], steps: int) -> float:
-    """The step whose rate of acceptance is the target, from at most so many steps in all.
+def accepted_step(step: float, rate: float, trial: Callable[[float, int], float], steps: int) -> float:
+    """Find the step whose rate of acceptance is `rate`, using at most `steps` steps in all.
 
-    `trial(step, count)` gives the rate over so many steps. The search strides until it has passed the target, and
+    `trial(step, count)` gives the rate over `count` steps. The search strides until it has passed the wanted rate, and
     then closes in by Robbins and Monro's rule.
     """
     trials = min(_TRIALS, steps // 4)
     count, crossings, last, logs = min(steps // max(trials, 1), 200), 0, 0.0, [math.log(step)]
     for _ in range(trials):
-        excess = trial(math.exp(logs[-1]), count) - target
+        excess = trial(math.exp(logs[-1]), count) - rate
         crossings += crossings > 0 or excess * last < 0
         last = excess or last
-        stride = excess / (1 - target if excess > 0 else target)
+        stride = excess / (1 - rate if excess > 0 else rate)
         logs.append(logs[-1] + (2 * excess / crossings**0.8 if crossings else 1.2 * stride))
     settled = logs[-max(1, crossings // 2) :]
     return math.exp(sum(settled) / len(settled))

@@ -33,7 +33,7 @@ def bind_density(density: Density, data: Any) -> Posterior:
     except CompileError as error:
         raise InputError(f"`prepare` of the density {density}: {error}") from None
     except Exception as error:
-        raise InputError(_misfit(density, data, error)) from None
+        raise InputError(_set_up_failure(density, data, error)) from None
     _check_names(density, posterior, names)
     with np.errstate(all="ignore"):
         _check_length(posterior, density.potential_and_gradient, "gradient", posterior.p)
@@ -46,17 +46,17 @@ def bind_density(density: Density, data: Any) -> Posterior:
     return posterior
 
 
-def _misfit(density: Density, data: Any, error: Exception) -> str:
+def _set_up_failure(density: Density, data: Any, error: Exception) -> str:
     if isinstance(error, KeyError) and isinstance(data, Mapping):
         fields = shorten(", ".join(map(str, data)) or "none", 200)
         return f"the data lack the field {error}, which the density {density} needs. Their fields are: {fields}."
     if data is None and isinstance(error, TypeError | AttributeError) and "NoneType" in str(error):
         return f"the density {density} needs data. Give it a table or a JSON file."
     given = "with no data" if data is None else "on these fields" if isinstance(data, Mapping) else "on a table"
-    return f"the density {density} cannot be set up {given}: {_place(error)}"
+    return f"the density {density} cannot be set up {given}: {_error_with_line(error)}"
 
 
-def _place(error: Exception) -> str:
+def _error_with_line(error: Exception) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {shorten(str(error), 200)} ({Path(frame.filename).name}, line {frame.lineno})"
 
@@ -87,10 +87,10 @@ def _check_length(posterior: Posterior, kernel: Kernel, what: str, length: int) 
                 return
             raise InputError(
                 f"the {what} of the density {density} should have length {length}, and x {posterior.p}; its kernel "
-                f"uses another length: {_place(error)}"
+                f"uses another length: {_error_with_line(error)}"
             ) from None
         except (KeyError, TypeError, AttributeError, NameError) as error:
-            raise InputError(_misfit(density, posterior.data, error)) from None  # type: ignore[arg-type]
+            raise InputError(_set_up_failure(density, posterior.data, error)) from None  # type: ignore[arg-type]
         if what == "gradient" and not isinstance(returned, int | float | np.number):
             raise InputError(f"`potential_and_gradient` of {density} must return the potential, as one number")
         if (missing := int((out == _UNWRITTEN).sum())) and (what != "gradient" or np.isfinite(returned)):

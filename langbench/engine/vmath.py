@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 
 # Reassociation would undo the rounding tricks below.
-_EXACT = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+_NO_REASSOCIATION = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
 
 _LOG2 = math.log(2)
 _LOG2_HIGH = math.floor(_LOG2 * 2**40) / 2**40  # a whole multiple of it is exact, with or without FMA
@@ -45,7 +45,7 @@ to_bits = intrinsic(lambda _, x: (types.int64(types.float64), _reinterpret))
 from_bits = intrinsic(lambda _, x: (types.float64(types.int64), _reinterpret))
 
 
-@register_jitable(**_EXACT)
+@register_jitable(**_NO_REASSOCIATION)
 def horner(coefficients: tuple[float, ...], x: float) -> float:
     """A polynomial, lowest power first."""
     total = coefficients[-1]
@@ -59,7 +59,7 @@ def _in_python(plain: Callable[[Any], Any]) -> Callable[[Callable[[float], float
 
     def decorate(body: Callable[[float], float]) -> Callable[[Any], Any]:
         public = wraps(body)(lambda x: plain(x))
-        overload(public, jit_options=_EXACT)(wraps(body)(lambda x: body))
+        overload(public, jit_options=_NO_REASSOCIATION)(wraps(body)(lambda x: body))
         return public
 
     return decorate

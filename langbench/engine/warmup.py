@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from langbench.engine.adaptation import Draws, Schedule, adapt, first_point
-from langbench.engine.explorer import Explorer
+from langbench.engine.core_hmc import CoreHmc
 from langbench.engine.factors import inverse_root
 from langbench.engine.geometry import Geometry, measure_geometry
 from langbench.engine.metric import IDENTITY, Dense, Diagonal, Metric
@@ -28,7 +28,7 @@ from langbench.parts.transition import largest_variance
 _SEARCH_SHARE = 0.1
 """Of the budget, the most that a mode search may cost where it might be in vain."""
 _FIT_POINTS = 8
-_MOST_MISFIT = 0.1
+_MOST_NONLINEAR_SHARE = 0.1
 """Of the gradient's variance under Laplace's approximation, the share that may be nonlinear."""
 _PROBES, _PROBE_STEPS = 4, 4
 
@@ -58,7 +58,7 @@ def warm_up(posterior: Posterior, rng: np.random.Generator, convex: bool) -> War
     if (laplace := _laplace_if_it_fits(posterior, rng)) is not None:
         return laplace
     kind: MetricKind = "low_rank" if posterior.p <= 100 else "diagonal"
-    return Learnt.explore(posterior, rng, first_point(posterior, rng), Schedule.within(budget), kind)
+    return Learnt.from_chain(posterior, rng, first_point(posterior, rng), Schedule.within(budget), kind)
 
 
 class Laplace:
@@ -114,7 +114,7 @@ def _laplace_if_it_fits(posterior: Posterior, rng: np.random.Generator) -> Lapla
     z = rng.standard_normal((_FIT_POINTS, posterior.p))
     z = np.vstack([z, -z]) * 1.5
     slopes = metric.gradient_to_z(posterior.gradients(metric.to_x(z)))
-    return laplace if ((slopes - z) ** 2).sum() < _MOST_MISFIT * (z**2).sum() else None
+    return laplace if ((slopes - z) ** 2).sum() < _MOST_NONLINEAR_SHARE * (z**2).sum() else None
 
 
 class Learnt:
@@ -126,11 +126,11 @@ class Learnt:
         self._geometries: dict[bool, Geometry] = {}
 
     @classmethod
-    def explore(
+    def from_chain(
         cls, posterior: Posterior, rng: np.random.Generator, start: Array, schedule: Schedule, kind: MetricKind
     ) -> Learnt:
         """By the core's own sampler, which is stable at any step, as an integrator is not."""
-        chain = TransitionChain(posterior, Explorer(), start, rng)
+        chain = TransitionChain(posterior, CoreHmc(), start, rng)
         draws = adapt(chain, schedule, kind)
         return cls(posterior, chain.positions()[0], chain.metric, draws)
 

@@ -227,7 +227,7 @@ def indexed(name: str, count: int) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _kernels(kernel: Kernel, values: Kernel | None, compiled: bool) -> Kernels:
-    def forgiving(x: Array, prepared: Any, out: Array) -> float:
+    def non_raising(x: Array, prepared: Any, out: Array) -> float:
         """Python raises on an overflow or a logarithm of zero, where compiled code gives a value that is not finite."""
         try:
             return kernel(x, prepared, out)
@@ -235,7 +235,7 @@ def _kernels(kernel: Kernel, values: Kernel | None, compiled: bool) -> Kernels:
             out[:] = math.nan
             return math.inf
 
-    both = kernel if compiled else forgiving
+    both = kernel if compiled else non_raising
 
     def potential(x: Array, prepared: Any) -> float:
         return both(x, prepared, np.empty(x.size))

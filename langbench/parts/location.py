@@ -10,7 +10,7 @@ from langbench.parts.base import Array, Positive
 from langbench.parts.model import Model
 from langbench.parts.potential import Kernel, Kernels
 
-_REACH = 2.0**30
+_LINEAR_BEYOND = 2.0**30
 
 
 class LocationData(NamedTuple):
@@ -145,7 +145,7 @@ class LocationModel(Model):
 
     def prepare(self, data: Array) -> LocationData:
         columns, centre = np.ascontiguousarray(data.T), self.guess(data)
-        reach = _REACH * self.scale if self.linear_tails else math.inf
+        reach = _LINEAR_BEYOND * self.scale if self.linear_tails else math.inf
         extra = self.precompute(columns, centre, reach)
         return LocationData(columns, 1 / self.scale, self.shape(), centre, reach, extra)
 

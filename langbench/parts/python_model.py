@@ -15,7 +15,7 @@ from langbench.parts.potential import Kernels
 
 
 @dataclass
-class _Bound:
+class _BoundModel:
     """A model's two functions of (theta, data), with the data."""
 
     name: str
@@ -43,15 +43,15 @@ class _Bound:
         self.additive = True
 
 
-def _potential(theta: Array, bound: _Bound) -> float:
+def _potential(theta: Array, bound: _BoundModel) -> float:
     return float(bound.value(theta.copy(), bound.data))
 
 
-def _gradient(theta: Array, bound: _Bound, out: Array) -> None:
+def _gradient(theta: Array, bound: _BoundModel, out: Array) -> None:
     out[:] = bound.gradient(theta, bound.data)
 
 
-def _add_term(theta: Array, bound: _Bound, row: Array, weight: float, out: Array) -> None:
+def _add_term(theta: Array, bound: _BoundModel, row: Array, weight: float, out: Array) -> None:
     if not bound.additive:
         bound.require_additive(theta)
     out += weight * bound.gradient(theta, row[None])
@@ -102,7 +102,7 @@ class NumpyModel(_PythonModel):
         """
 
     def prepare(self, data: Array) -> Any:
-        return _Bound(self.name, self.potential, self.gradient, data)
+        return _BoundModel(self.name, self.potential, self.gradient, data)
 
 
 class JaxModel(_PythonModel):
@@ -151,7 +151,7 @@ class JaxModel(_PythonModel):
         value, slope = _traced(self)
         rows, theta = jax.numpy.asarray(data), self.guess(data)
         jax.block_until_ready((value(theta, rows), slope(theta, rows)))  # so that no run is timed while JAX compiles
-        return _Bound(self.name, value, slope, rows)
+        return _BoundModel(self.name, value, slope, rows)
 
 
 @lru_cache(maxsize=64)

@@ -12,16 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from langbench.engine.convexity import is_convex
+from langbench.engine.factors import EPSILON, upper_factor
 from langbench.engine.posterior import Posterior
 from langbench.errors import Diverged
 from langbench.parts.base import Array
 
-_EPSILON = float(np.finfo(float).eps)
 _SPACING = 0.05
 """The spacing of a difference of gradients, in sd. It is far above rounding, and wide enough to cross a kink."""
-_NEAR = np.array([1.0, 2.0, 3.0, 4.0])
+_PROBE_DISTANCES = np.array([1.0, 2.0, 3.0, 4.0])
 """Distances from the centre, in sd, at which the shape is probed."""
-_LIKELY = 7.0
+_MOST_RISE = 7.0
 """A point counts as part of the bulk unless the potential has risen by this much on the way to it."""
 
 
@@ -74,24 +74,25 @@ def find_bulk(posterior: Posterior, candidate: tuple[Array, Array] | None = None
     with np.errstate(all="ignore"):
         if candidate is not None:
             centre, root = candidate
-            bulk = _described(posterior, centre, root if root.ndim == 1 else triangular(root))
+            bulk = _measure_bulk(posterior, centre, root if root.ndim == 1 else triangular(root))
             if bulk.steepest < 1.4 and bulk.flattest > 0.7:
                 return bulk
         start = posterior.guess.copy()
-        return _described(posterior, *(_by_coordinate if posterior.separable else _jointly)(posterior, start))
+        centre, root = _locate_separably(posterior, start) if posterior.separable else _locate_jointly(posterior, start)
+        return _measure_bulk(posterior, centre, root)
 
 
-def _described(posterior: Posterior, centre: Array, root: Array) -> Bulk:
+def _measure_bulk(posterior: Posterior, centre: Array, root: Array) -> Bulk:
     if root.ndim == 1:
-        rounding = _EPSILON * np.abs(centre) / root
+        rounding = EPSILON * np.abs(centre) / root
     else:
-        rounding = _EPSILON * np.abs(triangular_inverse(root)) @ (np.abs(centre) + np.abs(root).sum(axis=1))
+        rounding = EPSILON * np.abs(triangular_inverse(root)) @ (np.abs(centre) + np.abs(root).sum(axis=1))
     return Bulk(centre, root, *_slope_range(posterior, centre, root), is_convex(posterior), float(rounding.max()))
 
 
 def triangular(root: Array) -> Array:
     """The Cholesky factor of root root', found without forming that product."""
-    upper = np.asarray(np.linalg.qr(root.T, mode="r"))
+    upper = upper_factor(root.T)
     return upper.T * np.where(upper.diagonal() < 0, -1.0, 1.0)
 
 
@@ -119,7 +120,7 @@ def _crossing(posterior: Posterior, inside: Callable[[Array], Array], guess: Arr
     raise _no_bulk(posterior)
 
 
-def _by_coordinate(posterior: Posterior, start: Array) -> tuple[Array, Array]:
+def _locate_separably(posterior: Posterior, start: Array) -> tuple[Array, Array]:
     """Bisect each coordinate's gradient for its mode, then find how far the bulk reaches on either side."""
     slope = posterior.gradient(start)
     if np.isnan(slope).any():
@@ -142,7 +143,7 @@ def _by_coordinate(posterior: Posterior, start: Array) -> tuple[Array, Array]:
     return mode + lopsided * (right - left) / 2, (left + right) / math.sqrt(8)
 
 
-def _jointly(posterior: Posterior, centre: Array) -> tuple[Array, Array]:
+def _locate_jointly(posterior: Posterior, centre: Array) -> tuple[Array, Array]:
     first = root = _design_root(posterior) if len(_covariates(posterior)) else np.eye(posterior.p)
     for _ in range(10):
         mode, root = _newton(posterior, centre, root)
@@ -176,7 +177,7 @@ def _design_root(posterior: Posterior) -> Array:
     largest = np.abs(design).max(axis=0, initial=0.0)
     precision = posterior.prior.proper / posterior.model.prior_placement(posterior.prior, p)[1]
     ridge = np.maximum(precision, np.where(largest > 0, 1e-14 * largest, precision == 0))
-    upper = np.linalg.qr(np.vstack([design, np.diag(ridge)]), mode="r")
+    upper = upper_factor(np.vstack([design, np.diag(ridge)]))
     return triangular(np.linalg.inv(upper))
 
 
@@ -253,8 +254,8 @@ def _slope_range(posterior: Posterior, centre: Array, root: Array) -> tuple[floa
         leverages = np.linalg.norm(normals, axis=1)
         chosen = np.argsort(-leverages)[: min(posterior.p + 2, int((leverages > 0.5).sum()))]
         lines = np.vstack([root.T, (normals[chosen] / leverages[chosen, None]) @ root.T])
-    slopes = np.hstack([_slopes(posterior, centre, side, _NEAR) for side in (lines, -lines)])
+    slopes = np.hstack([_slopes(posterior, centre, side, _PROBE_DISTANCES) for side in (lines, -lines)])
     slopes = np.nan_to_num(slopes, nan=math.inf, posinf=math.inf)
     risen = np.vstack([np.zeros(slopes.shape[1]), np.cumsum(slopes, axis=0)[:-1] - slopes[:-1] / 2])
-    ratios = slopes / _NEAR[:, None]
-    return float(ratios[risen < _LIKELY].max()), float(ratios[:2].min())
+    ratios = slopes / _PROBE_DISTANCES[:, None]
+    return float(ratios[risen < _MOST_RISE].max()), float(ratios[:2].min())

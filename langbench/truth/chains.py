@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from langbench.engine.explorer import Explorer
+from langbench.engine.core_hmc import CoreHmc
 from langbench.engine.metric import Metric
 from langbench.engine.observed import Observed, evaluate
 from langbench.engine.posterior import Posterior
@@ -22,13 +22,13 @@ from langbench.truth.warmup import CHAINS, warm_ensemble
 
 _BATCHES = 8
 """The number of batches in each chain."""
-_KEPT = 800
+_MOST_DRAWS = 800
 """The most draws of each chain that the tests read."""
 _MOST_HALVINGS = 5
 _REFERENCE_AIM = 2e-3
-_PATIENCE = 5
+_RETRY_FACTOR = 5
 """Chains that fail their tests get this many times the usual work."""
-_NEARLY_PASSING = 5e6
+_MOST_GRADIENTS_NEAR_PASS = 5e6
 """The gradients that chains which nearly agree may take, however dear each is."""
 
 
@@ -44,11 +44,11 @@ def long_chains(posterior: Posterior, observed: Observed, metric: Metric | None 
 
     Raises NoReference if the chains fail their tests.
     """
-    usual, sampler = usual_gradients(posterior), Explorer(leapfrogs=1) if metric else Explorer()
-    # MALA mixes more slowly, and gets its patience at once. If it fails, the Hamiltonian chains are still to come.
-    enough, patience = (3 * usual, 3 * usual) if metric else (usual, _PATIENCE * usual)
+    usual, sampler = usual_gradients(posterior), CoreHmc(leapfrogs=1) if metric else CoreHmc()
+    # MALA mixes more slowly, so it gets more work from the start. If it fails, the Hamiltonian chains are tried next.
+    enough, most = (3 * usual, 3 * usual) if metric else (usual, _RETRY_FACTOR * usual)
     chains = LongChains(posterior, sampler, observed, np.random.default_rng(2), usual, metric)
-    return chains.run(f"{'MALA' if metric else 'HMC'} chains", _REFERENCE_AIM, enough, patience)
+    return chains.run(f"{'MALA' if metric else 'HMC'} chains", _REFERENCE_AIM, enough, most)
 
 
 class LongChains:
@@ -72,11 +72,11 @@ class LongChains:
         """Why the latest that were tested did not."""
 
     def run(
-        self, method: str, aim: float, enough: float, patience: float, say: Callable[[str], None] = lambda _: None
+        self, method: str, aim: float, enough: float, most: float, say: Callable[[str], None] = lambda _: None
     ) -> Truth:
         """Double the chains until they pass, with an error of `aim` sds or after `enough` gradients.
 
-        Raises NoReference if they still fail after `patience` gradients, or when the meter's budget is spent.
+        Raises NoReference if they still fail after `most` gradients, or when the meter's budget is spent.
         """
         meter = self._posterior.meter
         began, halvings, records, before = meter.spent, 0, self._begin(), math.inf
@@ -85,11 +85,11 @@ class LongChains:
             error = float(np.max(truth.error / np.sqrt(truth.variance), where=truth.variance > 0, initial=0))
             cost = CHAINS * _BATCHES * records[0].length
             last, long = cost > meter.remaining * 1.02, steps > 5000 * CHAINS
-            spent_out, cause = last or spent + cost > patience, too_divergent(divergences, steps)
+            exhausted, cause = last or spent + cost > most, too_divergent(divergences, steps)
             say(f"the error is {error:.2g} sd")
             # While it is cheap, even a few divergences are worth a shorter step: they mark a tail that is not reached.
-            early = divergences > 1e-4 * steps and 4 * (spent + cost) < min(enough, patience, meter.remaining)
-            can_halve = self._tuned and divergences > 3 and not spent_out
+            early = divergences > 1e-4 * steps and 4 * (spent + cost) < min(enough, most, meter.remaining)
+            can_halve = self._tuned and divergences > 3 and not exhausted
             if can_halve and halvings < (_MOST_HALVINGS if cause else 2 * early):
                 for chain in self.ensemble.chains:
                     chain.step /= 2
@@ -100,18 +100,18 @@ class LongChains:
             done = max(error, before / 2**0.5) <= aim or spent + cost / 2 > enough or last
             if cause:
                 self.best, self.objection = None, cause
-                if spent_out or divergences > 30:
+                if exhausted or divergences > 30:
                     raise NoReference(cause)
-            elif done or spent_out or (long and error > 0.03):
+            elif done or exhausted or (long and error > 0.03):
                 tests = diagnose(_common_draws(records), self._posterior.names)
-                self.objection = tests.objection() or _too_heavy(truth)
+                self.objection = tests.objection() or _heavy_tail_objection(truth)
                 self.best = None if self.objection else truth
                 if self.best and done:
                     return truth
-                if spent_out and not last and tests.r_hat.max() < 1.05 and self._posterior.program.compiled:
-                    spent_out = spent + cost > _NEARLY_PASSING
+                if exhausted and not last and tests.r_hat.max() < 1.05 and self._posterior.program.compiled:
+                    exhausted = spent + cost > _MOST_GRADIENTS_NEAR_PASS
                 # Chains that are far apart after thousands of steps each are in different modes.
-                if self.objection and (spent_out or (tests.r_hat.max() > 1.3 and long)):
+                if self.objection and (exhausted or (tests.r_hat.max() > 1.3 and long)):
                     raise NoReference(self.objection)
             before = error
             for record in records:
@@ -141,17 +141,17 @@ class LongChains:
         error, variance_error = np.sqrt(np.maximum(by_batch * 1.02, by_chain * CHAINS / (CHAINS - 1)))
         variance = np.maximum(second - first**2, 0.0)
         # Where the variance is itself uncertain, as with a long tail, the errors are mostly too small.
-        doubt = 1 + 2 * np.divide(variance_error, variance, out=np.zeros_like(variance), where=variance > 0).clip(0, 1)
-        error, variance_error = doubt * error, doubt * variance_error
+        relative_error = np.divide(variance_error, variance, out=np.zeros_like(variance), where=variance > 0)
+        inflation = 1 + 2 * relative_error.clip(0, 1)
+        error, variance_error = inflation * error, inflation * variance_error
         steps, divergences = (sum(getattr(record, key) for record in records) for key in ("steps", "divergences"))
         # Each divergence may stand for an excursion that was missed, as long as the chain's memory and 3 sds out.
         memory = np.divide(steps * error**2, variance, out=np.zeros_like(variance), where=variance > 0)
         missed = divergences / steps * np.maximum(10, 3 * memory)
         error, variance_error = np.hypot(error, missed * variance**0.5), np.hypot(variance_error, 3 * missed * variance)
         m4 = float(sum(record.fourth for record in records) / times.sum())
-        note = f", with {self.ensemble.set_aside} set aside where the mass is negligible" * bool(
-            self.ensemble.set_aside
-        )
+        set_aside = self.ensemble.set_aside
+        note = f", with {set_aside} set aside where the mass is negligible" if set_aside else ""
         return Truth(self._centre + first, variance, error, variance_error, method + note, m4), steps, divergences
 
 
@@ -160,7 +160,7 @@ def _common_draws(records: list[_Record]) -> Array:
     return np.array([record.draws[np.linspace(0, len(record.draws) - 1, count).astype(int)] for record in records])
 
 
-def _too_heavy(truth: Truth) -> str | None:
+def _heavy_tail_objection(truth: Truth) -> str | None:
     if (truth.variance_error <= 0.4 * truth.variance).all():
         return None
     return "a variance did not settle: the density's tails may be too heavy for it to exist"
@@ -211,5 +211,5 @@ class _Record:
         self.fourth += times @ np.einsum("ij,ij->i", outputs, outputs) ** 2
         self.draws = np.vstack([self.draws, values[-self.steps % self._stride :: self._stride]])
         self.steps += len(values)
-        while len(self.draws) > _KEPT:
+        while len(self.draws) > _MOST_DRAWS:
             self.draws, self._stride = self.draws[::2], 2 * self._stride

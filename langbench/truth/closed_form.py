@@ -52,10 +52,10 @@ def _by_least_squares(factor: Array, centre: Array, pull: Array, weights: Array,
         both = upper_factor(np.column_stack([rows, response - rows @ offset]))
         root = np.linalg.inv(both[:p, :p])
         offset = offset + root @ (both[:p, p] + pull @ root)
-    blur = require_resolved(both[:p, :p], np.linalg.norm(root, axis=1))
+    rounding_sds = require_resolved(both[:p, :p], np.linalg.norm(root, axis=1))
     residuals = math.sqrt(n) + np.linalg.norm(both[p:, p]) + np.linalg.norm(pull @ root)
     cancelled = EPSILON * (np.abs(factor) @ (np.abs(centre) + np.abs(offset))).max()
-    return Gaussian(centre + offset, root, float(4 * (blur * residuals + cancelled)))
+    return Gaussian(centre + offset, root, float(4 * (rounding_sds * residuals + cancelled)))
 
 
 def closed_form(posterior: Posterior) -> Truth | None:

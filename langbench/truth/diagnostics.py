@@ -42,7 +42,7 @@ class Diagnostics:
 
 def diagnose(draws: Array, names: Sequence[str]) -> Diagnostics:
     """Rank-normalised R-hat and effective sample sizes, from draws of shape (chains, draws, values)."""
-    with clock.Apart(compiling=True):
+    with clock.Paused(compiling=True):
         from arviz_stats.base import array_stats
 
     series = draws.transpose(2, 0, 1)

@@ -15,13 +15,13 @@ from langbench.truth.bulk import Bulk, triangular
 from langbench.truth.result import Truth
 
 _REPEATS = 16
-_FEWEST = 1024
-_MOST = 2**20
+_FEWEST_POINTS = 1024
+_MOST_POINTS = 2**20
 _MOST_NUMBERS = 2**26
 """Points times p."""
 _BLOCK_NUMBERS = 2**18
 _BITS = 30
-_WALL = 30.0
+_WALL_SLOPE = 30.0
 """A slope this many times a normal's marks a wall, whose share of the mean gradient the points would miss."""
 
 
@@ -43,7 +43,7 @@ class _Proposal:
         shifts = self._rng.integers(2**_BITS, size=(repeats, 1, p + 1))
         largest = 2 ** max(0, int(math.log2(_BLOCK_NUMBERS / (repeats * p))))
         while True:
-            count = min(max(sobol.num_generated, _FEWEST // repeats), largest)
+            count = min(max(sobol.num_generated, _FEWEST_POINTS // repeats), largest)
             uniform = (((sobol.random(count) * 2**_BITS).astype(np.int64) ^ shifts) + 0.5) / 2**_BITS
             yield ndtri(uniform[..., 1:]) / np.sqrt(2 * gammaincinv(freedom / 2, uniform[..., :1]) / freedom)
 
@@ -106,8 +106,8 @@ class _Sums:
             slopes = self._proposal.posterior.gradients((centre + plain).reshape(-1, len(centre))) @ root
             slopes = slopes.reshape(z.shape)
             lengths = np.linalg.norm(z, axis=-1)
-            tame = np.linalg.norm(slopes, axis=-1) < _WALL * (1 + lengths)
-            self._smooth = bool(tame[lengths < 6 + math.sqrt(len(centre))].all())
+            moderate = np.linalg.norm(slopes, axis=-1) < _WALL_SLOPE * (1 + lengths)
+            self._smooth = bool(moderate[lengths < 6 + math.sqrt(len(centre))].all())
             controlled = np.where(weights[..., None] > 0, z - slopes, 0.0) @ root.T
         terms = plain, plain**2, controlled, plain * controlled + ((root**2).sum(axis=1) if self._smooth else 0.0)
         self._sums = kept * self._sums + np.stack([(weights[:, None] @ term)[:, 0] for term in terms], axis=1)
@@ -116,7 +116,7 @@ class _Sums:
         self._fourth = kept * self._fourth + float((weights * ((self._origin + plain) ** 2).sum(axis=-1) ** 2).sum())
 
     @property
-    def even(self) -> bool:
+    def weights_are_even(self) -> bool:
         """The weights are even enough for the spread between repetitions to measure the error."""
         mass = self._mass.sum()
         return bool(mass > 40 and mass**2 > max(0.02 * self.count, 300) * self._squares)
@@ -148,17 +148,18 @@ def importance_sampling(
     It stops when each standard error is below `aim` sd, or at about this many `points`.
     """
     p, proposal = posterior.p, _Proposal(posterior, bulk.centre, bulk.root)
-    most = max(_FEWEST, min(points, _MOST, _MOST_NUMBERS / p))
-    size = int(max(_FEWEST, min(64 * p, most / 8)))
+    most = max(_FEWEST_POINTS, min(points, _MOST_POINTS, _MOST_NUMBERS / p))
+    size = int(max(_FEWEST_POINTS, min(64 * p, most / 8)))
     if not (bulk.steepest < 1.2 and bulk.flattest > 0.85 and points < 8 * size):
         proposal.adapt(size, rounds=int(np.clip(4 * most / size, 4, 50)))
-    sums, blocks = _Sums(proposal, observed or Observed(posterior), bulk.steepest < _WALL), proposal.blocks(_REPEATS)
+    sums = _Sums(proposal, observed or Observed(posterior), bulk.steepest < _WALL_SLOPE)
+    blocks = proposal.blocks(_REPEATS)
     while True:
         sums.add(next(blocks))
-        if sums.count < _FEWEST or sums.count & (sums.count - 1):
+        if sums.count < _FEWEST_POINTS or sums.count & (sums.count - 1):
             continue
         spent = 2 * sums.count > most
-        if sums.even:
+        if sums.weights_are_even:
             truth = sums.truth(bulk.rounding)
             # The second condition keeps a control variate from ending the run before the tails have been seen.
             errors = np.maximum(truth.error / np.sqrt(truth.variance), truth.variance_error / (4 * truth.variance))

@@ -117,8 +117,8 @@ def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: list[Arra
 
 
 def _rough(edges: Array, slopes: Array, kinks: Array, sd: float, tolerance: float) -> Array:
-    misfit = panels.misfit(edges, slopes, kinks) * np.minimum(np.diff(edges), sd)
+    fit_error = panels.fit_error(edges, slopes, kinks) * np.minimum(np.diff(edges), sd)
     # A steep piece matters little, unless it borders on a gentle one.
     borders = np.append(np.inf, slopes[:-1, -1]), np.append(slopes[1:, 0], np.inf)
     gentlest = np.abs(np.column_stack([slopes, *borders])).min(axis=1)
-    return misfit > tolerance * np.maximum(1, gentlest * sd) ** 3
+    return fit_error > tolerance * np.maximum(1, gentlest * sd) ** 3

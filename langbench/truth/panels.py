@@ -21,7 +21,7 @@ _FEWEST_KINKS = 120
 _KINK_RANGE = 20.0
 """When kinks are thinned, only those within this many sd of the mode are kept."""
 UNRESOLVED = 3e-3
-"""The misfit of the potential that is allowed on a panel with kinks inside it."""
+"""The error in the potential that is allowed on a panel with kinks inside it."""
 
 
 def cuts_at_kinks(posterior: Posterior, mode: Array, sds: Array) -> tuple[list[Array], Array]:
@@ -71,7 +71,7 @@ def refine(
     return edges, slopes
 
 
-def misfit(edges: Array, slopes: Array, kinks: Array) -> Array:
+def fit_error(edges: Array, slopes: Array, kinks: Array) -> Array:
     """About how far each panel's polynomial is from the gradient."""
     series = _TO_SERIES @ slopes.T
     # A wall between the outermost nodes of two panels shows only as a jump where they meet.

@@ -9,7 +9,7 @@ from langbench.engine.posterior import Posterior
 _QUIET_SECONDS = 3.0
 
 
-class Progress(Meter):
+class ReportingMeter(Meter):
     """Replaces a posterior's meter, which is consulted before each piece of work, and reports every few seconds."""
 
     def __init__(self, posterior: Posterior, say: Callable[[str], None] | None) -> None:

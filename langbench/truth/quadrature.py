@@ -25,14 +25,15 @@ def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
         ends = legendre.legval([-1, 1], panels.integrate(edges, slopes))
         peak = np.exp(-np.maximum(ends.min(axis=1), 0))
         steep = (np.ptp(ends, axis=1) > 16) & (peak > 1e-16)
-        return steep | (panels.misfit(edges, slopes, kinks[j]) * np.diff(edges) * peak > tolerances[j])
+        return steep | (panels.fit_error(edges, slopes, kinks[j]) * np.diff(edges) * peak > tolerances[j])
 
     edges, slopes = panels.refine(posterior, mode, _first_edges(posterior, mode, sds, kinks), rough)
     coarse, unresolved = _moments(edges, slopes), np.zeros(posterior.p)
     for j in np.flatnonzero(thinned):
         # Kinks inside the panels act as noise, which one change on halving could understate.
         density = np.exp(-np.maximum(panels.integrate(edges[j], slopes[j])[0], 0))
-        unresolved[j] = np.linalg.norm(panels.misfit(edges[j], slopes[j], kinks[j]) * np.diff(edges[j]) * density) / 8
+        errors = panels.fit_error(edges[j], slopes[j], kinks[j]) * np.diff(edges[j]) * density
+        unresolved[j] = np.linalg.norm(errors) / 8
     edges = [panels.split(cuts, slice(None)) for cuts in edges]
     shift, variance, third, fourth = fine = _moments(edges, panels.slopes_at(posterior, mode, edges))
     mean, rounding = mode + shift, np.spacing(np.abs(mode) + sds) + (1e-14 + unresolved) * np.sqrt(variance)

@@ -23,17 +23,17 @@ from langbench.truth.draws import exact_draws
 from langbench.truth.grid import grid
 from langbench.truth.importance import importance_sampling
 from langbench.truth.plain_sum import check_kernels
-from langbench.truth.progress import Progress
+from langbench.truth.progress import ReportingMeter
 from langbench.truth.quadrature import quadrature
 from langbench.truth.result import Truth, derived
 from langbench.truth.subject import unapproximated
 
 _MOST_IMPORTANCE_P = 1000
-_AIM = 1.5e-4
+_IMPORTANCE_AIM = 1.5e-4
 """The standard error, in sd, at which importance sampling stops."""
 _MOST_TERMS = 1e10
 """Points times the operations of a gradient: a few seconds."""
-_WALL = 30.0
+_WALL_SLOPE = 30.0
 """No uniform grid resolves a slope this many times a normal's."""
 
 
@@ -65,7 +65,7 @@ def exact(
         It is a kind of Unfit, and its message names the cause.
     """
     posterior = unapproximated(posterior)
-    observed, meter = Observed(posterior, target), Progress(posterior, progress)
+    observed, meter = Observed(posterior, target), ReportingMeter(posterior, progress)
     with np.errstate(all="ignore"):
         truth = _declared(posterior, observed) or _closed_form(posterior, observed) or exact_draws(posterior, observed)
         if truth:
@@ -87,13 +87,13 @@ def _declared(posterior: Posterior, observed: Observed) -> Truth | None:
 def _closed_form(posterior: Posterior, observed: Observed) -> Truth | None:
     if posterior.has_values or (form := gaussian_form(posterior)) is None or not (truth := closed_form(posterior)):
         return None
-    reach = np.abs(truth.mean) + np.sqrt(truth.variance)
-    blur = reach / form.root if form.root.ndim == 1 else np.abs(inverse_root(form.root)) @ reach
-    check_kernels(posterior, truth.mean, form.root, EPSILON * float(blur.max()))
+    magnitudes = np.abs(truth.mean) + np.sqrt(truth.variance)
+    in_sds = magnitudes / form.root if form.root.ndim == 1 else np.abs(inverse_root(form.root)) @ magnitudes
+    check_kernels(posterior, truth.mean, form.root, EPSILON * float(in_sds.max()))
     return derived(truth, observed.observable)
 
 
-def _from_the_bulk(posterior: Posterior, observed: Observed, meter: Progress) -> Truth | None:
+def _from_the_bulk(posterior: Posterior, observed: Observed, meter: ReportingMeter) -> Truth | None:
     bulk, truth = find_bulk(posterior), None
     centre, root = bulk.centre, bulk.root
     if not posterior.separable:
@@ -104,9 +104,9 @@ def _from_the_bulk(posterior: Posterior, observed: Observed, meter: Progress) ->
         truth = derived(quadrature(posterior, centre, root), observed.observable)
     if truth is None and posterior.p <= _MOST_IMPORTANCE_P:
         dense, meter.stage = replace(bulk, root=np.diag(root)) if root.ndim == 1 else bulk, "summing over a grid"
-        truth = grid(posterior, centre, dense.root) if observed.identity and bulk.steepest < _WALL else None
+        truth = grid(posterior, centre, dense.root) if observed.identity and bulk.steepest < _WALL_SLOPE else None
         meter.stage = "importance sampling"
-        truth = truth or importance_sampling(posterior, dense, _AIM, _MOST_TERMS / posterior.terms, observed)
+        truth = truth or importance_sampling(posterior, dense, _IMPORTANCE_AIM, _MOST_TERMS / posterior.terms, observed)
     if truth is None:
         meter.stage = "long chains"
         with suppress(NoReference, OverBudget):
@@ -116,7 +116,7 @@ def _from_the_bulk(posterior: Posterior, observed: Observed, meter: Progress) ->
 
 def _metric(posterior: Posterior, bulk: Bulk) -> Metric:
     """Laplace's metric, whose averaged curvatures suit a chain best, unless a wall makes it misleading."""
-    if bulk.steepest < _WALL:
+    if bulk.steepest < _WALL_SLOPE:
         with suppress(Diverged):
             mode, hessian = posterior.mode()
             return metric_of(mode, measure_geometry(posterior, mode, hessian))

@@ -53,14 +53,14 @@ def warm_ensemble(
         chains.append(TransitionChain(posterior, transition, points[rng.integers(len(points))], rng))
     found, step = [draws for _, draws in chosen], float(np.median([chain.step for chain, _ in chosen]))
     # Half the usual rate of rejection costs little, and most of the divergences go with it.
-    careful = None if metric else (1 + transition.target_acceptance) / 2
+    acceptance = None if metric else (1 + transition.target_acceptance) / 2
     for _ in range(2):
         pooled, shared = _pool(found)
         for chain in chains:
             chain.step = step
             window = Window(shared.to_z(pooled.points), shared.gradient_to_z(pooled.gradients), step, chain.transition)
             chain.change(transition.tuned(window), shared)
-        found = [adapt(chain, Schedule(0.2 * most / CHAINS, 1, _POOLED_STEPS), None, careful) for chain in chains]
+        found = [adapt(chain, Schedule(0.2 * most / CHAINS, 1, _POOLED_STEPS), None, acceptance) for chain in chains]
         step = float(np.quantile([chain.step for chain in chains], 0.3))
     for chain in chains:
         chain.step = step

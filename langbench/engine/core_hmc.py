@@ -10,7 +10,7 @@ from langbench.parts.scheme import Target
 from langbench.parts.transition import ChainState, Move, Random, Transition
 
 
-class _Work(NamedTuple):
+class _Workspace(NamedTuple):
     y: Array
     v: Array
     slope: Array
@@ -18,7 +18,7 @@ class _Work(NamedTuple):
     """The longest duration of a trajectory."""
 
 
-class Explorer(Transition):
+class CoreHmc(Transition):
     """Hamiltonian Monte Carlo with a random step and a random duration. With one leapfrog step it is MALA.
 
     The warm-up lengthens the duration until three trajectories in ten turn back. An occasional short step lets the
@@ -28,8 +28,8 @@ class Explorer(Transition):
     name: ClassVar[str] = "the warm-up"
     leapfrogs: int = 4096
 
-    def workspace(self, p: int, rng: np.random.Generator) -> _Work:
-        return _Work(np.empty(p), np.empty(p), np.empty(p), np.array([2.0]))
+    def workspace(self, p: int, rng: np.random.Generator) -> _Workspace:
+        return _Workspace(np.empty(p), np.empty(p), np.empty(p), np.array([2.0]))
 
     def constants(self) -> Any:
         return self.leapfrogs
