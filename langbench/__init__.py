@@ -51,7 +51,7 @@ _HOMES = {
     "__version__": "api.version",
     "register": "registry",
 }
-"""Of the names that are not in a module `api.NAME`."""
+"""The module of each name that is not in `api.NAME`."""
 
 if not TYPE_CHECKING:  # so that type checkers still notice a misspelt name
 

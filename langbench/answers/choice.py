@@ -80,7 +80,7 @@ def named_parts(registry: Registry, scheme: str | Method | None, estimator: str 
 
 
 def rescaled(registry: Registry, recipe: Recipe, geometry: Geometry) -> Recipe:
-    """Preconditioned if the posterior's scales differ widely, unless a parameter is given in the present units."""
+    """Precondition the recipe if the scales differ widely, unless a parameter is given in the present units."""
     parts = list(nested(recipe.method))
     given = any(getattr(part, key, None) for part in parts for key in ("step", "friction"))
     whitened = any(isinstance(part, Method) and part.whitens for part in parts)

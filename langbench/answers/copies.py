@@ -22,7 +22,7 @@ _MOST_DECLINED = 0.1
 
 
 def is_bias_free(method: Method) -> bool:
-    """It declares so, or it only preconditions one that does."""
+    """Whether the method declares `bias_free`, or only preconditions one that does."""
     methods = (part for part in nested(method) if isinstance(part, Method))
     return next((part.bias_free for part in methods if part.bias_free or not part.whitens), False)
 

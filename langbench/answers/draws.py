@@ -53,7 +53,7 @@ class _DrawingRun(Run):
         super().__init__(posterior, rng, PlainAverage(), target="variance")
         self._method, self._count, self._thin = method, count, thin
         self.found: list[ChainDraws] = []
-        """Shared with the run's whitened and adapted twins."""
+        """The list is shared with the run's whitened and adapted copies."""
 
     def refuse(self, *_: object, **__: object) -> NoReturn:
         raise Unfit(f"{self._method} gives averages, and not the draws of one chain. Name a scheme that has one chain.")

@@ -1,4 +1,4 @@
-"""An estimate where convexity is not known. It stands on many chains, which must pass a reference's tests."""
+"""An estimate where convexity is not known. It comes from many chains, which must pass a reference's tests."""
 
 import math
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _MOST_DISAGREEMENT = 5.0
 
 @dataclass
 class ChainEnsemble:
-    """The chains of one exact transition, under an estimate's limits."""
+    """The chains of one adjusted transition, under an estimate's limits."""
 
     posterior: Posterior
     transition: Transition

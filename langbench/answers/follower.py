@@ -57,7 +57,7 @@ class Follower:
         if feed.improper and not thorough and _ALWAYS_CHECKED < feed.n < 1.01 * self._asked_at:
             return
         if feed.check():
-            # A generator that has raised is spent: after Ctrl-C, say, the next answer begins another.
+            # A generator that has raised cannot resume: after Ctrl-C, say, the next answer starts a new one.
             answers, self._answers = self._answers or self.online.follow(feed), None
             feed.reliable = False
             with np.errstate(all="ignore"):

@@ -64,7 +64,7 @@ class Round:
     step: float | None
     bias: Bias | None = None
     paired: bool = True
-    """False where `bias` is the distance from an exact chain, and so holds the noise of `mean` already."""
+    """False where `bias` is the distance from an unbiased chain, and so holds the noise of `mean` already."""
 
     def interval(self) -> tuple[Array, Array]:
         """Return a 95% interval around the estimate, stretched to hold the one around the estimate less its bias."""
@@ -158,7 +158,7 @@ def _coupled_bias(ladder: Ladder) -> tuple[Bias, float]:
     """Fit the bias as a polynomial in the step to chains on one Brownian path, and read it at the ladder's steps."""
     run, scheme, weights = ladder.run, ladder.scheme, np.array(ladder.weights)
     unused = int(np.flatnonzero(weights)[0])
-    # Two levels more than the ladder combines. The fit reaches finer steps than its own, which would be dear to run.
+    # The fit takes two levels more than the ladder combines, and extrapolates to finer steps, which are costly to run.
     levels, top = min(len(weights) - unused + 2, 5), min(unused, 2)
     step = ladder.step / 2**top
     fitted, used = np.geomspace(1, 0.5 ** (levels - 1), levels), 0.5 ** (np.arange(len(weights)) - top)

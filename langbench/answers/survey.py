@@ -1,4 +1,4 @@
-"""A first look at a posterior with an exact chain: its sds, and a better geometry where the mode's misleads."""
+"""A first look at a posterior with an unbiased chain: its sds, and a better geometry where the mode's misleads."""
 
 import copy
 from collections.abc import Callable

@@ -16,7 +16,7 @@ _MOST_ROUNDING = 2e-3
 
 
 def follow_file(follower: Follower, source: RowSource, path: Path, every: int) -> Iterator[None]:
-    """Yields with the answer up to date, after every so many rows and after the last good one."""
+    """Yields with the answer up to date, every `every` rows and after the last good one."""
     fault = None
     try:
         for _ in source.file(path):
@@ -41,7 +41,7 @@ def _final_warnings(follower: Follower) -> Iterator[str]:
         yield f"there is no answer: {feed and feed.improper}"
         return
     if follower.model.kernels().values:
-        return  # the doubts below are about coordinates, and a reference has made its own tests
+        return  # The warnings below are about coordinates, and a reference has made its own tests.
     if warning := prior_warning(follower.prior, follower.names, mean, sd, sd**2):
         yield warning
     with suppress(Diverged):

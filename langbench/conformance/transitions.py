@@ -39,7 +39,7 @@ def _path(testbed: Testbed, transition: Transition) -> Array:
 
 
 def _repeatable(testbed: Testbed, transition: Transition) -> str:
-    """It is interpreted, so that an index out of range raises."""
+    """Run the kernel interpreted, so that an index out of range raises."""
     if not np.array_equal(_path(testbed, interpreted(transition)), _path(testbed, interpreted(transition))):
         raise Fault(
             "a chain follows from its seed",
@@ -76,7 +76,7 @@ def _keeps_state(testbed: Testbed, transition: Transition) -> str:
 
 
 def _invariant(testbed: Testbed, transition: Transition) -> str:
-    """An exact transition is exact at any step, and a wrong weight shows most where the energy's error is large."""
+    """An adjusted transition has no bias at any step. A wrong weight shows most where the energy's error is large."""
     chain, truth = _chain(testbed, transition, stream=1), testbed.truth
     length = 3e4 if transition.compiled else 400
     adapt(chain, Schedule(4 * length, 1, 1000), "diagonal")

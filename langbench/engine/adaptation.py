@@ -18,12 +18,12 @@ from langbench.parts.transition import Window
 _METRIC_SHARE = 0.85
 """The share of the warm-up after which only the step is tuned."""
 _WINDOW_GROWTH = 1 / 3
-"""Each window has this share of the steps before it."""
+"""Each window is this share of all the steps before it."""
 _MOST_WINDOW_DRAWS = 128
 """The most draws kept from one window."""
 _LEAST_STEPS = 10
 _PILOT_STEP_AGE = 100
-"""A step that comes from a pilot is trusted as if it had been tuned over so many steps."""
+"""A step that comes from a pilot is trusted as if it had been tuned over this many steps."""
 _DEFAULT_BUDGET = 2e5
 """A run with no budget warms up as one with this budget does."""
 
@@ -61,14 +61,14 @@ class Draws:
 
 
 def first_point(posterior: Posterior, rng: np.random.Generator, offset: Array | None = None) -> Array:
-    """The guess plus an offset, by default standard normal, which is halved until the density is finite there."""
+    """The guess plus an offset, by default standard normal, which is changed until the density is finite there."""
     for attempt in range(60):
         if attempt == 0 and offset is not None:
             point = posterior.guess + offset
         elif attempt < 10 and offset is not None:
             point = posterior.guess + offset * 0.4**attempt
         else:
-            # In turn: ever nearer to the guess, on one side of it, and far from it.
+            # Attempts cycle through points ever nearer to the guess, on one side of it, and far from it.
             normal = rng.standard_normal(posterior.p)
             point = posterior.guess + [normal * 0.7**attempt, abs(normal), normal * 1.1**attempt][attempt % 3]
         potential, gradient = posterior.potential_and_gradient(point)
@@ -124,7 +124,7 @@ def adapt(
             old, scales = scales, fit_scales(draws.points, draws.gradients, scales)
             metric = fit_metric(kind, draws.points, draws.gradients, scales)
             if tunes_step and (kind != "diagonal" or np.abs(np.log(scales / old)).max() > 0.6):
-                # The old step may have been far below its limit, and a step that is too short is the dearer mistake.
+                # The old step may have been far below its limit, and too short a step is the costlier mistake.
                 least = min(chain.step, 0.3 * current.first_step(chain.posterior.p))
                 chain.step = max(least, chain.step * _step_ratio(draws.gradients, chain.metric, metric))
         window = Window(metric.to_z(draws.points), metric.gradient_to_z(draws.gradients), chain.step, chain.transition)

@@ -11,7 +11,7 @@ class Block(NamedTuple):
 
     level: int
     positions: Array
-    """k + 1 rows."""
+    """The k + 1 positions, one a row."""
     times: Array
     points: Array
     """Where each step's gradient was taken; no rows unless gradients were asked for."""
@@ -25,7 +25,7 @@ class Mover(Protocol):
 
     levels: int
     steps: int
-    """Taken so far."""
+    """The number of steps taken so far."""
     cost: float
     """The gradients in one unit of length, which is a step where steps have a fixed cost."""
     trapezoid: bool

@@ -146,7 +146,7 @@ class Chains:
 
 
 def average(run: RunProtocol, mover: Mover, length: int, batches: int) -> Array:
-    """Advance so far, and fold the path into moments of shape (batches, levels, 4, the observable's length)."""
+    """Advance by `length`, and fold the path into moments of shape (batches, levels, 4, outputs)."""
     sums, tally = _Sums(run, mover, batches), run.frame.tally
     if (progress := tally.progress) and batches == 1 and progress.follows(mover, length):
         for stretch in progress.stretches(mover, length, run.centre, tally.warmup_gradients or 0.0):
@@ -205,10 +205,10 @@ def _rectangles(positions: Array, times: Array, centre: Array, out: Array, momen
 def _trapezoids(positions: Array, sizes: Array, centre: Array, out: Array, moments: Array) -> float:
     """Write the integrals to `out`, add them to the plain moments, and return the time.
 
-    By the trapezoid rule: with rectangles, coupled second-order chains would differ at first order.
+    It uses the trapezoid rule: with rectangles, coupled second-order chains would differ at first order.
     """
     count, p = sizes.size, centre.size
-    narrow = p < 8  # then the loop over time is the one worth vectorising
+    narrow = p < 8  # With few outputs, the loop over time is the one worth vectorising.
     for j in range(p):
         head, tail = positions[0, j] - centre[j], positions[count, j] - centre[j]
         first = sizes[0] * head + sizes[-1] * tail

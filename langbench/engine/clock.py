@@ -37,7 +37,7 @@ class Paused:
     def __exit__(self, *_: object) -> None:
         _paused.depth -= 1
         if not _paused.depth:
-            _paused.cpu += time.process_time() - self._cpu  # a system call, so it is read inside the wall time
+            _paused.cpu += time.process_time() - self._cpu  # This slow system call stays inside the paused wall time.
             spent = time.perf_counter() - self._wall
             _paused.wall += spent
             _paused.compiling += spent * self._compiling

@@ -46,7 +46,7 @@ def compiling() -> Iterator[None]:
 
 
 def compile_function(function: Callable[..., Any], signature: str, variant: str = "") -> Any:
-    """A numba dispatcher with one signature. `variant` names whatever else, unseen by the hash, shapes the code."""
+    """A numba dispatcher with one signature. `variant` names whatever affects the code unseen by the hash."""
     key = (fingerprint(function), signature + variant)
     if key not in _compiled:
         with compiling():

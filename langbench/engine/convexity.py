@@ -9,7 +9,7 @@ from langbench.errors import Diverged
 from langbench.parts.base import Array
 
 _DISTANCES = np.array([-256.0, -64, -16, -8, -4, -2, -1, 1, 2, 4, 8, 16, 64, 256])
-"""From the mode, in sd."""
+"""The distances from the mode, in sd, of the points along each line."""
 _PAIRS = 12
 
 
@@ -65,7 +65,7 @@ def bends_down(posterior: Posterior, mode: Array, geometry: Geometry) -> bool:
 
 
 def _gradients(posterior: Posterior, points: Array) -> Array:
-    """NaN wherever an interpreted model overflows."""
+    """Evaluate the gradients, with NaN wherever an interpreted model overflows."""
     if posterior.program.compiled:
         return posterior.gradients(points)
     slopes = np.full_like(points, np.nan)

@@ -13,9 +13,9 @@ from langbench.parts.base import Array
 
 EPSILON = float(np.finfo(float).eps)
 _LEAST_PIVOT = 1e-4
-"""Of Cholesky's factor at a unit diagonal. Above it, the Hessian's rounding costs at most half of the digits."""
+"""The least Cholesky pivot, at a unit diagonal. Above it, the Hessian's rounding costs at most half of the digits."""
 _MOST_ROUNDING = 0.05
-"""In sd: how far rounding may move a point before no answer is given."""
+"""How far, in sd, rounding may move a point before no answer is given."""
 
 
 def sound_cholesky(hessian: Array) -> Array | None:

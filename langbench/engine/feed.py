@@ -205,7 +205,7 @@ def _routine(kernel: Kernel) -> Kernel:
 
 @lru_cache(maxsize=256)
 def _term_kernels(add_term: Kernel, du: Kernel) -> dict[str, Kernel]:
-    """Behind a program's table, so that a method compiles once for every model and prior."""
+    """Make the row and prior gradients a program's operations, so that a method compiles once for all models."""
 
     def of_row(theta: Array, data: Any, row: Array, out: Array) -> None:
         data[1][0] += 1

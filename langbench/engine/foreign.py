@@ -16,7 +16,7 @@ def call_c(address: int, *arguments: Any) -> int:
     Parameters
     ----------
     address : int
-        Of a function that returns an `int`. Pass it in the prepared data: it differs from process to process.
+        The address of a function that returns an `int`. Pass it in the prepared data: it differs between processes.
     *arguments
         A contiguous array is passed as a pointer to its first entry, and a float as a `double`. An integer is passed
         as a 64-bit word, which serves for a pointer, a size, an `int` or a `bool`.

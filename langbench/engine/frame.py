@@ -11,9 +11,9 @@ from langbench.engine.posterior import Posterior
 from langbench.engine.progress import Progress
 
 _BLOCK_NUMBERS = 2**15
-"""In a block: enough to hide the Python around it, and few enough to stay in the cache."""
+"""The numbers in a block: enough to make Python's overhead negligible, and few enough to stay in the cache."""
 _BLOCK_TERMS = 2**28
-"""Of likelihood terms in a block, so that Ctrl-C is heard within about a second."""
+"""The most likelihood terms in a block, so that Ctrl-C takes effect within about a second."""
 _PYTHON_BLOCK = 32
 
 
@@ -55,9 +55,9 @@ class Frame:
 
 
 def block_gradients(posterior: Posterior, compiled: bool) -> int:
-    """The most gradients between two looks at the meter.
+    """The most gradients between two checks of the meter.
 
-    Blocks shape the random stream, so in a study their size depends on neither the machine nor compilation.
+    The size of a block affects the random stream, so in a study it depends on neither the machine nor compilation.
     """
     if posterior.meter.watched and not (compiled and posterior.program.compiled):
         return _PYTHON_BLOCK
@@ -65,5 +65,5 @@ def block_gradients(posterior: Posterior, compiled: bool) -> int:
 
 
 def block_rows(width: int) -> int:
-    """The most steps in a block, where each takes so many numbers."""
+    """The most steps in a block, where each takes `width` numbers."""
     return max(1, _BLOCK_NUMBERS // width)

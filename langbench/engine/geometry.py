@@ -1,4 +1,4 @@
-"""The shape of a posterior near its mode, measured with a few gradients. Tuning starts from it."""
+"""The curvatures and scales of a posterior near its mode, measured with a few gradients. Tuning starts from it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from langbench.parts.base import Array
 HERMITE_NODE = math.sqrt(3)
 """Probes sit this many sd from the mode: the Gauss-Hermite nodes, where differences are posterior averages."""
 _LEAST_RATIO = 1e-10
-"""Of a Hessian's least eigenvalue to its greatest, for the least to keep six digits."""
+"""The least ratio of a Hessian's extreme eigenvalues at which the smaller keeps six digits."""
 _PLATEAU_STEEPENING = 1.83
 """A steepening at which the flatter side's gradient is a tenth of the steeper's."""
 
@@ -141,7 +141,7 @@ class Geometry:
 
 
 def measure_geometry(posterior: Posterior, mode: Array, hessian: Array) -> Geometry:
-    """It costs two gradients for each axis, or as few as two in all if the posterior is separable."""
+    """Probe the posterior with two gradients for each axis, or as few as two in all if it is separable."""
     if posterior.separable:
         meter, found = posterior.meter, np.empty((3, posterior.p))
         rounds = int(min(60, (meter.budget - meter.spent) / 2))
@@ -192,7 +192,7 @@ def _widen_on_plateaus(
 
 
 def _probe_coordinates(mode: Array, data: tuple[Program, Array, Array, int], _: Array, hessian: Array) -> float:
-    """Move the probes until they sit near where their own curvature says: a kink or plateau misleads the Hessian."""
+    """Move the probes until their distance suits the curvature they measure: a kink or plateau misleads a Hessian."""
     posterior, work, found, rounds = data
     point, up, down, shift, damping = work[0], work[1], work[2], work[3], work[4]
     for j in range(mode.size):
@@ -214,7 +214,7 @@ def _probe_coordinates(mode: Array, data: tuple[Program, Array, Array, int], _: 
             if not 0.7 < ratio < 1.4:
                 settled = False
                 if (ratio > 1) != (damping[j] > 0):
-                    damping[j] *= -0.6  # it overshot
+                    damping[j] *= -0.6  # The last move overshot.
                 shift[j] *= max(ratio, 1e-3) ** abs(damping[j])
         if settled:
             return 1.0

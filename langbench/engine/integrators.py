@@ -21,7 +21,7 @@ from langbench.parts.potential import Kernel
 from langbench.parts.scheme import Scheme, State
 
 Binder = Callable[[float], tuple[Program, Any]]
-"""From a step to the posterior that a chain moves on, and its kernel's constants."""
+"""Maps a step size to the posterior that a chain moves on, and its kernel's constants."""
 
 
 class Integrators:
@@ -100,7 +100,7 @@ class Integrators:
         return [chain.buffer for chain in self._chains]
 
     def _advance(self, steps: int) -> Iterator[tuple[int, Array]]:
-        """Advance each chain through each block, yielding its level and its steps' times while its path is fresh."""
+        """Advance each chain through each block, and yield its level and times before its path is overwritten."""
         meter, scheme, finest = self._meter, self._scheme, self.levels - 1
         for done in range(0, steps, self._block):
             count = min(self._block, steps - done)
@@ -176,7 +176,7 @@ def record(vector: Array, rows: Array, k: int) -> None:
 
 
 def is_finite(vector: Array) -> bool:
-    """Its squares must be finite too."""
+    """Whether every entry, and its square, is finite."""
     finite = True
     for j in range(vector.size):
         finite &= abs(vector[j]) < 1e153

@@ -16,9 +16,9 @@ from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 
 MOST_BYTES = 256 * 2**20
-"""Of kernels in one folder. That is some thousands of them."""
+"""The most bytes of kernels in one folder, which is enough for some thousands of them."""
 TAG_LENGTH = 24
-"""Of the hash in a kernel's name, by which its files are told from other programs' in the same folder."""
+"""The length of the hash in a kernel's name, by which its files are told from other programs' in the same folder."""
 _ENTRY = re.compile(rf"(.*_[0-9a-f]{{{TAG_LENGTH}}}-\d+\.py\w+)\.(?:nbi|\d+\.nbc)(?:\.tmp\.\w+)?")
 _warned: list[str] = []
 

@@ -191,7 +191,7 @@ def unobservable(estimator: Estimator, observed: Observed) -> str | None:
 
 
 def _read_estimate(method: Method, outcome: Outcome, run: Run) -> Array:
-    """This is done on the clock, since a lazy array does its work only when it is read."""
+    """Check the outcome and copy its estimate. This is timed, since a lazy array does its work only when it is read."""
     observed = run.frame.observed
     if not isinstance(outcome, Outcome):
         raise RuntimeError(f"`run` of {method} returned {type(outcome).__name__}, not an Outcome. Is `return` missing?")

@@ -18,7 +18,7 @@ class Meter:
         self.budget = budget
         self.rows = rows
         self.watched = False
-        """A deadline is being kept, so interpreted chains come back to `require` after every few steps."""
+        """True under a deadline, so that interpreted chains call `require` after every few steps."""
 
     @property
     def spent(self) -> float:

@@ -157,7 +157,7 @@ def _times_transpose(factors: tuple[Array, Array], vector: Array, out: Array) ->
 
 
 def _stretch(axes: Array, excess: Array, vector: Array) -> None:
-    """In place: the axes are orthogonal, so a stretch along one leaves the components along the others."""
+    """Stretch a vector in place. The axes are orthogonal, so each stretch leaves the other components unchanged."""
     for k in range(excess.size):
         along = 0.0
         for j in range(vector.size):

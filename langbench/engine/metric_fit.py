@@ -53,7 +53,7 @@ def _spread(rows: Array, j: int) -> tuple[float, float]:
 
 
 def fit_metric(kind: MetricKind, draws: Array, gradients: Array, scales: Array) -> Metric:
-    """`scales` are the diagonal metric of the same draws."""
+    """Fit a metric of this kind. `scales` are the diagonal metric of the same draws."""
     centre = draws.sum(axis=0) / len(draws)
     if kind == "diagonal":
         return Diagonal(centre, scales)

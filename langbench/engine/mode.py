@@ -44,7 +44,7 @@ class Objective(Protocol):
 
 
 def search_mode(posterior: Objective, most: int = 20_000) -> tuple[Array, Array]:
-    """A local minimum of any potential and the Hessian there, within about so many gradients. Raises Diverged."""
+    """A local minimum of any potential and the Hessian there, within about `most` gradients. Raises Diverged."""
     with clock.Paused(compiling=True):
         from scipy.optimize import minimize
 
@@ -106,7 +106,7 @@ def _separable_newton(posterior: Objective, x: Array) -> tuple[Array, Array]:
 
 
 def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: Array, _: Array) -> float:
-    """Newton's method on all coordinates at once, bisecting where it leaves the bracket or crawls. 1 if it ends."""
+    """Newton's method on all coordinates at once, bisecting safeguarded by bisection. Returns 1 if it converges."""
     posterior, work, rounds, smooth = data
     g, low, high, reach, last, done = work[0], work[1], work[2], work[3], work[4], work[5]
     for j in range(x.size):

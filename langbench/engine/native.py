@@ -31,7 +31,7 @@ _VECTOR = types.float64[::1]
 
 
 class Table:
-    """Keeps its data alive for as long as it lives."""
+    """The words that describe some data. It holds references to the arrays, so that their addresses stay valid."""
 
     def __init__(self, data: Any) -> None:
         self.inner: list[Any] = []
@@ -43,7 +43,7 @@ class Table:
         self.address = _address(self.words)
 
     def swap(self, old: np.ndarray, new: np.ndarray) -> None:
-        """Point the table at another array of the same shape and type, in words of its own."""
+        """Point the table at another array of the same shape and type. The words are copied first."""
         position = self._positions[id(old)]
         self._arrays, self.words = [*self._arrays, new], self.words.copy()
         self._positions = self._positions | {id(new): position}
@@ -72,7 +72,7 @@ class Table:
 
 
 def _address(array: np.ndarray) -> int:
-    """Of a writable array that is not empty. `array.ctypes.data` takes several times as long."""
+    """The address of a writable array that is not empty. `array.ctypes.data` takes several times as long."""
     return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 

@@ -39,12 +39,12 @@ def next_seed(state: Array) -> np.uint64:
 
 
 def open_uniform(bits: np.uint64) -> float:
-    """Strictly between 0 and 1."""
+    """Turn random bits into a uniform draw strictly between 0 and 1."""
     return (np.int64(bits >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 def fill_normals(seed: np.uint64, out: Array) -> None:
-    """A kernel. `out` has an even length."""
+    """Fill `out`, whose length must be even, with standard normals. This is a kernel."""
     half = out.size // 2
     first, second = out[:half], out[half:]
     for i in range(half):

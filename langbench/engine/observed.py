@@ -54,7 +54,7 @@ class Observed:
         self.used = False
 
     def __call__(self, points: Array) -> Array:
-        """At one point, or at rows of them."""
+        """Evaluate the observable at one point, or at rows of them."""
         self.used = True
         if self.identity:
             return points

@@ -27,7 +27,7 @@ from langbench.parts.prior import NoPrior, Prior
 
 T = TypeVar("T")
 _BLOCK_TERMS = 2**27
-"""Operations between two looks at the meter, so that a deadline is noticed within a fraction of a second."""
+"""The operations between two checks of the meter, so that a deadline is noticed within a fraction of a second."""
 
 
 class Posterior:
@@ -215,7 +215,7 @@ class Posterior:
         return with_diagonal(root, self.prior_curvatures(theta))
 
     def _factor_by_differences(self, theta: Array, hessian: Array) -> Array | None:
-        """For any other regression: from gradients, in the coordinates that make its design's columns orthogonal."""
+        """Factor a regression's Hessian by differences of gradients, in coordinates that orthogonalise its design."""
         if not self.model.regression or self._rows.shape[1] != self.p + 1:
             return None
         design, curvatures = self._rows[:, :-1], self.prior_curvatures(theta)

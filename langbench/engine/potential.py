@@ -33,7 +33,7 @@ def add_prior(inner: Program, prior: Prior, loc: Array, scale: Array, meter: Arr
 
 
 def _spacing(x: float) -> float:
-    """Of a central difference: small beside a unit scale, but well above the rounding of x."""
+    """The spacing of a central difference: small beside a unit scale, but well above the rounding of x."""
     return max(1e-5, 1e-8 * abs(x))
 
 

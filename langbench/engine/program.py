@@ -33,7 +33,7 @@ class Program(Table):
         self._original: Program | None = None
 
     def with_array(self, field: str, array: Array) -> "Program":
-        """A copy in which an array of its data, a named tuple, is replaced by a like one. It need not link again."""
+        """A copy in which an array of its data, a named tuple, is replaced by one of equal shape. It stays linked."""
         twin = object.__new__(Program)
         vars(twin).update(vars(self), data=self.data._replace(**{field: array}))
         twin._ready, twin._original = set(self._ready), self

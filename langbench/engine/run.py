@@ -472,7 +472,7 @@ class Run:
 
     @cached_property
     def _chain_frame(self) -> Frame:
-        """With the metric of a learnt warm-up, which is known only once that has run."""
+        """The frame with the metric of a learnt warm-up, which is known only once that has run."""
         if self._whitened and self.frame.metric is IDENTITY:
             return replace(self.frame, metric=self.warm_up.metric)
         return self.frame
@@ -508,7 +508,7 @@ class Run:
         return self if has_metric else twin, chain
 
     def _accepted_step(self, scheme: Scheme, first: float) -> float:
-        """By a pilot, which is charged."""
+        """Tune the step to the scheme's best rate of acceptance, by pilot chains that are charged to the run."""
         point = self.to_chain(self.start)
 
         def trial(step: float, count: int) -> float:
@@ -545,6 +545,6 @@ class Run:
 
 
 def _mode_hessian(posterior: Posterior) -> tuple[Array, Array | None]:
-    """With its precise factor, where it is ill-conditioned."""
+    """The Hessian at the mode, with its precise factor where it is ill-conditioned."""
     hessian = posterior.hessian(mode := find_mode(posterior)[0])
     return hessian, posterior.precise_factor(mode, hessian)

@@ -26,9 +26,9 @@ class Steps(NamedTuple):
     """k consecutive steps, in the coordinates that the chain moves in. Its arrays are reused."""
 
     positions: Array
-    """k + 1 rows."""
+    """The k + 1 positions, one a row."""
     gradients: Array
-    """At each position but the last, as are the rest."""
+    """This field and the later ones have an entry for each position but the last."""
     potentials: Array
     acceptances: Array
     divergent: Array
@@ -54,7 +54,7 @@ class TransitionChain:
         p = posterior.p
         self.posterior, self.tally, self.keeps_gradients = posterior, Tally(), False
         self.untuned = transition
-        """As the user gave it. `transition` has the parameters in use."""
+        """The transition as the user gave it. `transition` has the parameters in use."""
         self.step, self.steps = transition.step or 1.0, 0
         self._buffer = np.empty(2 * p + 1)
         self._x, self._g, self._potential = np.split(self._buffer, [p, 2 * p])
@@ -69,7 +69,7 @@ class TransitionChain:
 
     @property
     def gradient(self) -> Array:
-        """At the chain's position, in the density's coordinates."""
+        """The gradient at the chain's position, in the density's coordinates."""
         return self.metric.gradient_to_x(self._g)
 
     @property
@@ -97,7 +97,7 @@ class TransitionChain:
         return self.posterior.meter.remaining >= self.transition.least_cost()
 
     def advance(self, until: float, steps: float = math.inf, tuning: StepTuning | None = None) -> Iterator[Steps]:
-        """Step until the meter reads `until`, so many steps are taken, or the budget can pay for no more."""
+        """Step until the meter reads `until`, `steps` steps are taken, or the budget can pay for no more."""
         meter, name = self.posterior.meter, self.transition.name
         block, last = block_gradients(self.posterior, self.transition.compiled), self.steps + steps
         while (before := meter.spent) < until and self.steps < last and self.can_step():

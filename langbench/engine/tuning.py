@@ -8,7 +8,7 @@ from langbench.engine.program import operations_in
 from langbench.parts.scheme import Scheme
 
 _KINK_BIAS = 0.02
-"""In sd, at the natural step: a kink biases every scheme at first order, in a way that two probes can miss."""
+"""The least bias, in sd at the natural step, beside a kink. It is of first order, and two probes can miss it."""
 _TRIALS = 24
 
 

@@ -75,7 +75,7 @@ def _check_names(density: Density, posterior: Posterior, names: tuple[str, ...])
 
 
 def _check_length(posterior: Posterior, kernel: Kernel, what: str, length: int) -> None:
-    """By one interpreted call, since compiled code would write past the end of an array unnoticed."""
+    """Check the output's length by one interpreted call: compiled code would overrun an array unnoticed."""
     out, density = np.full(length, _UNWRITTEN), posterior.model
     point = posterior.guess + 0.1 * np.cos(np.arange(posterior.p))
     # A kernel that calls compiled code of its own cannot be interpreted, and a point may lie outside the support.

@@ -1,7 +1,7 @@
 """The warm-up of a run: where its chains start, their metric, and the scales that they are tuned by.
 
-Laplace's approximation at the mode is one warm-up, and adaptation from draws is the other. The first hands over to
-the second where it finds no mode or does not fit. Both are charged to the run.
+Laplace's approximation at the mode is one warm-up, and adaptation from draws is the other. The second is used
+where the first finds no mode or does not fit. Both are charged to the run.
 """
 
 from __future__ import annotations
@@ -26,10 +26,10 @@ from langbench.parts.base import Array
 from langbench.parts.transition import largest_variance
 
 _SEARCH_SHARE = 0.1
-"""Of the budget, the most that a mode search may cost where it might be in vain."""
+"""The largest share of the budget to spend on a mode search that might fail."""
 _FIT_POINTS = 8
 _MOST_NONLINEAR_SHARE = 0.1
-"""Of the gradient's variance under Laplace's approximation, the share that may be nonlinear."""
+"""The share of the gradient's variance under Laplace's approximation that may be nonlinear."""
 _PROBES, _PROBE_STEPS = 4, 4
 
 
@@ -47,11 +47,11 @@ class WarmUp(Protocol):
     def draws(self) -> Draws | None: ...
 
     def geometry(self, whitened: bool) -> Geometry:
-        """As a chain sees it that moves under `metric`, or in the density's own coordinates."""
+        """The geometry under `metric` if `whitened`, and otherwise in the density's own coordinates."""
 
 
 def warm_up(posterior: Posterior, rng: np.random.Generator, convex: bool) -> WarmUp:
-    """From the mode where that is found and fits, else from draws."""
+    """Use Laplace's approximation where a mode is found and it fits, and otherwise adapt from draws."""
     if convex:
         return Laplace(posterior)
     budget = posterior.meter.remaining
@@ -118,7 +118,7 @@ def _laplace_if_it_fits(posterior: Posterior, rng: np.random.Generator) -> Lapla
 
 
 class Learnt:
-    """What a chain's own draws say of the posterior."""
+    """A warm-up whose start, metric and geometry are learnt from a chain's own draws."""
 
     def __init__(self, posterior: Posterior, start: Array, metric: Metric, draws: Draws) -> None:
         self._posterior, self.start, self.metric, self.draws = posterior, start, metric, draws
@@ -129,7 +129,7 @@ class Learnt:
     def from_chain(
         cls, posterior: Posterior, rng: np.random.Generator, start: Array, schedule: Schedule, kind: MetricKind
     ) -> Learnt:
-        """By the core's own sampler, which is stable at any step, as an integrator is not."""
+        """Warm up with the core's own sampler, which unlike an integrator is stable at any step."""
         chain = TransitionChain(posterior, CoreHmc(), start, rng)
         draws = adapt(chain, schedule, kind)
         return cls(posterior, chain.positions()[0], chain.metric, draws)

@@ -36,9 +36,7 @@ class Online(Part):
 
     @abstractmethod
     def follow(self, feed: Feed) -> Iterator[tuple[Array, Array]]:
-        """Catch up with `feed.data` and yield an answer, for ever.
-
-        It starts once the posterior is proper. Any number of rows may arrive between two answers.
+        """Catch up with `feed.data` and yield an answer, in an endless loop.
 
         Parameters
         ----------

@@ -123,7 +123,7 @@ class Prior(Part):
 
 
 class NoPrior(Prior):
-    """What stands in a prior's place beside a density, whose potential is already the whole."""
+    """The flat prior that goes with a density, whose potential already includes any prior."""
 
     name: ClassVar[str] = "none"
     proper: ClassVar[bool] = False

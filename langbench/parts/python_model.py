@@ -25,7 +25,7 @@ class _BoundModel:
     additive: bool = False
 
     def gradient(self, theta: Array, data: Any) -> Array:
-        # A copy, since theta is the chain's own state.
+        # The model gets a copy, since theta is the chain's own state.
         slope = np.asarray(self.slope(theta.copy(), data), dtype=float)
         if slope.size != theta.size:
             raise ValueError(f"the gradient of {self.name} has shape {slope.shape}, but theta has {theta.shape}")
@@ -33,7 +33,7 @@ class _BoundModel:
 
     def require_additive(self, theta: Array) -> None:
         """Minibatches are silently wrong unless the rows' gradients add up to the whole."""
-        point = theta + 0.1  # at the mode the whole is zero, and so is any multiple of it
+        point = theta + 0.1  # At the mode the gradient is zero, which would hide a wrong factor.
         terms = np.array([self.gradient(point, row[None]) for row in np.asarray(self.data)])
         if (abs(terms.sum(axis=0) - self.gradient(point, self.data)) > 1e-8 * abs(terms).sum(axis=0)).any():
             raise Unfit(

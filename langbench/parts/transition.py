@@ -89,7 +89,9 @@ def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential:
     Parameters
     ----------
     state : ChainState
+        The chain's state, which is overwritten if the proposal is accepted.
     random : Random
+        The source of random numbers.
     y, g, potential
         The proposal, and the gradient and the potential there. One that is not finite is rejected.
     error : float
@@ -98,6 +100,7 @@ def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential:
     Returns
     -------
     Move
+        The probability of acceptance, and whether the step diverged.
     """
     if not -math.inf < error < 1000:
         return Move(0.0, potential != math.inf, 1.0)
@@ -145,7 +148,7 @@ class Window:
 
 
 def largest_variance(rows: Array) -> float:
-    """Of the rows along any direction.
+    """Estimate the largest variance of the rows along any direction.
 
     The direction is found on one half and measured on the other: with few rows the top eigenvalue is far too large.
     """
@@ -164,17 +167,18 @@ def largest_variance(rows: Array) -> float:
 
 
 class Transition(Method):
-    """Give the kernel `advance(posterior, state, random, h, constants)`, which returns a `Move`.
+    """A Markov step with its own state, its own random numbers and a cost that may vary.
 
-    `posterior` is a Target, `state` a ChainState and `random` a Random. The warm-up learns a diagonal metric and the
-    step h from the chain's own draws, so the kernel may take the posterior to have about unit scale.
+    Give the kernel `advance(posterior, state, random, h, constants)`, which returns a `Move`. `posterior` is a Target,
+    `state` a ChainState and `random` a Random. The warm-up learns a diagonal metric and the step h from the chain's own
+    draws, so the kernel may take the posterior to have about unit scale.
 
     Parameters
     ----------
     step : float, optional
-        In units of the metric. By default it is tuned.
+        The step size, in units of the metric. By default it is tuned.
     warmup : int, optional
-        In gradients. By default it follows from the budget.
+        The length of the warm-up, in gradients. By default it follows from the budget.
     acceptance : float, optional
         The mean rate that the step is tuned to, in place of `target_acceptance`. An unadjusted transition has none.
     """
@@ -240,7 +244,7 @@ class Transition(Method):
         p : int
             The dimension.
         rng : numpy.random.Generator
-            For a random initial state.
+            The source of random numbers, for a random initial state.
 
         Returns
         -------

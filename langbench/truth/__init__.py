@@ -1,1 +1,1 @@
-"""References: the exact posterior, with its own error."""
+"""References: a posterior's moments, with their own error."""

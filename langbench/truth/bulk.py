@@ -20,7 +20,7 @@ from langbench.parts.base import Array
 _SPACING = 0.05
 """The spacing of a difference of gradients, in sd. It is far above rounding, and wide enough to cross a kink."""
 _PROBE_DISTANCES = np.array([1.0, 2.0, 3.0, 4.0])
-"""Distances from the centre, in sd, at which the shape is probed."""
+"""Distances from the centre, in sd, at which the slope is probed."""
 _MOST_RISE = 7.0
 """A point counts as part of the bulk unless the potential has risen by this much on the way to it."""
 
@@ -53,18 +53,19 @@ class Bulk:
 
 
 def find_bulk(posterior: Posterior, candidate: tuple[Array, Array] | None = None) -> Bulk:
-    """Locate a posterior and measure its shape, at any scale and beside walls. The work is counted.
+    """Locate a posterior and measure its widths, at any scale and beside walls. The work is counted.
 
     Parameters
     ----------
     posterior : Posterior
-        It should be proper, and have one mode.
+        The posterior. It should be proper, and have one mode.
     candidate : (ndarray, ndarray), optional
         A centre and a root, such as Laplace's. They are kept, with no search, if the posterior is near normal in them.
 
     Returns
     -------
     Bulk
+        The centre and the root, with how far the posterior is from normal in them.
 
     Raises
     ------

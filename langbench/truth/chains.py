@@ -29,7 +29,7 @@ _REFERENCE_AIM = 2e-3
 _RETRY_FACTOR = 5
 """Chains that fail their tests get this many times the usual work."""
 _MOST_GRADIENTS_NEAR_PASS = 5e6
-"""The gradients that chains which nearly agree may take, however dear each is."""
+"""The gradients that chains which nearly agree may take, however costly each is."""
 
 
 def usual_gradients(posterior: Posterior) -> float:
@@ -69,7 +69,7 @@ class LongChains:
         self.best: Truth | None = None
         """The latest moments that passed the tests."""
         self.objection: str | None = None
-        """Why the latest that were tested did not."""
+        """Why the latest test failed, or None if it passed."""
 
     def run(
         self, method: str, aim: float, enough: float, most: float, say: Callable[[str], None] = lambda _: None
@@ -118,7 +118,7 @@ class LongChains:
                 record.double()
 
     def _begin(self) -> list[_Record]:
-        """Batches of some twenty steps, or of the nearest length whose doubling ends on the budget."""
+        """Start batches of about twenty steps, or of the nearest length whose doubling ends on the budget."""
         chains, meter = self.ensemble.chains, self._posterior.meter
         before = meter.spent
         for chain in chains:

@@ -18,7 +18,7 @@ _REPEATS = 16
 _FEWEST_POINTS = 1024
 _MOST_POINTS = 2**20
 _MOST_NUMBERS = 2**26
-"""Points times p."""
+"""The most points times p."""
 _BLOCK_NUMBERS = 2**18
 _BITS = 30
 _WALL_SLOPE = 30.0
@@ -34,7 +34,7 @@ class _Proposal:
         self._rng = np.random.default_rng(1)
 
     def blocks(self, repeats: int) -> Iterator[Array]:
-        """For ever, standard points by repetition. Their number so far is often a power of two, as Sobol's need."""
+        """Yield standard points for each repetition, in blocks whose running total meets each power of two."""
         from scipy.special import gammaincinv, ndtri
         from scipy.stats.qmc import Sobol
 
@@ -81,7 +81,7 @@ class _Proposal:
 
 
 class _Sums:
-    """Weighted sums of an observable about its value at the proposal's centre, apart for each repetition."""
+    """Weighted sums of an observable about its value at the proposal's centre, kept for each repetition."""
 
     def __init__(self, proposal: _Proposal, observed: Observed, smooth: bool) -> None:
         self._proposal, self._observed, self._origin = proposal, observed, observed(proposal.centre)

@@ -19,6 +19,7 @@ def integrate(posterior: Posterior, bulk: Bulk, accuracy: float, points: float) 
     Parameters
     ----------
     posterior : Posterior
+        The posterior.
     bulk : Bulk
         What `find_bulk` returned for it.
     accuracy : float

@@ -100,7 +100,7 @@ def marginals(posterior: Posterior) -> list[Marginal]:
 
 
 def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: list[Array]) -> list[Array]:
-    """As offsets from the mode: doubling until the slope is steep, which a linear tail may never be, and the kinks."""
+    """Cut at the kinks, and at offsets from the mode that double until the slope is steep, if it ever is."""
     cuts = [np.zeros(posterior.p)]
     for side in (-1, 1):
         distance = 1.6 * sds

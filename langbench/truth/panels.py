@@ -16,7 +16,7 @@ NODES, WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = np.linalg.inv(legendre.legvander(NODES, 15))
 _MOST_PANELS = 20_000
 _MOST_TERMS = 1e8
-"""Kinks times the operations of a gradient."""
+"""The most kinks times the operations of a gradient."""
 _FEWEST_KINKS = 120
 _KINK_RANGE = 20.0
 """When kinks are thinned, only those within this many sd of the mode are kept."""

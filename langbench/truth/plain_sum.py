@@ -11,13 +11,13 @@ from langbench.errors import NoReference
 from langbench.parts.base import Array
 
 _MOST_GAP = 0.01
-"""Between the two gradients, in units of the posterior's sd. It would move the mean by about as many sd."""
+"""The largest gap allowed between the two gradients, in whitened units. It would move the mean by about as many sd."""
 _DISTANCES = np.array([-1.0, -0.05, 0.0, 0.05, 1.0])
-"""From the centre, in sd. The potential is compared over the middle three."""
+"""The distances from the centre, in sd. The potential is compared over the middle three."""
 
 
 def check_kernels(posterior: Posterior, centre: Array, root: Array, rounding: float) -> None:
-    """Compare them along a line through the bulk. Raises NoReference if they differ.
+    """Compare the kernels with the plain sum along a line through the bulk. Raises NoReference if they differ.
 
     `root` whitens the posterior, and `rounding` is how many sd the rounding of theta is.
     """

@@ -57,7 +57,7 @@ def _extent(posterior: Posterior, mode: Array, sds: Array, side: int) -> Array:
 
 
 def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: list[Array]) -> list[Array]:
-    """About one sd apart, with a cut at the mode and at every kink."""
+    """Place edges about one sd apart, with a cut at the mode and at every kink."""
     edges = []
     for left, right, own in zip(
         _extent(posterior, mode, sds, -1), _extent(posterior, mode, sds, 1), kinks, strict=True

@@ -32,7 +32,7 @@ _MOST_IMPORTANCE_P = 1000
 _IMPORTANCE_AIM = 1.5e-4
 """The standard error, in sd, at which importance sampling stops."""
 _MOST_TERMS = 1e10
-"""Points times the operations of a gradient: a few seconds."""
+"""The most points times the operations of a gradient, which takes a few seconds."""
 _WALL_SLOPE = 30.0
 """No uniform grid resolves a slope this many times a normal's."""
 
@@ -49,14 +49,16 @@ def exact(
     Parameters
     ----------
     posterior : Posterior
+        The posterior.
     target : Observable, optional
-        By default the named values themselves.
+        The function whose moments are wanted. By default it is the named values themselves.
     progress : callable, optional
         It is given a line of text every few seconds.
 
     Returns
     -------
     Truth
+        The moments, their errors and the name of their source.
 
     Raises
     ------

@@ -34,7 +34,7 @@ class Ensemble:
 def warm_ensemble(
     posterior: Posterior, transition: Transition, rng: np.random.Generator, most: float, metric: Metric | None = None
 ) -> Ensemble:
-    """Spend at most so many gradients. `metric` is Laplace's, for a posterior that is known to have one mode."""
+    """Spend at most `most` gradients. `metric` is Laplace's, for a posterior that is known to have one mode."""
     count = CHAINS if metric or not posterior.program.compiled else 2 * CHAINS
     candidates = []
     for offset in _offsets(posterior, rng, count, metric):
@@ -75,7 +75,7 @@ def _offsets(posterior: Posterior, rng: np.random.Generator, count: int, metric:
 
 
 def _with_mass(candidates: list[tuple[TransitionChain, Draws]], p: int) -> list[tuple[TransitionChain, Draws]]:
-    """A region's mass is about its volume times its typical density. The margin covers the error of that rule."""
+    """Drop the chains in regions of negligible mass, judged as volume times typical density, with a wide margin."""
     masses = np.array([chain.metric.log_volume() - draws.potential for chain, draws in candidates])
     if not np.isfinite(masses).any():
         raise NoReference("every chain left the finite numbers in its warm-up. The density may be improper")
