@@ -53,7 +53,8 @@ def credit(path: Path) -> Posterior:
 def runner(method: str, posterior: Posterior) -> Callable[..., Measurement]:
     """(budget, seed) -> one run of a sampler, or of "scheme" or "scheme + estimator"."""
     name, _, estimator = method.partition(" + ")
-    kind = "sampler" if "sampler" in registry().kinds_of(name.partition("(")[0]) else "scheme"
+    # A scheme comes first, since an installed plugin may have a sampler of the same name.
+    kind = "scheme" if name.partition("(")[0] in names("scheme") else "sampler"
     part, folding = registry().one(kind, name), registry().one("estimator", estimator or "cesaro")
 
     def run(budget: float, seed: Any = 0) -> Measurement:
