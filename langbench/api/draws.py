@@ -18,7 +18,7 @@ import pandas as pd
 
 from langbench.answers.draws import ChainDraws, draw_chain
 from langbench.api.arguments import whole_seed
-from langbench.api.subject import DEFAULT_PRIOR, load_subject
+from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
 from langbench.engine import clock
 from langbench.engine.measure import misfit
 from langbench.errors import Diverged, InputError, NoAnswer, Unfit
@@ -170,21 +170,22 @@ def draws(
     InputError
         For bad input.
     """
-    chains, length = _whole("chains", chains, 1, 1000), _whole("draws", draws, _LEAST_DRAWS, _MOST_NUMBERS)
-    thin = None if thin is None else _whole("thin", thin, 1, 10**6)
+    chains = _whole_number("chains", chains, 1, 1000)
+    length = _whole_number("draws", draws, _LEAST_DRAWS, _MOST_NUMBERS)
+    thin = None if thin is None else _whole_number("thin", thin, 1, 10**6)
     streams, say = np.random.default_rng(whole_seed(seed)).spawn(chains), progress or (lambda _: None)
     registry = Registry.load(plugins)
     method: Method = registry.default("transition") if scheme is None else registry.one("scheme", scheme)
     with np.errstate(all="ignore"):
-        subject = load_subject(registry, data, model, prior, density, options)
-        posterior, names = subject.posterior, subject.names
+        loaded = load_posterior(registry, data, model, prior, density, options)
+        posterior, names = loaded.posterior, loaded.names
         if reason := misfit(method, None, posterior.model, posterior.prior):
             raise InputError(reason)
         if taken := [name for name in names if name in _INDEX]:
             raise InputError(f"the draws have a column `{taken[0]}` of their own. Give that value another name.")
         if (size := chains * length * max(len(names), posterior.p)) > _MOST_NUMBERS:
             raise InputError(f"these draws would be {size:,} numbers, past the limit of {_MOST_NUMBERS:,}")
-        for line in subject.lines:
+        for line in loaded.lines:
             say(line)
         began, found = clock.now()[0], []
         try:
@@ -211,7 +212,7 @@ def output_path(path: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _whole(name: str, value: Any, least: int, most: int) -> int:
+def _whole_number(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or value % 1:
         raise InputError(f"`{name}` must be a whole number from {least} to {most:,}, not {shorten(repr(value))}")
     return round(float(value))
@@ -219,7 +220,7 @@ def _whole(name: str, value: Any, least: int, most: int) -> int:
 
 def _collect(chains: list[ChainDraws], names: list[str], method: str, seconds: float) -> Draws:
     values, diverging = np.array([chain.values for chain in chains]), np.array([chain.divergences for chain in chains])
-    rows, tests = values.reshape(-1, len(names)), _tests(values, names)
+    rows, tests = values.reshape(-1, len(names)), _diagnostics(values, names)
     index = pd.DataFrame(np.indices(diverging.shape).reshape(2, -1).T + 1, columns=list(_INDEX))
     quantiles = dict(zip(("q5", "median", "q95"), np.quantile(rows, [0.05, 0.5, 0.95], axis=0), strict=True))
     columns = {"mean": rows.mean(axis=0), "sd": rows.std(axis=0, ddof=1), **quantiles}
@@ -237,7 +238,7 @@ def _collect(chains: list[ChainDraws], names: list[str], method: str, seconds: f
     return Draws(frame, summary, diverging, list(filter(None, doubts)), method, gradients, seconds)
 
 
-def _tests(values: Array, names: list[str]) -> Diagnostics:
+def _diagnostics(values: Array, names: list[str]) -> Diagnostics:
     """A single chain is tested as two halves, since R-hat compares chains."""
     half = values.shape[1] // 2
     as_two = len(values) == 1 and half >= _LEAST_DRAWS

@@ -16,7 +16,7 @@ from langbench.answers.copies import is_bias_free
 from langbench.answers.influence import prior_warning
 from langbench.answers.solve import Solver
 from langbench.api.arguments import positive, whole_seed
-from langbench.api.subject import DEFAULT_PRIOR, load_subject
+from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
 from langbench.errors import Diverged, InputError, NoAnswer, NoReference, OverBudget, Unfit
 from langbench.execution.cluster import Cluster
 from langbench.execution.copies import Copies
@@ -141,9 +141,9 @@ def estimate(
             f'Add --scheme "{registry.default("unbiased scheme")}", or leave the workers out.'
         )
     with np.errstate(all="ignore"):
-        subject = load_subject(registry, data, model, prior, density, options)
-        posterior, names = subject.posterior, subject.names
-        for line in subject.lines:
+        loaded = load_posterior(registry, data, model, prior, density, options)
+        posterior, names = loaded.posterior, loaded.names
+        for line in loaded.lines:
             say(line)
         limits = Budget(posterior, max_seconds, say)
         try:
@@ -161,7 +161,7 @@ def estimate(
     if not (best := found.best):
         raise NoAnswer(f"{found.shortfall}.")
     cost = limits.spent if bias_free else min(limits.spent, total), limits.seconds
-    answer = Estimate(names, subject.rows, posterior.p, best.mean, *best.interval(), found.sd, found.method, *cost)
+    answer = Estimate(names, loaded.rows, posterior.p, best.mean, *best.interval(), found.sd, found.method, *cost)
     if found.shortfall:
         raise NoAnswer(f"{found.shortfall}. The error came down to {(best.rmse() / found.sd).max():.2g} sd.", answer)
     if found.covariance is not None and (

@@ -8,7 +8,7 @@ from langbench.api.results import Results
 from langbench.api.selection import Labels
 from langbench.errors import InputError
 from langbench.execution import store
-from langbench.execution.merge import opened
+from langbench.execution.merge import open_folders
 from langbench.execution.sessions import stored_labels
 from langbench.execution.writer import locked
 from langbench.registry import Registry
@@ -55,7 +55,7 @@ def merge(
         if destination.resolve().is_relative_to(path.resolve()):
             raise InputError(f"merge never changes its input {path}. Choose a new folder for --out.")
     _refuse_results(destination)
-    with opened(paths) as merger:
+    with open_folders(paths) as merger:
         cases = [case for copies in merger.joined.cases for case in copies]
         registry.find("study", cases[0].folder.kind)  # The report needs the kind, so stop now if it is not loaded.
         methods = Methods((case.columns for case in cases), registry)

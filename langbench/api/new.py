@@ -48,7 +48,7 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
     created = Path(project if package else f"{name}.py")
     if created.exists():
         raise InputError(f"{created} already exists. Choose another name, or move it away.")
-    if _taken(module if package else name):
+    if _is_module(module if package else name):
         raise InputError(f"a Python module is already called {module if package else name}. Choose another name.")
     stem = "".join(word.capitalize() for word in name.split("_"))
     values = {
@@ -97,7 +97,7 @@ def _validate(kind: str, name: str) -> None:
         raise InputError(f"the {kind} {name} already exists. Choose another name, such as my_{name}.")
 
 
-def _taken(module: str) -> bool:
+def _is_module(module: str) -> bool:
     """Whether a library has this name. A file of the same name would hide it from every script in its folder."""
     if module in sys.stdlib_module_names:
         return True

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from langbench.api.subject import DEFAULT_PRIOR, load_subject
+from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
 from langbench.errors import Diverged, NoAnswer, NoReference
 from langbench.parts.base import Array
 from langbench.parts.model import Model
@@ -90,21 +90,21 @@ def reference(
     InputError
         For bad input.
     """
-    subject = load_subject(Registry.load(plugins), data, model, prior, density, options)
-    posterior = subject.posterior
+    loaded = load_posterior(Registry.load(plugins), data, model, prior, density, options)
+    posterior = loaded.posterior
     try:
         truth = exact(posterior, progress=progress)
     except (NoReference, Diverged) as error:
         raise NoAnswer(f"there is no reference for {posterior}, because {error}.") from None
     return Reference(
-        names=subject.names,
-        n=subject.rows,
+        names=loaded.names,
+        n=loaded.rows,
         p=posterior.p,
         mean=truth.mean,
         variance=truth.variance,
         error=truth.error,
         method=truth.method,
         poincare=poincare(posterior),
-        description="\n".join(subject.lines),
+        description="\n".join(loaded.lines),
         variance_error=truth.variance_error,
     )

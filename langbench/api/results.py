@@ -15,7 +15,7 @@ from langbench.api.selection import Labels, Names, Selection
 from langbench.errors import InputError, Stopped
 from langbench.execution import store
 from langbench.execution.rows import RETRIED
-from langbench.execution.sessions import Session, stored_labels, studies
+from langbench.execution.sessions import Session, latest_sessions, stored_labels
 from langbench.parts.findings import Findings
 from langbench.parts.study import StudyKind
 from langbench.registry import Registry
@@ -65,7 +65,7 @@ class Results:
         self.missing: int = stored.planned - len(self.rows)
         self._registry = registry
         self._all_rows = self.rows
-        self._sessions = studies(folder)
+        self._sessions = latest_sessions(folder)
         self._chosen: Selection | None = None
 
     @property

@@ -76,10 +76,10 @@ def run(
     """
     from langbench.api.results import Results
 
-    place = Cluster(workers, client, scheduler, scheduler_file, wait, cluster, jobs)
+    cluster_options = Cluster(workers, client, scheduler, scheduler_file, wait, cluster, jobs)
     plan, folder = _prepare(study, out, plugins, schemes)
     with locked(folder):
-        execute(plan, folder, place)
+        execute(plan, folder, cluster_options)
         results = Results(folder, plan.registry)
         results.report()
     return results

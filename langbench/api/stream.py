@@ -10,7 +10,7 @@ from langbench.answers.choice import choose_online
 from langbench.answers.follower import Follower
 from langbench.answers.tail import follow_file
 from langbench.api.arguments import whole_seed
-from langbench.api.subject import assumed
+from langbench.api.posterior import describe_assumptions
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
@@ -157,7 +157,7 @@ def stream_file(
 ) -> Iterator[dict[str, Any]]:
     """The lines of the command `stream`, each as soon as it is due."""
     follower, reading = _follower(model, prior, method, seed, plugins, options)
-    note(f"{assumed(follower.model, follower.prior)}; method: {follower.online}")
+    note(f"{describe_assumptions(follower.model, follower.prior)}; method: {follower.online}")
     for _ in follow_file(follower, RowSource(reading, follower.model, follower.take), path, every):
         yield {"n": follower.n, "mean": follower.mean, "sd": follower.sd, "reliable": follower.reliable}
 

@@ -15,7 +15,7 @@ from langbench.errors import InputError
 Command = LabellingCommand
 Format = StrEnum("Format", ["csv", "json", "parquet", "latex", "markdown"])
 SUFFIXES = {".json": "json", ".parquet": "parquet", ".tex": "latex", ".md": "markdown"}
-FOREIGN = (".xlsx", ".xls", ".ods", ".tsv", ".pdf", ".html", ".feather", ".pkl", ".h5")
+UNSUPPORTED_SUFFIXES = (".xlsx", ".xls", ".ods", ".tsv", ".pdf", ".html", ".feather", ".pkl", ".h5")
 """Suffixes under which CSV would pass for something else."""
 
 
@@ -47,7 +47,7 @@ def command(
 ) -> None:
     """Write a table of results as CSV, JSON or Parquet, or the ranking as LaTeX or Markdown."""
     suffix = output.suffix.lower() if output else ""
-    if suffix in FOREIGN and not format:
+    if suffix in UNSUPPORTED_SUFFIXES and not format:
         raise InputError(
             f"export cannot write {suffix} files. Use .csv, which spreadsheets open, or {', '.join(SUFFIXES)}."
         )

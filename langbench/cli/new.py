@@ -6,11 +6,11 @@ import typer
 
 from langbench.wording import note
 
-KINDS = "scheme, transition, density, model, prior, estimator, observable, sampler or study."
+KIND_HELP = "scheme, transition, density, model, prior, estimator, observable, sampler or study."
 
 
 def command(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help=KINDS)],
+    kind: Annotated[str, typer.Argument(metavar="KIND", help=KIND_HELP)],
     name: Annotated[str, typer.Argument(metavar="NAME", help="What studies will call it.")],
     package: Annotated[
         bool, typer.Option("--package", help="Write an installable package, with a test, benchmarks and a workflow.")

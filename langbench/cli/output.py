@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from langbench.report.text import strict
+from langbench.report.text import json_safe
 
 
 def print_json(value: Any) -> None:
     """Strict JSON on one line."""
-    print(json.dumps(strict(value)), flush=True)
+    print(json.dumps(json_safe(value)), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

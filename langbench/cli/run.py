@@ -80,8 +80,8 @@ def command(
     from langbench.execution.cluster import Cluster
 
     if dry_run:
-        place = Cluster(workers, None, scheduler, scheduler_file, wait, cluster, jobs)
-        print(describe_run(study, out, place, plugin or (), scheme or ()))
+        cluster_options = Cluster(workers, None, scheduler, scheduler_file, wait, cluster, jobs)
+        print(describe_run(study, out, cluster_options, plugin or (), scheme or ()))
         return
     results = run(
         study,

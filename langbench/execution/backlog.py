@@ -31,7 +31,7 @@ class RunTimes:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._guesses = [guess_seconds(job) for job in jobs]
         totals: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0])
-        self._totals = [[totals[family] for family in _similarity_groups(job)] for job in jobs]
+        self._totals = [[totals[group] for group in _similarity_groups(job)] for job in jobs]
 
     def observe(self, job: int, seconds: float) -> None:
         for total in self._totals[job]:
@@ -83,14 +83,14 @@ class Backlog:
         self.unfinished = self.waiting
         """How many runs are waiting or under way."""
         self._returned: deque[RunId] = deque()
-        self._suspects: deque[RunId] = deque()
+        self._isolated: deque[RunId] = deque()
         self._fresh = self._in_order(list(self.left))
 
     def take(self, slots: int) -> list[RunId]:
         """The next batch, for one of this many threads. Batches shrink at the end, so that all finish together."""
-        if self._suspects:
+        if self._isolated:
             self.waiting -= 1
-            return [self._suspects.popleft()]
+            return [self._isolated.popleft()]
         batch: list[RunId] = []
         seconds, longest = 0.0, batch_seconds(slots)
         # On a large cluster they shrink only to a quarter, or the last small batches would swamp the client.
@@ -119,7 +119,7 @@ class Backlog:
 
     def put_back(self, runs: Sequence[RunId], alone: bool = False) -> None:
         """Return runs to the queue. `alone` gives each a batch of its own, to find the one that kills workers."""
-        (self._suspects if alone else self._returned).extendleft(reversed(runs))
+        (self._isolated if alone else self._returned).extendleft(reversed(runs))
         self.waiting += len(runs)
 
     def done(self, results: Records) -> None:

@@ -90,7 +90,7 @@ def join(folders: Sequence[Folder]) -> Joined:
             "The runs come from different releases of langbench or of the study kind, whose speed and tuning may "
             "differ. Where several folders hold a case, only one release's runs of it are kept."
         )
-    problems = {label: _longest(own) for label, own in _by_problem(cases).items()}
+    problems = {label: _fullest_columns(own) for label, own in _by_problem(cases).items()}
     return Joined(problems, groups, list(dict.fromkeys(notes)))
 
 
@@ -105,7 +105,7 @@ def _by_problem(cases: Iterable[StoredCase]) -> dict[str, list[StoredCase]]:
     return found
 
 
-def _longest(cases: Sequence[StoredCase]) -> Mapping[str, Any]:
+def _fullest_columns(cases: Sequence[StoredCase]) -> Mapping[str, Any]:
     """A problem's columns, of which a later release may store more."""
     return max((case.problem for case in cases), key=len)
 
@@ -129,8 +129,8 @@ def _share_names(first: Folder, second: Folder) -> None:
     known = {label: _identity_digests(own) for label, own in _by_problem(first.cases).items()}
     problems = _by_problem(second.cases)
     for label, own in problems.items():
-        marks = _identity_digests(own)
-        same = [name for name in known if known[name] & marks]
+        digests = _identity_digests(own)
+        same = [name for name in known if known[name] & digests]
         if same and label not in same:
             name = same[0]
             if name in problems:

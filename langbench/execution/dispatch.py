@@ -117,7 +117,7 @@ class Dispatcher:
             task.future.release()
             self._results += [(run, Record(*record)) for run, record in zip(task.runs, records, strict=False)]
             self._backlog.put_back(task.runs[len(records) :])
-            self._pool.proven = True
+            self._pool.has_results = True
             self._has_replied.add(address)
             freed.add(address)
             if warning and not self._warned:

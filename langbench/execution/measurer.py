@@ -27,7 +27,7 @@ from langbench.studies.plan import Job
 
 _KEPT_VALUES = 20_000_000
 _KEPT_DATASETS = 64
-_LONGEST = 4000
+_LONGEST_MESSAGE = 4000
 
 
 @dataclass
@@ -104,8 +104,12 @@ class Measurer:
             status, message = "failed", str(error)
         except (Exception, SystemExit) as error:
             trace = "".join(traceback.format_exception(error, limit=-8))
-            return {"status": "failed", "message": explain(error)[:_LONGEST], "traceback": trace[-_LONGEST:]}
-        return {"status": status, "message": message[:_LONGEST]}
+            return {
+                "status": "failed",
+                "message": explain(error)[:_LONGEST_MESSAGE],
+                "traceback": trace[-_LONGEST_MESSAGE:],
+            }
+        return {"status": status, "message": message[:_LONGEST_MESSAGE]}
 
     def dataset(self, job: Job) -> _Dataset:
         """The cache entry for the case's data set. The least recently used entries are evicted."""

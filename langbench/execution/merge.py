@@ -11,14 +11,14 @@ from pathlib import Path
 from langbench.errors import InputError, Stopped
 from langbench.execution.conflicts import Folder, Joined, StoredCase, join
 from langbench.execution.rows import RETRIED, to_json
-from langbench.execution.sessions import session
+from langbench.execution.sessions import parse_session
 from langbench.execution.store import APPLICATION, FILE, FORMAT, TABLES, has_tables, reading
 
 _PLANNED = "FROM runs WHERE case_id = ? AND replicate < ?"
 
 
 class Merger:
-    """The studies of some open folders, checked against each other. Made by `opened`."""
+    """The studies of some open folders, checked against each other. Made by `open_folders`."""
 
     def __init__(self, sources: Mapping[Folder, sqlite3.Connection]) -> None:
         self._sources = sources
@@ -82,7 +82,7 @@ class Merger:
 
 
 @contextmanager
-def opened(folders: Sequence[Path]) -> Iterator[Merger]:
+def open_folders(folders: Sequence[Path]) -> Iterator[Merger]:
     """Open the folders for reading only. Raises InputError if one is not a results folder, or if they conflict."""
     with ExitStack() as stack:
         sources = {}
@@ -98,7 +98,7 @@ def _read(path: Path, db: sqlite3.Connection) -> Folder:
     if not has_tables(db):
         raise InputError(f"{path} holds no study yet")
     rows = db.execute("SELECT id, kind, study, provenance, plugins FROM sessions ORDER BY id").fetchall()
-    folder = Folder(str(path), rows[-1][1], {row[0]: session(*row[2:]) for row in rows})
+    folder = Folder(str(path), rows[-1][1], {row[0]: parse_session(*row[2:]) for row in rows})
     problems = {id_: json.loads(text) for id_, text in db.execute("SELECT id, columns FROM problems")}
     query = "SELECT id, key, problem, columns, replicates FROM plan JOIN cases ON id = case_id ORDER BY position"
     for id_, key, problem, columns, replicates in db.execute(query).fetchall():

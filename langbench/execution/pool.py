@@ -56,12 +56,12 @@ class WorkerPool:
     ----------
     client
         The connection to the scheduler.
-    patience
+    wait_seconds
         How many seconds the cluster may have no usable worker.
     fixed
         True if the cluster is known not to scale itself.
     queue
-        The batch jobs that supply the workers. Their time in the queue is not limited by `patience`.
+        The batch jobs that supply the workers. Their time in the queue is not limited by `wait_seconds`.
 
     Raises
     ------
@@ -69,13 +69,15 @@ class WorkerPool:
         If the scheduler does not answer, or has another minor version of Python.
     """
 
-    def __init__(self, client: Client, patience: float, fixed: bool = False, queue: "JobQueue | None" = None) -> None:
+    def __init__(
+        self, client: Client, wait_seconds: float, fixed: bool = False, queue: "JobQueue | None" = None
+    ) -> None:
         self.client, self.fixed = client, fixed
         self.usable: dict[str, int] = {}
         """By address, the threads of each worker that has the client's Python and is taking tasks."""
-        self.proven = False
+        self.has_results = False
         """Set by the caller once any worker has returned a result."""
-        self._patience, self._queue = patience, queue
+        self._wait_seconds, self._queue = wait_seconds, queue
         self._scheduler: Any = client.scheduler
         self._activity = threading.Event()
         self._questions = asyncio.Semaphore(_QUESTIONS_AT_ONCE)
@@ -161,7 +163,7 @@ class WorkerPool:
         now = time.monotonic()
         if self.usable or any(now - asked < _ANSWER_SECONDS for asked, _ in self._asked.values()):
             return
-        if self._refused and not (self.proven or self._accepted):
+        if self._refused and not (self.has_results or self._accepted):
             raise Stopped(
                 "No worker can run this study. Give them the client's Python, langbench and plugins, and restart "
                 "any Python process that was running when those changed."
@@ -172,15 +174,15 @@ class WorkerPool:
             self._empty_since = now
             return
         if not (self._said_waiting or self._paused_since):
-            note(f"The cluster has no workers. Waiting up to {self._patience:g} s for one.")
+            note(f"The cluster has no workers. Waiting up to {self._wait_seconds:g} s for one.")
             self._said_waiting = True
-        if now - self._empty_since > self._patience:
+        if now - self._empty_since > self._wait_seconds:
             if self._paused_since:
                 raise Stopped(
-                    f"Dask has kept every worker paused for {self._patience:g} s (see --wait). Restart the workers, "
-                    "or raise their --memory-limit."
+                    f"Dask has kept every worker paused for {self._wait_seconds:g} s (see --wait). "
+                    "Restart the workers, or raise their --memory-limit."
                 )
-            raise Stopped(f"The cluster has had no workers for {self._patience:g} s (see --wait).")
+            raise Stopped(f"The cluster has had no workers for {self._wait_seconds:g} s (see --wait).")
 
     def run_on_workers(self, function: Callable[..., object], *arguments: Any) -> None:
         """Call a function on each accepted worker, paused or not, ignoring errors and waiting five seconds at most."""

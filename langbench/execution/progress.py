@@ -38,9 +38,9 @@ class Bar:
     def due(self) -> bool:
         return time.monotonic() >= self._next
 
-    def show(self, done: int, bad: int, seconds_spent: float, seconds_left: float | None) -> None:
+    def show(self, done: int, failed: int, seconds_spent: float, seconds_left: float | None) -> None:
         """The bar measures time, not runs: the long runs come first."""
-        text = f"{done:,} of {self._total:,} runs" + (f", {bad:,} failed" if bad else "")
+        text = f"{done:,} of {self._total:,} runs" + (f", {failed:,} failed" if failed else "")
         if done and seconds_left is not None:
             text += f", about {duration(seconds_left)} left"
         self._next = time.monotonic() + (0.5 if self._live else _LOG_SECONDS)

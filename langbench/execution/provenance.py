@@ -72,8 +72,8 @@ def _requirements(package: str) -> list[NormalizedName]:
 
 def _imported_packages(plan: Plan) -> list[NormalizedName]:
     """The packages that are imported anywhere in the plugin files, or in the files that define the parts in use."""
-    homes = {Path(getattr(sys.modules.get(cls.__module__), "__file__", None) or "") for cls in plan.classes}
-    sources = [(home.name, home.read_bytes()) for home in homes if home.is_file()]
+    files = {Path(getattr(sys.modules.get(cls.__module__), "__file__", None) or "") for cls in plan.classes}
+    sources = [(file.name, file.read_bytes()) for file in files if file.is_file()]
     sources += [source for file in plan.plugins for source in plugin_sources(file).items()]
     modules = {name for source in sources for name in imported(*source) if "." not in name} - NEVER_LOCAL
     owners = metadata.packages_distributions() if modules - {*_PACKAGES} else {}  # This reads every package's list.

@@ -14,7 +14,7 @@ from langbench.execution.progress import Bar
 from langbench.execution.provenance import plugin_texts, provenance
 from langbench.execution.rows import RETRIED, unmeasured
 from langbench.execution.shipping import pack_study
-from langbench.execution.stopping import handling
+from langbench.execution.stopping import signal_handler
 from langbench.execution.writer import Writer
 from langbench.studies.plan import Plan
 from langbench.wording import note
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from langbench.execution.dispatch import Dispatcher
     from langbench.execution.serial import Serial
 
-_WARM_UP_SECONDS = 20.0
+_IDEAL_SPEED_SECONDS = 20.0
 
 
 def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
@@ -34,15 +34,15 @@ def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
         f"{plan.runs:,} runs: {plan.runs - todo - len(backlog.misfits):,} stored, {todo + len(backlog.misfits):,} to do"
     )
     try:
-        with handling(signal.SIGTERM, signal.default_int_handler), ExitStack() as stack:
-            source = stack.enter_context(closing(_source(plan, backlog, cluster, stack))) if todo else None
+        with signal_handler(signal.SIGTERM, signal.default_int_handler), ExitStack() as stack:
+            executor = stack.enter_context(closing(_executor(plan, backlog, cluster, stack))) if todo else None
             writer = stack.enter_context(closing(Writer(folder, plan)))
             if todo or backlog.misfits or not writer.is_current():
                 writer.begin(provenance(plan, str(cluster)), plugin_texts(plan))
                 reasons = ((run, plan.jobs[run.job].case.misfit or "") for run in backlog.misfits)
                 writer.add((run, unmeasured("skipped", reason)) for run, reason in reasons)
-            if source:
-                _record(source, writer, backlog)
+            if executor:
+                _store_results(executor, writer, backlog)
     except Stopped as error:
         raise Stopped(f"{error} {_how_to_resume(plan, folder)}") from None
     except KeyboardInterrupt:
@@ -50,7 +50,7 @@ def execute(plan: Plan, folder: Path, cluster: Cluster) -> None:
         raise
 
 
-def _source(plan: Plan, backlog: Backlog, cluster: Cluster, stack: ExitStack) -> "Serial | Dispatcher":
+def _executor(plan: Plan, backlog: Backlog, cluster: Cluster, stack: ExitStack) -> "Serial | Dispatcher":
     if cluster.workers == 0:
         from langbench.execution.serial import Serial
 
@@ -61,11 +61,11 @@ def _source(plan: Plan, backlog: Backlog, cluster: Cluster, stack: ExitStack) ->
     return Dispatcher(stack.enter_context(cluster.connect(backlog.waiting)), plan, study, backlog)
 
 
-def _record(source: "Serial | Dispatcher", writer: Writer, backlog: Backlog) -> None:
-    done, bad, start = 0, 0, time.monotonic()
+def _store_results(executor: "Serial | Dispatcher", writer: Writer, backlog: Backlog) -> None:
+    done, failed, start = 0, 0, time.monotonic()
     first, measured = start, 0.0
     with closing(Bar(backlog.waiting)) as bar:
-        for results in source.results():
+        for results in executor.results():
             if results:
                 writer.add(results)
             if done:
@@ -73,15 +73,16 @@ def _record(source: "Serial | Dispatcher", writer: Writer, backlog: Backlog) -> 
             else:
                 first = time.monotonic()
             done += len(results)
-            bad += sum(record.status in RETRIED for _, record in results)
+            failed += sum(record.status in RETRIED for _, record in results)
             if bar.due:
                 # The speed so far allows for overheads; for its first seconds it is taken to be ideal.
                 speed = min(
-                    source.slots,
-                    (measured + _WARM_UP_SECONDS * source.slots) / (time.monotonic() - first + _WARM_UP_SECONDS),
+                    executor.slots,
+                    (measured + _IDEAL_SPEED_SECONDS * executor.slots)
+                    / (time.monotonic() - first + _IDEAL_SPEED_SECONDS),
                 )
                 left = backlog.seconds_left() / speed if speed else None
-                bar.show(done, bad, time.monotonic() - start, left)
+                bar.show(done, failed, time.monotonic() - start, left)
 
 
 def _how_to_resume(plan: Plan, folder: Path) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from langbench.execution.backlog import BATCH_SECONDS, Backlog
 from langbench.execution.measurer import Measurer
 from langbench.execution.rows import Record, Records, RunId, timeout_message, unmeasured
-from langbench.execution.stopping import handling
+from langbench.execution.stopping import signal_handler
 from langbench.studies.plan import Plan
 
 
@@ -33,7 +33,7 @@ class Serial:
         self._stack.enter_context(self._measurer.ready(self._pause))
         self._stack.enter_context(redirect_stdout(sys.stderr))
         if self._plan.timeout and hasattr(signal, "setitimer"):
-            self._alarms = self._stack.enter_context(handling(signal.SIGALRM, self._on_alarm))
+            self._alarms = self._stack.enter_context(signal_handler(signal.SIGALRM, self._on_alarm))
         while self._backlog.waiting:
             runs, end = self._backlog.take(1), time.monotonic() + BATCH_SECONDS
             results: Records = []

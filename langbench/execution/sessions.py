@@ -31,19 +31,21 @@ class Session:
         return keys | {"problems": [keys["problems"]]} if isinstance(keys.get("problems"), dict) else keys
 
 
-def studies(folder: Path) -> list[Session]:
+def latest_sessions(folder: Path) -> list[Session]:
     """The session that last ran in the folder or, if it was merged since, that of each folder that went into it."""
     with reading(folder) as db:
         query = "SELECT study, provenance, plugins FROM sessions"
-        last = session(*db.execute(f"{query} ORDER BY id DESC").fetchone())
+        last = parse_session(*db.execute(f"{query} ORDER BY id DESC").fetchone())
         found = [
-            replace(session(*db.execute(f"{query} WHERE id = ?", [part["session"]]).fetchone()), folder=part["folder"])
+            replace(
+                parse_session(*db.execute(f"{query} WHERE id = ?", [part["session"]]).fetchone()), folder=part["folder"]
+            )
             for part in last.provenance.get("merged", [])
         ]
         return found or [last]
 
 
-def session(study: str, provenance: str, plugins: str) -> Session:
+def parse_session(study: str, provenance: str, plugins: str) -> Session:
     """A session from its row of the store."""
     return Session(study, json.loads(provenance), json.loads(plugins))
 

@@ -131,7 +131,7 @@ def unpack_parts(packed: Mapping[str, Any], scratch: Path) -> list[Any]:
     for name, here in installation().items():
         if here != packed["installation"][name]:
             raise Mismatch(f"has {name} {here}, and the client has {packed['installation'][name]}")
-    files = [_place(scratch / str(index), *plugin) for index, plugin in enumerate(packed["plugins"])]
+    files = [_plugin_file(scratch / str(index), *plugin) for index, plugin in enumerate(packed["plugins"])]
     Registry.load(files, warn=False)  # a registered class may extend one from a file
     for cls in pickle.loads(packed["live"]):
         register(cls)
@@ -169,8 +169,8 @@ def _is_named(cls: type[Part], used: PartsInUse) -> bool:
 
 def _expected_source(cls: type[Part]) -> str | None:
     """Return the digest that a worker's copy must have, or None for a class whose code is sent with it."""
-    travels = cls in registered() and not _file_of(cls).startswith(LIBRARIES)
-    return None if travels else source_digest([cls])
+    sent_by_value = cls in registered() and not _file_of(cls).startswith(LIBRARIES)
+    return None if sent_by_value else source_digest([cls])
 
 
 def _file_of(cls: type[Part]) -> str:
@@ -186,7 +186,7 @@ def _find(registry: Registry, kind: str, name: str, source: str | None) -> type[
     return cls
 
 
-def _place(folder: Path, name: str, original: str | None, sources: Mapping[str, bytes]) -> Path:
+def _plugin_file(folder: Path, name: str, original: str | None, sources: Mapping[str, bytes]) -> Path:
     if original and os.path.isfile(original) and plugin_sources(Path(original)) == sources:
         return Path(original)
     for relative, content in sources.items():
@@ -198,7 +198,7 @@ def _place(folder: Path, name: str, original: str | None, sources: Mapping[str, 
 @contextmanager
 def _by_value(classes: Sequence[type[Part]]) -> Iterator[None]:
     """Send the code of the modules beside a script or notebook, which a worker cannot import."""
-    folders = {Path(home).resolve().parent if home else Path.cwd() for home in map(_file_of, classes)}
+    folders = {Path(file).resolve().parent if file else Path.cwd() for file in map(_file_of, classes)}
     with ExitStack() as stack:
         for name, module in list(sys.modules.items()):
             if _lies_in(name, module, folders) and name not in cloudpickle.list_registry_pickle_by_value():

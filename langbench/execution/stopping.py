@@ -12,7 +12,7 @@ class Mismatch(Exception):
 
 
 @contextmanager
-def handling(number: int, handler: Any) -> Iterator[bool]:
+def signal_handler(number: int, handler: Any) -> Iterator[bool]:
     """Handle a signal for a while; False off the main thread, where Python cannot."""
     if threading.current_thread() is not threading.main_thread():
         yield False

@@ -72,7 +72,7 @@ class Registry:
             return found
         advice = how_to_install(kind, name)
         if others := self.kinds_of(name):
-            advice = f"{name} is the name of {' and '.join(map(_a, others))}. {advice}".rstrip()
+            advice = f"{name} is the name of {' and '.join(map(_with_article, others))}. {advice}".rstrip()
         elif not advice:
             parts = self._names[kind].values()
             abbreviated = [part.name for part in parts if f"({name.upper()})" in (part.__doc__ or "")]
@@ -98,7 +98,7 @@ class Registry:
         prefix, colon, rest = expression.partition(":")
         if colon and prefix.strip().lower() in KINDS:
             if prefix.strip().lower() != kind:
-                raise InputError(f"{shorten(expression)} is given where {_a(kind)} is needed")
+                raise InputError(f"{shorten(expression)} is given where {_with_article(kind)} is needed")
             expression = rest
         return expand(kind, expression, self.find)
 
@@ -181,5 +181,5 @@ def build(kind: str, expression: str, plugins: Iterable[str | os.PathLike[str]] 
     return registry.one(kind, expression)
 
 
-def _a(kind: str) -> str:
+def _with_article(kind: str) -> str:
     return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}{' method' if kind == 'online' else ''}"

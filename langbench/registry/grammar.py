@@ -29,7 +29,7 @@ def expand(kind: str, expression: str, find: Finder) -> list[tuple[str, Part]]:
     text = " ".join(line.strip() for line in expression.strip().splitlines())
     try:
         tree = _parse(text, kind)
-        _count(tree, 0)
+        _sweep_size(tree, 0)
         choices = _Reader(text, find).value(tree, Part, kind)
     except InputError as error:
         raise InputError(str(error) if text.isidentifier() or not text else f"in {shorten(text)}: {error}") from None
@@ -60,11 +60,11 @@ def _children(node: ast.expr) -> list[ast.expr]:
     return node.elts if isinstance(node, ast.Set | ast.List | ast.Tuple) else []
 
 
-def _count(node: ast.expr, depth: int) -> int:
+def _sweep_size(node: ast.expr, depth: int) -> int:
     """The size of the sweep, so that the limits hold before anything is built."""
     if depth > MAX_DEPTH:
         raise InputError(f"the nesting is past the limit of {MAX_DEPTH} levels")
-    counts = [_count(child, depth + 1) for child in _children(node)]
+    counts = [_sweep_size(child, depth + 1) for child in _children(node)]
     count = sum(counts) if isinstance(node, ast.Set) else math.prod(counts)
     if count > MAX_SWEEP:
         raise InputError(f"the sweep is past the limit of {MAX_SWEEP:,} combinations")

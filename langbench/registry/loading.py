@@ -34,7 +34,7 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {first_line}{place}"
 
 
-class Offer(NamedTuple):
+class HookResults(NamedTuple):
     """What a plugin's hooks returned."""
 
     parts: list[Any]
@@ -43,7 +43,7 @@ class Offer(NamedTuple):
     defaults: list[tuple[str, Any]]
 
 
-def load_plugin(load: Callable[[], object]) -> Offer:
+def load_plugin(load: Callable[[], object]) -> HookResults:
     """What the plugin that `load` imports provides. Raises BrokenPlugin."""
     try:
         plugin = load()
@@ -65,7 +65,9 @@ def load_plugin(load: Callable[[], object]) -> Offer:
             raise BrokenPlugin(f"has no @hookimpl above {name}")
     if not implemented:
         raise BrokenPlugin("has no hook. Add `@hookimpl` above `def langbench_parts(): return [YourClass]`")
-    return Offer(*(_call(manager, name, Path if name == "langbench_studies" else lambda item: item) for name in HOOKS))
+    return HookResults(
+        *(_call(manager, name, Path if name == "langbench_studies" else lambda item: item) for name in HOOKS)
+    )
 
 
 def _call(manager: pluggy.PluginManager, name: str, convert: Callable[[Any], Any]) -> list[Any]:

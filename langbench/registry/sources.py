@@ -39,9 +39,10 @@ def source_digest(parts: Iterable[Part | type[Part]]) -> str:
                 sources[snapshot.package] = b""  # the name is a hash of its files
                 for relative, source in snapshot.sources.items():
                     own = {*snapshot.local, snapshot.file.stem}
-                    _follow([n for n in imported(relative, source) if n.partition(".")[0] not in own], None, sources)
+                    outside = [name for name in imported(relative, source) if name.partition(".")[0] not in own]
+                    _add_modules(outside, None, sources)
             elif not live or top in _plugin_packages():
-                _follow([base.__module__], top if issubclass(base, Part) else None, sources)
+                _add_modules([base.__module__], top if issubclass(base, Part) else None, sources)
     return digest(sources)
 
 
@@ -50,13 +51,15 @@ def _has_source(module: str) -> bool:
     return file.endswith(".py") and module not in ("__main__", "__mp_main__")
 
 
-def _follow(names: Iterable[str], home: str | None, sources: dict[str, bytes]) -> None:
-    """Add the modules, and all that they import. Libraries are left out, unless they are `home` or a plugin."""
+def _add_modules(names: Iterable[str], own_package: str | None, sources: dict[str, bytes]) -> None:
+    """Add the modules, and all that they import. Libraries are left out, unless they are `own_package` or a plugin."""
     queue = list(names)
     for name in queue:
         top = name.partition(".")[0]
         folder = _folder(top)
-        if folder is None or (str(folder).startswith(LIBRARIES) and top != home and top not in _plugin_packages()):
+        if folder is None or (
+            str(folder).startswith(LIBRARIES) and top != own_package and top not in _plugin_packages()
+        ):
             continue
         relative = locate(folder, name)
         if relative and relative not in sources:

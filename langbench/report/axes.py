@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from langbench.parts.findings import Axis
-from langbench.report.plot import Plot, Record
+from langbench.report.plot import Datum, Plot
 from langbench.report.style import GREY
 from langbench.wording import plain
 
@@ -138,7 +138,7 @@ def _slopes(plot: Plot, frame: Frame) -> Spec:
 
     # The labels are pushed apart by their rank, since the guides' ends may be close.
     heights = sorted(guide["y2"] for guide in plot.guides)
-    records: list[Record] = [guide | {"rank": heights.index(guide["y2"]) - 0.5} for guide in plot.guides]
+    records: list[Datum] = [guide | {"rank": heights.index(guide["y2"]) - 0.5} for guide in plot.guides]
     steepest = max(heights, key=lambda height: abs(math.log(height)))
     width, height = frame.length("x"), frame.length("y")
     steps = [

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from langbench.parts.findings import Figure
 from langbench.report.axes import VISIBLE, Frame, Spec, guide_labels, guide_lines, margins, position
-from langbench.report.plot import Plot, Record, plots
+from langbench.report.plot import Datum, Plot, plots
 from langbench.report.style import DASHES, GREY, Style
 from langbench.report.text import wrapped
 from langbench.wording import plain
@@ -132,11 +132,11 @@ def _panel(
         scale = {"domain": list(map(plain, shown)), "range": [getattr(style, attribute) for style in shown.values()]}
         return {"field": "name", "type": "nominal", "scale": scale, "legend": key}
 
-    def layer(records: Sequence[Record], mark: Spec, opacity: float = 1, **encoding: Spec) -> Spec:
+    def layer(records: Sequence[Datum], mark: Spec, opacity: float = 1, **encoding: Spec) -> Spec:
         dimmed = {"condition": {"test": "focus >= 0 && datum.number != focus", "value": opacity / 8}, "value": opacity}
         values = [
             {key: value for key, value in record.items() if key != "tip" or mark["type"] == "point"}
-            | {"name": plain(record["name"]), "number": numbers[record["name"]], "shape": styles[record["name"]].shape}
+            | {"name": plain(record["name"]), "number": numbers[record["name"]], "shape": styles[record["name"]].symbol}
             for record in records
         ]
         return {
@@ -146,7 +146,7 @@ def _panel(
             "encoding": {"x": x, "y": y, "color": encoding_of("colour"), "opacity": dimmed} | encoding,
         }
 
-    def with_role(*wanted: str) -> list[Record]:
+    def with_role(*wanted: str) -> list[Datum]:
         return [record for record in plot.points if record["role"] in wanted]
 
     path = {"detail": {"field": "series"}, "order": {"field": "order", "type": "quantitative"}}

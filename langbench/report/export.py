@@ -16,7 +16,7 @@ from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, Unic
 from langbench.errors import InputError
 from langbench.parts.findings import Findings, Table
 from langbench.report.contents import Report
-from langbench.report.text import cell, strict
+from langbench.report.text import cell, json_safe
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])")
@@ -62,7 +62,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def to_json(table: pd.DataFrame) -> str:
     """Write a list of objects. pandas' own writer would round to 15 digits."""
-    return "[" + ",\n".join(json.dumps(strict(row)) for row in table.to_dict("records")) + "]\n"
+    return "[" + ",\n".join(json.dumps(json_safe(row)) for row in table.to_dict("records")) + "]\n"
 
 
 def to_parquet(table: pd.DataFrame) -> bytes:
@@ -153,4 +153,4 @@ RANKING_FORMATS: Mapping[str, Callable[[Findings], str]] = {"latex": to_latex, "
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) else value
-    return json.dumps(strict(value)) if isinstance(value, list | tuple | dict | np.ndarray) else value
+    return json.dumps(json_safe(value)) if isinstance(value, list | tuple | dict | np.ndarray) else value

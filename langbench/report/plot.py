@@ -13,20 +13,20 @@ from langbench.parts.findings import Axis, Figure, Mark, Panel, Rule, Series
 from langbench.report.text import cell
 from langbench.wording import plain
 
-Record = dict[str, Any]
+Datum = dict[str, Any]
 TOOLTIP_DIGITS = 4
 
 
 @dataclass(frozen=True)
 class Plot:
     title: str
-    points: list[Record]
-    marks: list[Record]
-    rules: list[Record]
+    points: list[Datum]
+    marks: list[Datum]
+    rules: list[Datum]
     """A rule has a record for each series within its reach, so that it goes when they are all hidden."""
-    guides: list[Record]
+    guides: list[Datum]
     """A stretch of each slope guide. The chart moves and scales it to fit the axes."""
-    lines: list[Record]
+    lines: list[Datum]
     """The points of the series whose role is "guide"."""
 
     @property
@@ -46,9 +46,9 @@ def plots(figure: Figure) -> list[Plot]:
 
 
 def _plot(panel: Panel, x: Axis, y: Axis) -> Plot:
-    points: list[Record] = []
-    marks: list[Record] = []
-    lines: list[Record] = []
+    points: list[Datum] = []
+    marks: list[Datum] = []
+    lines: list[Datum] = []
     for index, series in enumerate(panel.series):
         own = list(_points(series, index, x, y))
         (lines if series.role == "guide" else points).extend(own)
@@ -59,7 +59,7 @@ def _plot(panel: Panel, x: Axis, y: Axis) -> Plot:
     return Plot(plain(panel.title), points, marks, rules, guides, lines)
 
 
-def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Record]:
+def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Datum]:
     lows, highs = (series.y if ends is None else ends for ends in (series.low, series.high))
     for order, (across, up, low, high) in enumerate(zip(series.x, series.y, lows, highs, strict=True)):
         if _plottable(across, x) is None or (value := _plottable(up, y)) is None:
@@ -74,7 +74,7 @@ def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Record]:
         yield record | {"y": value, "low": floor, "high": _plottable(high, y), "tip": tip}
 
 
-def _mark(name: str, mark: Mark, points: Sequence[Record], x: Axis, y: Axis) -> Record | None:
+def _mark(name: str, mark: Mark, points: Sequence[Datum], x: Axis, y: Axis) -> Datum | None:
     """A mark on one of these points shares that point's tooltip, and adds its label to it."""
     across, up = _plottable(mark.x, x), _plottable(mark.y, y)
     if across is None or (up is None and mark.y is not None):
@@ -85,7 +85,7 @@ def _mark(name: str, mark: Mark, points: Sequence[Record], x: Axis, y: Axis) -> 
     return {"name": name, "label": plain(mark.label), "x": across, "y": up, "tip": tip}
 
 
-def _rule(rule: Rule, axis: Axis, records: Sequence[Record]) -> list[Record]:
+def _rule(rule: Rule, axis: Axis, records: Sequence[Datum]) -> list[Datum]:
     if (value := _plottable(rule.value, axis)) is None:
         return []
     if axis.log and rule.reach < math.inf:

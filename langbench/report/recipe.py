@@ -32,8 +32,8 @@ def recipe(session: Session) -> Recipe:
     paths = {PurePosixPath(path).name: PurePosixPath(path) for path in ([named] if isinstance(named, str) else named)}
     files, command = {"study.toml": session.study}, ["langbench", "run", "study.toml"]
     for name, sources in session.plugins.items():
-        home = paths.get(name, PurePosixPath(name)).parent
-        files |= {str(home / relative): text for relative, text in sources.items()}
+        folder = paths.get(name, PurePosixPath(name)).parent
+        files |= {str(folder / relative): text for relative, text in sources.items()}
         if name not in paths:
             command += ["--plugin", name]
     wanted = list(dict.fromkeys(path for problem in keys.get("problems", []) for path in _paths(problem)))

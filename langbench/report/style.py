@@ -10,7 +10,7 @@ from langbench.parts.findings import Figure
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#882255", "#999933")
 """Okabe and Ito's palette for the colour-blind, less its yellow, which is faint on white; then two of Paul Tol's."""
-SHAPES = (
+SYMBOLS = (
     "M-1,0A1,1 0 1 1 1,0A1,1 0 1 1 -1,0Z",
     "M-.85,-.85H.85V.85H-.85Z",
     "M0,-1.2L1.15,.85H-1.15Z",
@@ -42,7 +42,7 @@ _KEY_PIXELS = 33
 @dataclass(frozen=True)
 class Style:
     colour: str
-    shape: str
+    symbol: str
     dash: tuple[int, ...]
 
     @property
@@ -51,7 +51,7 @@ class Style:
         edges = [edge for edge in accumulate(self.dash * 8, initial=0) if edge <= _KEY_PIXELS]
         spans = zip(edges[::2], edges[1::2], strict=False) if all(self.dash) else [(0, _KEY_PIXELS)]
         dashes = (f"M{(a - _KEY_PIXELS / 2) / 3:.2f},-.25h{(b - a) / 3:.2f}v.5h{(a - b) / 3:.2f}Z" for a, b in spans)
-        return "".join(dashes) + self.shape
+        return "".join(dashes) + self.symbol
 
 
 def styles(figures: Iterable[Figure]) -> dict[str, Style]:
@@ -60,6 +60,6 @@ def styles(figures: Iterable[Figure]) -> dict[str, Style]:
     measured = dict.fromkeys(each.name for each in series if each.role in ("measured", "points"))
     theory = {each.name: Style(GREY, "M-1.2,-.2H1.2V.2H-1.2Z", DASHES[0]) for each in series}
     return theory | {
-        name: Style(COLOURS[i % len(COLOURS)], SHAPES[i % len(SHAPES)], DASHES[i // 8 % len(DASHES)])
+        name: Style(COLOURS[i % len(COLOURS)], SYMBOLS[i % len(SYMBOLS)], DASHES[i // 8 % len(DASHES)])
         for i, name in enumerate(measured)
     }

@@ -31,17 +31,17 @@ UNWRAPPED = 10_000
 
 def print_verdict(report: Report) -> None:
     """The answer on standard output; failures and warnings on standard error."""
-    _print(partial(_answer, report))
+    _print(partial(_draw_verdict, report))
     for line in _notes(report):
         note(line)
 
 
 def verdict_text(report: Report) -> str:
-    return "\n".join([_unwrapped(partial(_answer, report)), "", *_notes(report)]).rstrip()
+    return "\n".join([_unwrapped(partial(_draw_verdict, report)), "", *_notes(report)]).rstrip()
 
 
 def print_table(table: Table) -> None:
-    _print(partial(_draw, table))
+    _print(partial(_draw_table, table))
 
 
 def _print(draw: Callable[[Console], None]) -> None:
@@ -57,7 +57,7 @@ def _unwrapped(draw: Callable[[Console], None]) -> str:
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
 
 
-def _answer(report: Report, console: Console) -> None:
+def _draw_verdict(report: Report, console: Console) -> None:
     findings = report.findings
     short = sum(len(table.rows) for table in findings.ranking) <= MOST_RANKED
     console.print(Text(plain(". ".join(filter(None, [findings.title, report.provisional]))), style="bold"))
@@ -68,12 +68,12 @@ def _answer(report: Report, console: Console) -> None:
             console.print(Text(f"\n{plain(item)}"))
         elif item.rows:
             console.print(Text(f"\n{plain(item.title)}", style="bold"))
-            _draw(item, console)
+            _draw_table(item, console)
             if item.caption:
                 console.print(Text(plain(item.caption)))
 
 
-def _draw(table: Table, console: Console) -> None:
+def _draw_table(table: Table, console: Console) -> None:
     """Cells wrap between words. Where even that does not fit, each row becomes a paragraph: no name is ever split."""
     header, rows = list(map(plain, table.columns)), [list(map(cell, row)) for row in table.rows]
     if widths := _widths(list(zip(header, *rows, strict=True)), console.width - _GAP * (len(header) - 1)):

@@ -20,12 +20,12 @@ def wrapped(text: str, pixels: float, letter: float = 6.0) -> list[str]:
     return textwrap.wrap(text, max(int(pixels / letter), 12), break_on_hyphens=False) or [""]
 
 
-def strict(value: Any) -> Any:
+def json_safe(value: Any) -> Any:
     """Convert to Python's own types, with None for a number that is not finite, since JSON has no such numbers."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):
-        return {key: strict(inner) for key, inner in value.items()}
+        return {key: json_safe(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [strict(inner) for inner in value]
-    return strict(value.tolist()) if hasattr(value, "tolist") else value
+        return [json_safe(inner) for inner in value]
+    return json_safe(value.tolist()) if hasattr(value, "tolist") else value

@@ -66,7 +66,7 @@ def _table(values: Any) -> np.ndarray:
 def _columns(names: Sequence[str], table: np.ndarray) -> dict[str, Any]:
     """A column of whole numbers becomes integers, which also serve where reals are wanted."""
     whole = ((table == np.round(table)) & (np.abs(table) < 2**31)).all(axis=0)
-    columns = (column.astype(int) if exact else column for column, exact in zip(table.T, whole, strict=True))
+    columns = (column.astype(int) if is_whole else column for column, is_whole in zip(table.T, whole, strict=True))
     return {"N": len(table)} | {name: column.tolist() for name, column in zip(names, columns, strict=True)}
 
 

@@ -115,7 +115,7 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (),
         with source.at("labels"):
             Methods((job.case.labels for job in jobs), registry).check(source.keys["labels"])
     return Plan(
-        stem=Path(source.name).stem if source.typed else "study",
+        stem=Path(source.name).stem if source.from_file else "study",
         text=whole.text,
         kind=kind_class,
         seed=keys.seed,

@@ -178,7 +178,7 @@ class ProblemReader:
         digest = hashlib.sha256(values.data).hexdigest() + "-{}x{}".format(*values.shape)
         self.data.setdefault(digest, values)
         # Rows that are typed into the study, and used as they stand, need no note on how they were read.
-        if not (source.typed and isinstance(given, list)) or options.model_fields_set:
+        if not (source.from_file and isinstance(given, list)) or options.model_fields_set:
             self.notes[dataset.describe()] = digest
         p = model.dimension(values)
         names = tuple(model.value_names(values, coordinates(p, dataset.names, model.own_prior)))

@@ -28,13 +28,13 @@ class Source:
     keys: Mapping[str, Any]
     folder: Path
     """What the study's paths are relative to."""
-    typed: bool = True
+    from_file: bool = True
     """The text is what the author wrote, so its line numbers mean something."""
 
     def error(self, place: Place, cause: str) -> InputError:
         names = [key for key in place if isinstance(key, str)]
         where = [self.name]
-        if self.typed and (line := self._line(place)):
+        if self.from_file and (line := self._line(place)):
             where.append(f"line {line}")
         if len(place) > 1 and place[0] == "problems" and isinstance(place[1], int):
             where.append(f"problem {place[1] + 1}")
@@ -57,7 +57,7 @@ class Source:
         lines, assignment = self.text.split("\n"), _as_toml({key: keys[key]}).rstrip()
         first = (self._line((key,)) or 1) - 1
         # The old value may take any number of lines, or none.
-        for end in range(first, len(lines) + 1) if self.typed else ():
+        for end in range(first, len(lines) + 1) if self.from_file else ():
             text = "\n".join([*lines[:first], assignment, *lines[end:]])
             with suppress(tomllib.TOMLDecodeError):
                 if tomllib.loads(text) == keys:
@@ -106,7 +106,7 @@ def from_mapping(study: Mapping[str, Any]) -> Source:
         keys = _plain(study)
     except RecursionError:
         raise InputError(f"the study: values may be nested at most {limits.NESTING} deep") from None
-    return Source("the study", _as_toml(keys), keys, Path(), typed=False)
+    return Source("the study", _as_toml(keys), keys, Path(), from_file=False)
 
 
 def _toml_hint(text: str, message: str) -> str:

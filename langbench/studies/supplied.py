@@ -46,8 +46,8 @@ class Supplied:
         kept = [k for k, name in enumerate(found) if name is not None]
         if not kept:
             raise InputError(
-                f"no name in {self.title} matches the problem. It has {_some(self.names)}; "
-                f"the problem has {_some(names)}."
+                f"no name in {self.title} matches the problem. It has {_first_few(self.names)}; "
+                f"the problem has {_first_few(names)}."
             )
         shared = tuple(str(found[k]) for k in kept)
         if len(set(shared)) < len(shared):
@@ -65,7 +65,9 @@ class Supplied:
         own, draws = self.names, self.draws
         if not (observable.elementwise or observable.evaluate is None):
             if missing := [name for name in names if name not in own]:
-                raise InputError(f"the target {observable} needs every value, and {self.title} lacks {_some(missing)}")
+                raise InputError(
+                    f"the target {observable} needs every value, and {self.title} lacks {_first_few(missing)}"
+                )
             own, draws = tuple(names), None if draws is None else draws[:, [own.index(name) for name in names]]
         if draws is not None:
             outputs = evaluate(observable, own, draws)
@@ -155,5 +157,5 @@ def _require_finite(title: str, names: Sequence[str], rows: Array) -> None:
         raise InputError(f"{title} has a value of {shorten(names[k])} that is not finite")
 
 
-def _some(names: Sequence[str]) -> str:
+def _first_few(names: Sequence[str]) -> str:
     return ", ".join(shorten(name, 40) for name in names[:5]) + ", ..." * (len(names) > 5)

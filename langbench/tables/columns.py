@@ -16,7 +16,7 @@ ROW_NAMES = re.compile(r"|row[._ ]?names|unnamed: \d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Selection:
+class ColumnSelection:
     """The columns in use. A position counts among these, and an index among all the table's columns."""
 
     source: str
@@ -64,7 +64,7 @@ def coordinates(p: int, columns: Sequence[str] = (), extra: int = 0) -> list[str
     return named + [f"theta{number}" for number in range(len(named) + 1, p + 1)]
 
 
-def select(header: Sequence[str], options: DataOptions, model: Model, source: str) -> Selection:
+def select(header: Sequence[str], options: DataOptions, model: Model, source: str) -> ColumnSelection:
     """Choose the columns. One without a name holds row names or nothing, and is used only if asked for by number."""
     labels = [name or f"column {index + 1}" for index, name in enumerate(header)]
     usable = [index for index, name in enumerate(header) if not ROW_NAMES.fullmatch(name)]
@@ -97,7 +97,7 @@ def select(header: Sequence[str], options: DataOptions, model: Model, source: st
     used = {index: position for position, index in enumerate(indices)}
     categorical = [_find(name, header, source) for name in options.categorical]
     declared = {_find(name, header, source): names for name, names in options.levels.items()}
-    return Selection(
+    return ColumnSelection(
         source=source,
         indices=tuple(indices),
         labels=tuple(labels[index] for index in indices),

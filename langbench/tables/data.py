@@ -13,7 +13,7 @@ from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables import limits
-from langbench.tables.columns import Selection
+from langbench.tables.columns import ColumnSelection
 from langbench.tables.doubts import column_warnings, scale_warnings
 from langbench.tables.levels import Coding, Levels
 from langbench.tables.memory import SOURCE, is_parquet, read_memory, read_parquet
@@ -99,7 +99,7 @@ def nothing_to_read(source: str, incomplete: int) -> InputError:
 
 def _read_text(
     path: Path, options: DataOptions, model: Model, remarks: list[str]
-) -> tuple[Array, Selection, Mapping[int, Levels], int]:
+) -> tuple[Array, ColumnSelection, Mapping[int, Levels], int]:
     """Read a text file as `read_memory` reads an array, and add to `remarks`."""
     blocks, size = [], 0
     with open_rows(path, options, model) as rows:
@@ -130,7 +130,7 @@ def _ends_with_total(values: Array) -> bool:
         )
 
 
-def _standardized(columns: Array, labels: list[str], selection: Selection) -> Array:
+def _standardized(columns: Array, labels: list[str], selection: ColumnSelection) -> Array:
     for label, constant in zip(labels, (columns == columns[0]).all(axis=0), strict=True):
         if constant:
             raise InputError(

@@ -14,7 +14,7 @@ from langbench.tables.levels import Coding
 from langbench.tables.options import DataOptions
 from langbench.wording import shorten
 
-FAR = 2.0
+SPREAD_FACTOR = 2.0
 """The factor, beyond chance, by which the residuals' spread may differ from that of the model's noise."""
 _SAMPLE = 2_000
 """Residual degrees of freedom that suffice to measure a spread."""
@@ -76,14 +76,15 @@ def scale_warnings(rows: Array, coding: Coding, model: Model) -> Iterator[str]:
         residuals, freedom = _residuals(rows, model)
         if freedom < 2:
             return
-        noise, far = _noise(model, p, rng), FAR
+        noise, factor = _noise(model, p, rng), SPREAD_FACTOR
         if noise is None:
-            noise, far = scale * rng.standard_normal((_SAMPLE, 1)), 3 * FAR  # its noise may have another shape
+            # Gaussian noise stands in for a law that may be quite different, so the margin is wider.
+            noise, factor = scale * rng.standard_normal((_SAMPLE, 1)), 3 * SPREAD_FACTOR
         # Outliers mislead the sd and ties mislead the median deviation, so the two must agree.
         ratios = _spreads(residuals) / _spreads(noise).mean(axis=1, keepdims=True) * math.sqrt(len(rows) / freedom)
     low, high = ratios.min(axis=0), ratios.max(axis=0)
     chance = 3 / math.sqrt(2 * freedom)
-    excess = np.maximum(low / (far * (1 + chance)), math.exp(-2 * chance) / far / np.maximum(high, 1e-300))
+    excess = np.maximum(low / (factor * (1 + chance)), math.exp(-2 * chance) / factor / np.maximum(high, 1e-300))
     excess = np.where(high > 1e-12 * np.abs(rows[:, -len(high) :]).max(axis=0) / scale, excess, 0)  # an exact fit
     if excess[worst := int(excess.argmax())] > 1:
         ratio = ratios[0, worst]

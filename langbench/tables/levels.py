@@ -15,7 +15,7 @@ from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables import limits
 from langbench.tables.cells import MISSING, BadCell, Cells, fold, resembles_number
-from langbench.tables.columns import Selection, abridged
+from langbench.tables.columns import ColumnSelection, abridged
 from langbench.tables.options import DataOptions
 from langbench.wording import counted, shorten
 
@@ -142,7 +142,7 @@ def _plain_name(spelling: str) -> str:
 
 
 def find_levels(
-    selection: Selection, options: DataOptions, model: Model, samples: Iterable[Sequence[str]]
+    selection: ColumnSelection, options: DataOptions, model: Model, samples: Iterable[Sequence[str]]
 ) -> dict[int, Levels]:
     """The columns of levels, by their position among those in use. `samples` has the first cells of each column."""
     found, cells = {}, Cells(options)
@@ -171,14 +171,14 @@ def _holds_numbers(sample: Sequence[str], cells: Cells) -> bool:
 class Coding:
     """How the columns in use become a model's rows, once their levels are fixed."""
 
-    selection: Selection
+    selection: ColumnSelection
     levels: Mapping[int, Levels]
     """The columns of levels, by position among the columns in use."""
     intercept: bool
 
     @classmethod
     def settle(
-        cls, values: Array, selection: Selection, levels: Mapping[int, Levels], options: DataOptions, model: Model
+        cls, values: Array, selection: ColumnSelection, levels: Mapping[int, Levels], options: DataOptions, model: Model
     ) -> "Coding":
         """Fix each column's levels from these rows, whose codes are changed in place. Raises InputError."""
         levels, last = dict(levels), len(selection.labels) - 1

@@ -11,7 +11,7 @@ from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.tables import limits
 from langbench.tables.cells import HOW_TO_DROP, BadCell, Cells, read_cell
-from langbench.tables.columns import Selection, numbered, select
+from langbench.tables.columns import ColumnSelection, numbered, select
 from langbench.tables.levels import HOW_TO_ASK, SAMPLE, Levels, find_levels
 from langbench.tables.options import DataOptions
 from langbench.wording import shorten
@@ -21,7 +21,7 @@ SOURCE = "the data"
 
 def read_memory(
     data: Any, options: DataOptions, model: Model, source: str = SOURCE, known: Mapping[int, Levels] | None = None
-) -> tuple[Array, Selection, Mapping[int, Levels], int]:
+) -> tuple[Array, ColumnSelection, Mapping[int, Levels], int]:
     """The columns in use of the complete rows, which those are, their levels, and how many rows were dropped.
 
     `known` holds the levels that earlier rows of a stream have fixed.
@@ -33,13 +33,13 @@ def read_memory(
     values = np.empty((len(columns[0]), len(columns)))
     for position, (column, label) in enumerate(zip(columns, selection.labels, strict=True)):
         if position in levels:
-            values[:, position] = _each(column, levels[position].code, levels[position].code, source, label)
+            values[:, position] = _read_distinct(column, levels[position].code, levels[position].code, source, label)
         elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
             numbers = np.ma.filled(column.astype(np.float64), np.nan)
             values[:, position] = np.where(np.isin(numbers, cells.codes), np.nan, numbers)
         else:
             advice = f" {HOW_TO_ASK}" * selection.may_have_levels(position, model)
-            numbers = _each(column, cells.number, read_cell, source, label, advice)
+            numbers = _read_distinct(column, cells.number, read_cell, source, label, advice)
             values[:, position] = np.where(np.isin(numbers, cells.codes), np.nan, numbers)
     bad = np.isinf(values) if options.drop_missing else ~np.isfinite(values)
     if bad.any():
@@ -92,7 +92,9 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
     return numbered(len(columns)), columns
 
 
-def _find_levels(columns: list[Any], selection: Selection, options: DataOptions, model: Model) -> dict[int, Levels]:
+def _find_levels(
+    columns: list[Any], selection: ColumnSelection, options: DataOptions, model: Model
+) -> dict[int, Levels]:
     """Find levels as in a file, except that a pandas Categorical always holds levels, in its own order."""
     samples = ([] if column.dtype.kind in "biuf" else list(map(str, column[:SAMPLE])) for column in columns)
     levels = find_levels(selection, options, model, samples)
@@ -104,7 +106,7 @@ def _find_levels(columns: list[Any], selection: Selection, options: DataOptions,
     return levels
 
 
-def _each(
+def _read_distinct(
     column: Any,
     of_text: Callable[[str], float],
     of_other: Callable[[str], float],

@@ -98,7 +98,7 @@ class Rows:
         try:
             for cells in reader:
                 self.line = before + reader.line_num
-                if row := self._plain(cells) or self._check(self._respaced(cells)):
+                if row := self._fast_row(cells) or self._checked_row(self._respaced(cells)):
                     yield row
                 if reader.line_num >= count:
                     return
@@ -119,7 +119,7 @@ class Rows:
             return words if len(words) == len(layout.header) else cells
         return cells
 
-    def _plain(self, cells: list[str]) -> list[float] | None:
+    def _fast_row(self, cells: list[str]) -> list[float] | None:
         """The row, if nothing in it is in doubt: float() is quick, but also takes nan, inf and 1_000."""
         if len(cells) != len(self.layout.header) or self.options.decimal != "." or self.options.missing:
             return None
@@ -132,7 +132,7 @@ class Rows:
             return None
         return row if math.isfinite(sum(row)) and "_" not in "".join(picked) else None
 
-    def _check(self, cells: list[str]) -> list[float] | None:
+    def _checked_row(self, cells: list[str]) -> list[float] | None:
         """The row's numbers; None for an empty line, a comment or a row that is dropped."""
         if not "".join(cells).strip(" \t\xa0\x1a") or (cells[0].startswith("# ") and not any(cells[1:])):
             self.empty += 1

@@ -60,7 +60,7 @@ class RowSource:
         if self._options.standardize and (str(path) == "-" or path.is_fifo()):
             raise InputError("--standardize needs all the rows at once, so it needs a file, not a pipe")
         if self._options.standardize or is_parquet(path):
-            yield from self._whole(path)
+            yield from self._from_whole_table(path)
             return
         with open_rows(path, self._options, self._model) as rows:
             rows.look_ahead(1)
@@ -81,9 +81,9 @@ class RowSource:
             raise nothing_to_read(rows.source, rows.incomplete)
         if rows.incomplete:
             warnings.warn(f"{rows.source}: dropped {counted(rows.incomplete, 'row')} with missing cells", stacklevel=2)
-        self._examine(coding)
+        self._warn_of_rows(coding)
 
-    def _whole(self, path: Path) -> Iterator[None]:
+    def _from_whole_table(self, path: Path) -> Iterator[None]:
         dataset = read_data(path, self._options, self._model)
         note(dataset.describe())
         for index in range(len(dataset.values)):
@@ -128,9 +128,9 @@ class RowSource:
             self._kept.append(values[:_ROWS_FOR_WARNINGS])
         self._coding, self._count = coding, self._count + len(values)
         if self._count >= max(20, 4 * self._examined):
-            self._examine(coding)
+            self._warn_of_rows(coding)
 
-    def _examine(self, coding: Coding) -> None:
+    def _warn_of_rows(self, coding: Coding) -> None:
         """Warn of the columns once and of the scale once, though the figures change as rows arrive."""
         self._examined, values = self._count, np.concatenate(self._kept)
         for subject, doubts in (

@@ -11,7 +11,7 @@ from scipy import signal, stats
 
 import langbench
 from langbench import InputError
-from langbench.api.draws import _arrays, _tests
+from langbench.api.draws import _arrays, _diagnostics
 from langbench.cli.app import main
 from langbench.plugin import Density, Move, Transition
 
@@ -134,7 +134,7 @@ def test_entries_are_joined_by_their_indices_and_not_their_order():
 @pytest.mark.parametrize("chains", [1, 4])
 def test_the_effective_sample_size_of_an_autoregression(chains):
     series = signal.lfilter([1], [1, -0.5], np.random.default_rng(0).normal(size=(chains, 20_000 // chains)))
-    tests = _tests(series[..., None], ["x"])
+    tests = _diagnostics(series[..., None], ["x"])
     assert tests.ess_bulk[0] == pytest.approx(20_000 / 3, rel=0.12)
     assert tests.objection() is None
 

@@ -20,7 +20,7 @@ DEFAULT_PRIOR = "flat"
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedPosterior:
     posterior: Posterior
     names: list[str]
     """The names of the values that are reported."""
@@ -29,14 +29,14 @@ class Subject:
     """What was read and what was assumed, for the user."""
 
 
-def load_subject(
+def load_posterior(
     registry: Registry,
     data: Any,
     model: str | Model | None,
     prior: str | Prior,
     density: Any,
     options: Mapping[str, Any],
-) -> Subject:
+) -> LoadedPosterior:
     """Build the posterior that a command's arguments describe. Raises InputError."""
     reading = DataOptions.of(**options)
     if (model is None) == (density is None):
@@ -44,11 +44,11 @@ def load_subject(
     if model is None:
         if prior != DEFAULT_PRIOR:
             raise InputError("a density takes no prior: its potential is already the whole")
-        law: Density = registry.one("density", density)
-        found = density_data(law, data, reading)
-        posterior = bind_density(law, found.values)
-        lines = [*filter(None, [found.description]), f"density: {law}, with p = {posterior.p}"]
-        return Subject(posterior, list(posterior.names), found.rows, lines)
+        chosen_density: Density = registry.one("density", density)
+        found = density_data(chosen_density, data, reading)
+        posterior = bind_density(chosen_density, found.values)
+        lines = [*filter(None, [found.description]), f"density: {chosen_density}, with p = {posterior.p}"]
+        return LoadedPosterior(posterior, list(posterior.names), found.rows, lines)
     likelihood: Model = registry.one("model", model)
     chosen_prior: Prior = registry.one("prior", prior)
     if data is None:
@@ -58,10 +58,11 @@ def load_subject(
     likelihood.check_data(dataset.values, chosen_prior)
     posterior = Posterior(likelihood, chosen_prior, dataset.values)
     names = likelihood.value_names(dataset.values, coordinates(posterior.p, dataset.names, likelihood.own_prior))
-    return Subject(posterior, list(names), posterior.n, [dataset.describe(), assumed(likelihood, chosen_prior)])
+    lines = [dataset.describe(), describe_assumptions(likelihood, chosen_prior)]
+    return LoadedPosterior(posterior, list(names), posterior.n, lines)
 
 
-def assumed(model: Model, prior: Prior) -> str:
+def describe_assumptions(model: Model, prior: Prior) -> str:
     """A line for the user. A scale left at its default is the likeliest cause of sds that are far out."""
     scale = getattr(model.exact, "scale", None)
     fixed = f", whose scale is fixed at {scale:g} and not fitted" if isinstance(scale, float) else ""
