@@ -1,7 +1,6 @@
 """Tests of what a part declares."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from langbench.parts.base import Part
 from langbench.registry import KINDS, Registry
 from langbench.registry.companions import how_to_install
 from langbench.registry.files import plugin_paths
-from langbench.registry.grammar import construct
+from langbench.registry.grammar import construct, leading_name
 from langbench.registry.notebook import defect
 from langbench.tables.options import DataOptions
 from langbench.wording import nearest, shorten
@@ -95,7 +94,7 @@ def _default(cls: type[Part]) -> Part:
 
 def _named(registry: Registry, expression: str) -> list[Part]:
     prefix, colon, _ = expression.partition(":")
-    name = re.split(r"[(,}]", expression.strip("{ "))[0].strip()
+    name = leading_name(expression)
     kinds = [prefix.strip().lower()] if colon and prefix.strip().lower() in KINDS else registry.kinds_of(name)
     if not kinds:
         advice = "".join(how_to_install(kind, name) for kind in KINDS)

@@ -1,11 +1,11 @@
 """Joining results folders."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from langbench.api.results import Results
-from langbench.api.selection import Labels
+from langbench.api.selection import Labels, label_pairs
 from langbench.errors import InputError
 from langbench.execution import store
 from langbench.execution.merge import open_folders
@@ -77,7 +77,7 @@ def _refuse_results(folder: Path) -> None:
 
 
 def _labels(methods: Methods, stored: list[tuple[str, str]], given: Labels) -> dict[str, str]:
-    pairs = list(given.items() if isinstance(given, Mapping) else given)
+    pairs = label_pairs(given)
     for text, _ in pairs:
         if not methods.matching(text):
             raise methods.unknown(text)

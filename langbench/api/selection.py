@@ -35,7 +35,7 @@ class Selection:
 
     def narrowed(self, methods: Names, problems: Names, labels: Labels) -> "Selection":
         """Narrow the choice. Raises InputError for an unknown name, or a label that two methods would share."""
-        pairs = list(labels.items() if isinstance(labels, Mapping) else labels)
+        pairs = label_pairs(labels)
         new = self.known.labelled((method, label) for text, label in pairs for method in self._methods(text, {}))
         wanted = {method for text in _listed(methods) for method in self._methods(text, new)}
         chosen = [method for method in self.known.names if method in (wanted or self.methods)]
@@ -77,6 +77,11 @@ class Selection:
         if not alike:
             raise InputError(f"the study has no problem {shorten(text)}. {nearest(text, self.known_problems)}")
         return text if text in alike else alike[0]
+
+
+def label_pairs(labels: Labels) -> list[tuple[str, str]]:
+    """Read an argument `labels`, which may be a mapping or pairs of method and label."""
+    return list(labels.items() if isinstance(labels, Mapping) else labels)
 
 
 def _listed(names: Names) -> list[str]:

@@ -25,20 +25,14 @@ def command(
     prior: options.PriorName = "flat",
     density: options.DensityName = None,
     scheme: Annotated[
-        str | None,
-        Option(
-            "--scheme",
-            metavar="SCHEME",
-            help="Any scheme that has one chain. Default: nuts.",
-            autocompletion=options.completing("scheme"),
-        ),
+        str | None, options.part_option("scheme", "Any scheme that has one chain. Default: nuts.")
     ] = None,
     chains: Annotated[int, Option(metavar="N", help="Each warms up by itself.")] = 4,
     draws: Annotated[int, Option(metavar="N", help="From each chain, after its warm-up.")] = 1000,
     thin: Annotated[
         int | None, Option(metavar="N", help="Steps for each draw. Default: 1, or 100 for an integrator.")
     ] = None,
-    seed: Annotated[int, Option(metavar="K", help="The seed of the random numbers.")] = 0,
+    seed: options.Seed = 0,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,

@@ -19,29 +19,15 @@ def command(
     prior: options.PriorName = "flat",
     density: options.DensityName = None,
     scheme: Annotated[
-        str | None,
-        Option(
-            "--scheme",
-            metavar="SCHEME",
-            help="Such as euler. Default: the best for the posterior.",
-            autocompletion=options.completing("scheme"),
-        ),
+        str | None, options.part_option("scheme", "Such as euler. Default: the best for the posterior.")
     ] = None,
-    estimator: Annotated[
-        str | None,
-        Option(
-            "--estimator",
-            metavar="ESTIMATOR",
-            help="Default: cesaro, if you name a scheme.",
-            autocompletion=options.completing("estimator"),
-        ),
-    ] = None,
+    estimator: Annotated[str | None, options.part_option("estimator", "Default: cesaro, if you name a scheme.")] = None,
     tolerance: Annotated[
         float | None, Option(metavar="T", help="Each coordinate's RMSE, in posterior sds. Default: 0.01.")
     ] = None,
     budget: Annotated[float | None, Option(metavar="N", help="Spend this many gradients instead.")] = None,
     max_seconds: Annotated[float, Option(metavar="S", help="Give up after this long, compilation apart.")] = 600,
-    seed: Annotated[int, Option(metavar="K", help="The seed of the random numbers.")] = 0,
+    seed: options.Seed = 0,
     workers: Annotated[
         int | None,
         Option("--workers", metavar="N", help="Run copies of an unbiased scheme on so many local Dask workers."),

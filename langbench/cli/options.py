@@ -22,40 +22,27 @@ def completing(kind: str) -> Callable[[str], list[str]]:
     return names
 
 
+def part_option(kind: str, text: str) -> Any:
+    """Make the option that names a part of this kind, such as --model. `text` is its help."""
+    return Option(f"--{kind}", metavar=kind.upper(), help=text, autocompletion=completing(kind))
+
+
 Plugins = Annotated[
     list[Path] | None,
     Option("--plugin", metavar="FILE", help="A Python file with parts of your own. May be repeated."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Data = Annotated[
-    Path, Argument(metavar="DATA", help="A CSV or Parquet file with one observation a row.", readable=False)
-]
-ModelName = Annotated[
-    str,
-    Option(
-        "--model",
-        metavar="MODEL",
-        help='Such as logistic or "skew_logistic(a=1, b=3)".',
-        autocompletion=completing("model"),
-    ),
-]
+Seed = Annotated[int, Option(metavar="K", help="The seed of the random numbers.")]
+ModelName = Annotated[str, part_option("model", 'Such as logistic or "skew_logistic(a=1, b=3)".')]
 AnyData = Annotated[
     Path | None,
     Argument(metavar="[DATA]", help="A table with one observation a row, or a density's JSON file.", readable=False),
 ]
 OptionalModel = Annotated[str | None, *get_args(ModelName)[1:]]
 DensityName = Annotated[
-    str | None,
-    Option(
-        "--density",
-        metavar="DENSITY",
-        help='In place of a model and a prior, such as eight_schools or "funnel(p=5)".',
-        autocompletion=completing("density"),
-    ),
+    str | None, part_option("density", 'In place of a model and a prior, such as eight_schools or "funnel(p=5)".')
 ]
-PriorName = Annotated[
-    str, Option("--prior", metavar="PRIOR", help='Such as "gaussian(scale=3)".', autocompletion=completing("prior"))
-]
+PriorName = Annotated[str, part_option("prior", 'Such as "gaussian(scale=3)".')]
 
 _READING: dict[str, tuple[Any, str | None, str]] = {
     "columns": (str, "A,B", "The columns to use, by name or by number from 1. Default: all but the response."),

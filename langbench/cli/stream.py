@@ -24,7 +24,7 @@ def command(
             autocompletion=options.completing("online"),
         ),
     ] = None,
-    seed: Annotated[int, Option(metavar="K", help="The seed of the random numbers.")] = 0,
+    seed: options.Seed = 0,
     plugin: options.Plugins = None,
     as_json: Annotated[bool, Option("--json", help="Changes nothing: the output is always JSON Lines.")] = False,
     **reading: Any,

@@ -12,7 +12,7 @@ from langbench.errors import InputError, Stopped
 from langbench.execution.conflicts import Folder, Joined, StoredCase, join
 from langbench.execution.rows import RETRIED, to_json
 from langbench.execution.sessions import parse_session
-from langbench.execution.store import APPLICATION, FILE, FORMAT, TABLES, has_tables, reading
+from langbench.execution.store import FILE, create_tables, has_tables, reading, require_store
 
 _PLANNED = "FROM runs WHERE case_id = ? AND replicate < ?"
 
@@ -30,10 +30,7 @@ class Merger:
         draft = out / f".{FILE}.{os.getpid()}"
         try:
             with closing(sqlite3.connect(draft)) as db, db:
-                db.execute(f"PRAGMA application_id = {APPLICATION}")
-                db.execute(f"PRAGMA user_version = {FORMAT}")
-                for name, columns in TABLES.items():
-                    db.execute(f"CREATE TABLE {name} {columns}")
+                create_tables(db)
                 self._copy_cases(db, self._copy_sessions(db, labels))
             draft.replace(out / FILE)
         except sqlite3.Error as error:
@@ -87,8 +84,7 @@ def open_folders(folders: Sequence[Path]) -> Iterator[Merger]:
     with ExitStack() as stack:
         sources = {}
         for path in folders:
-            if not (path / FILE).is_file():
-                raise InputError(f"{path} is not a results folder: it has no {FILE}")
+            require_store(path)
             db = stack.enter_context(reading(path))
             sources[_read(path, db)] = db
         yield Merger(sources)

@@ -64,8 +64,7 @@ def finished(folder: Path) -> Finished:
 
 
 def read(folder: Path) -> Stored:
-    if not (folder / FILE).is_file():
-        raise InputError(f"{folder} is not a results folder: it has no {FILE}")
+    require_store(folder)
     with reading(folder) as db:
         if not has_tables(db):
             raise InputError(f"{folder} holds no study yet")
@@ -114,6 +113,20 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
                 "locks; or copy the folder to a local disk."
             ) from None
         raise InputError(f"{path} is damaged, or is not a langbench store: {error}") from None
+
+
+def require_store(folder: Path) -> None:
+    """Raise InputError unless the folder has a store."""
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder} is not a results folder: it has no {FILE}")
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    """Make an empty database a store of the current format."""
+    db.execute(f"PRAGMA application_id = {APPLICATION}")
+    db.execute(f"PRAGMA user_version = {FORMAT}")
+    for name, columns in TABLES.items():
+        db.execute(f"CREATE TABLE {name} {columns}")
 
 
 def has_tables(db: sqlite3.Connection) -> bool:

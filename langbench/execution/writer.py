@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from langbench.errors import InputError, Stopped
 from langbench.execution.locks import LOCK_FILE, refuse_if_unsupported, require_locks
 from langbench.execution.rows import Record, RunId, to_json
-from langbench.execution.store import APPLICATION, FILE, FORMAT, TABLES, has_tables
+from langbench.execution.store import FILE, create_tables, has_tables
 from langbench.parts.study import Case, Problem
 from langbench.studies.identity import file_columns
 from langbench.studies.plan import Plan
@@ -69,10 +69,7 @@ class Writer:
         plan = self._plan
         with self._transaction() as db:
             if not has_tables(db):
-                db.execute(f"PRAGMA application_id = {APPLICATION}")
-                db.execute(f"PRAGMA user_version = {FORMAT}")
-                for name, columns in TABLES.items():
-                    db.execute(f"CREATE TABLE {name} {columns}")
+                create_tables(db)
             session = plan.kind.name, plan.text, to_json(provenance), to_json(plugins)
             self._session = db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?)", session).lastrowid or 0
             problems = {

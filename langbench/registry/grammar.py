@@ -3,6 +3,7 @@
 import ast
 import itertools
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_args, get_origin
@@ -39,6 +40,11 @@ def expand(kind: str, expression: str, find: Finder) -> list[tuple[str, Part]]:
             raise InputError(f"{shorten(written)} is not the name of a {kind}")
         first.setdefault(str(part), (written, part))
     return list(first.values())
+
+
+def leading_name(expression: str) -> str:
+    """Return the name that an expression or a sweep begins with, without parsing the rest."""
+    return re.split(r"[(,}]", expression.strip("{ "))[0].strip()
 
 
 def _parse(text: str, kind: str) -> ast.expr:

@@ -32,7 +32,7 @@ class DensityData:
         if self.values is None:
             return None
         if isinstance(self.values, np.ndarray):
-            return hashlib.sha256(self.values.data).hexdigest() + "-{}x{}".format(*self.values.shape)
+            return table_digest(self.values)
         return hashlib.sha256(json.dumps(self.values, sort_keys=True).encode()).hexdigest() + "-json"
 
 
@@ -45,19 +45,27 @@ def density_data(density: Density, source: Any, options: DataOptions) -> Density
         dataset = read_data(source, options, density)  # type: ignore[arg-type]
         if density.columns_as_fields:
             return DensityData(_columns(dataset.names, dataset.values), dataset.describe())
-        return DensityData(_table(dataset.values), dataset.describe())
+        return DensityData(read_only_table(dataset.values), dataset.describe())
     if source is None:
         simulated = density.simulate(np.random.default_rng(0))
         if simulated is None:
             return DensityData(None)
-        values = _fields(simulated, "the simulated data") if isinstance(simulated, Mapping) else _table(simulated)
+        values = (
+            _fields(simulated, "the simulated data") if isinstance(simulated, Mapping) else read_only_table(simulated)
+        )
         return DensityData(values, f"{density}: no data were given, so they are simulated")
     title = "the data" if isinstance(source, Mapping) else str(source)
     fields = _fields(source if isinstance(source, Mapping) else parse_json(read_bytes(Path(source)), source), title)
     return DensityData(fields, f"{title}: {counted(len(fields), 'field')}")
 
 
-def _table(values: Any) -> np.ndarray:
+def table_digest(table: np.ndarray) -> str:
+    """Hash a table from `read_only_table`. Stored results depend on every character of the digest."""
+    return hashlib.sha256(table.data).hexdigest() + "-{}x{}".format(*table.shape)
+
+
+def read_only_table(values: Any) -> np.ndarray:
+    """Return the values as contiguous little-endian floats, whose bytes are the same on every machine."""
     table = np.ascontiguousarray(values, dtype="<f8")
     table.flags.writeable = False
     return table

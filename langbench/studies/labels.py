@@ -7,6 +7,7 @@ from typing import Any
 
 from langbench.errors import InputError
 from langbench.registry import Registry
+from langbench.registry.grammar import leading_name
 from langbench.wording import nearest, shorten
 
 LONGEST_LABEL = 200
@@ -66,7 +67,7 @@ class Methods:
         """The canonical forms of an expression, with sweeps expanded; none if its parts are not known."""
         pieces = []
         for piece in _PLUS.split(text):
-            kinds = self._registry.kinds_of(re.split(r"[(,}]", piece.strip("{ "))[0].strip())
+            kinds = self._registry.kinds_of(leading_name(piece))
             try:
                 pieces.append(
                     [str(part) for kind in kinds[:1] for _, part in self._registry.build(kind, piece.strip())]

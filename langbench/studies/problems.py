@@ -1,6 +1,5 @@
 """From the [[problems]] tables of a study to its problems, with their data read and checked."""
 
-import hashlib
 import os
 import warnings
 from collections import Counter
@@ -21,7 +20,7 @@ from langbench.parts.study import Problem
 from langbench.registry import Registry
 from langbench.registry.model_files import FileDensity, relative_to
 from langbench.studies import limits
-from langbench.studies.densities import density_data
+from langbench.studies.densities import density_data, read_only_table, table_digest
 from langbench.studies.identity import problem_identity
 from langbench.studies.keys import PartKeys, SimulationKeys, checked, refuse_unknown
 from langbench.studies.source import Place, Source
@@ -170,12 +169,11 @@ class ProblemReader:
         with source.at(*place, "data"):
             dataset = read_data(given, options, model)
             model = dataset.model
-            values = np.ascontiguousarray(dataset.values, dtype="<f8")
-            values.flags.writeable = False
+            values = read_only_table(dataset.values)
             for prior in priors:
                 model.prior_placement(prior, model.dimension(values))
                 model.check_data(values, prior)
-        digest = hashlib.sha256(values.data).hexdigest() + "-{}x{}".format(*values.shape)
+        digest = table_digest(values)
         self.data.setdefault(digest, values)
         # Rows that are typed into the study, and used as they stand, need no note on how they were read.
         if not (source.from_file and isinstance(given, list)) or options.model_fields_set:
