@@ -24,6 +24,7 @@ SHORT, SHORT_SLOWER = 5e-3, 1.5
 RESOLUTION = 2e-4
 """A change of fewer seconds than this is within what a cold cache does to one call."""
 TRIM = 0.2
+"""The share of the times that a trimmed mean drops at each end."""
 LONGEST_TICK = 1 / 64
 """On Windows, CPU time advances in steps of this many seconds."""
 REGRESSIONS = ("broken", "slower", "less accurate")
@@ -128,7 +129,7 @@ def _seconds_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interva
 
 
 def _rmse_ratio(old: pd.DataFrame, new: pd.DataFrame, tail: float) -> Interval:
-    """A ratio of two gamma variables follows an F law. Runs that gave the same errors, bit for bit, leave no doubt."""
+    """Compare RMSEs by the F law of a ratio of gamma variables. Identical errors give exactly 1, with no width."""
     if np.array_equal(old["squared_error"], new["squared_error"]):
         return Interval(1.0, 1.0, 1.0)
     (was, old_shape), (now, new_shape) = (gamma_fit(_strata(runs), tail) for runs in (old, new))
@@ -147,7 +148,7 @@ def _strata(runs: pd.DataFrame) -> list[np.ndarray]:
 
 
 def _at_floor(runs: pd.DataFrame) -> bool:
-    """The errors are those of the reference or of rounding, whose ratio says nothing of the method."""
+    """Say whether the errors are only those of the reference or of rounding, which say nothing of the method."""
     floor = np.maximum(3 * runs["reference_error"], 1e-8 * runs["scale"])
     return bool(runs["squared_error"].mean() < (floor**2).mean())
 

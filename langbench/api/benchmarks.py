@@ -109,7 +109,7 @@ class Benchmarks:
 
     @cached_property
     def _timed(self) -> list[tuple[Posterior, float]]:
-        """Each posterior with its budget. A step that gains a gradient must count as slower, not as fewer steps."""
+        """Each posterior with the budget for `steps` steps, so that a step with an extra gradient shows as slower."""
         timed = []
         for n, p in (self.small, self.large):
             posterior = self._posterior(n, p)

@@ -239,7 +239,7 @@ def _collect(chains: list[ChainDraws], names: list[str], method: str, seconds: f
 
 
 def _diagnostics(values: Array, names: list[str]) -> Diagnostics:
-    """A single chain is tested as two halves, since R-hat compares chains."""
+    """Compute the diagnostics. A single chain is split into two halves, since R-hat compares chains."""
     half = values.shape[1] // 2
     as_two = len(values) == 1 and half >= _LEAST_DRAWS
     return diagnose(values[0, : 2 * half].reshape(2, half, -1) if as_two else values, names)

@@ -98,7 +98,7 @@ def _validate(kind: str, name: str) -> None:
 
 
 def _is_module(module: str) -> bool:
-    """Whether a library has this name. A file of the same name would hide it from every script in its folder."""
+    """Say whether a library has this name. A file of that name would hide it from every script in its folder."""
     if module in sys.stdlib_module_names:
         return True
     spec = importlib.util.find_spec(module)
@@ -106,7 +106,7 @@ def _is_module(module: str) -> bool:
 
 
 def _requirement() -> str:
-    """What tells pip to install langbench from where this copy came. The name alone might find another package."""
+    """Return a pip requirement for the source of this installation. The name alone might find another package."""
     installed = metadata.distribution("langbench")
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     if repository := origin.get("vcs_info"):

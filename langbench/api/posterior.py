@@ -63,7 +63,7 @@ def load_posterior(
 
 
 def describe_assumptions(model: Model, prior: Prior) -> str:
-    """A line for the user. A scale left at its default is the likeliest cause of sds that are far out."""
+    """Name the model, the prior and any fixed scale, since a default scale is the likeliest cause of wrong sds."""
     scale = getattr(model.exact, "scale", None)
     fixed = f", whose scale is fixed at {scale:g} and not fitted" if isinstance(scale, float) else ""
     return f"model: {model}{fixed}; prior: {prior}"

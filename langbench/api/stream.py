@@ -87,7 +87,7 @@ class Stream:
             self._follower.answer(thorough=count > 1)
 
     def _as_table(self, rows: Any) -> Any:
-        """A flat list may be one row or one column, which only the model, the options or earlier rows can settle."""
+        """Read a flat list as one row or one column, according to the model, the options and earlier rows."""
         if hasattr(rows, "columns") or getattr(getattr(rows, "dtype", None), "names", None):
             return rows
         rows = list(rows) if isinstance(rows, Iterator) else rows
@@ -155,7 +155,7 @@ def stream_file(
     plugins: Iterable[str | Path],
     options: Mapping[str, Any],
 ) -> Iterator[dict[str, Any]]:
-    """The lines of the command `stream`, each as soon as it is due."""
+    """Yield the output lines of the command `stream`, each as soon as its rows have been read."""
     follower, reading = _follower(model, prior, method, seed, plugins, options)
     note(f"{describe_assumptions(follower.model, follower.prior)}; method: {follower.online}")
     for _ in follow_file(follower, RowSource(reading, follower.model, follower.take), path, every):

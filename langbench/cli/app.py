@@ -1,4 +1,4 @@
-"""The `langbench` program: its commands, and what becomes of errors."""
+"""The `langbench` program: its commands, and the exit status for each kind of error."""
 
 import importlib
 import io
@@ -53,7 +53,7 @@ def _hyphenate(option: str) -> str:
 
 
 def build_app() -> typer.Typer:
-    """Each command is the function `command` of the module of its name, and of its class `Command` if any."""
+    """Build the program from a module for each command, which has a function `command` and may have a `Command`."""
     app = typer.Typer(
         name="langbench",
         cls=PlainGroup,

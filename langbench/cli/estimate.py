@@ -70,7 +70,7 @@ def command(
 
 
 def _rounded(mean: float, low: float, high: float) -> list[str]:
-    """Each down to the second digit of the interval's width."""
+    """Round all three to the second significant digit of the interval's width."""
     width = high - low
     last = math.floor(math.log10(width)) - 1
     if -12 <= last <= 6:

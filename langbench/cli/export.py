@@ -16,7 +16,7 @@ Command = LabellingCommand
 Format = StrEnum("Format", ["csv", "json", "parquet", "latex", "markdown"])
 SUFFIXES = {".json": "json", ".parquet": "parquet", ".tex": "latex", ".md": "markdown"}
 UNSUPPORTED_SUFFIXES = (".xlsx", ".xls", ".ods", ".tsv", ".pdf", ".html", ".feather", ".pkl", ".h5")
-"""Suffixes under which CSV would pass for something else."""
+"""These are refused, because a CSV file with such a suffix would be taken for another format."""
 
 
 def command(

@@ -8,7 +8,7 @@ from langbench.report.text import json_safe
 
 
 def print_json(value: Any) -> None:
-    """Strict JSON on one line."""
+    """Print JSON on one line, with null for any number that is not finite."""
     print(json.dumps(json_safe(value)), flush=True)
 
 

@@ -39,7 +39,7 @@ class RunTimes:
             total[1] += self._guesses[job]
 
     def knows(self, job: int) -> bool:
-        """A run of the same parts on the same problem has finished."""
+        """Say whether a run of the same parts on the same problem has finished."""
         return bool(self._totals[job][1][1])
 
     def seconds(self, job: int) -> float:
@@ -62,7 +62,7 @@ def _similarity_groups(job: Job) -> list[Hashable]:
 
 
 class Backlog:
-    """References go first, then long runs. Among runs of like length on one data set, the methods take turns."""
+    """The queue of runs: references first, then long runs. At like lengths on one data set, methods take turns."""
 
     def __init__(self, jobs: Sequence[Job], finished: Finished) -> None:
         self.times = RunTimes(jobs)

@@ -1,4 +1,4 @@
-"""The process that measures runs for one thread of a worker. `sandbox` starts it and is its only partner.
+"""The process that measures runs for one thread of a worker. Only `sandbox` starts it and talks to it.
 
 Pickles arrive on standard input: the study, then batches. Each line sent back begins with one of the marks.
 """
@@ -89,7 +89,7 @@ def _forward_warnings(category: type[Warning], send: Callable[[str], None]) -> N
 
 
 def _exit_with_parent(parent: int) -> None:
-    """A run that loops for ever must not outlive a worker that was killed."""
+    """End this process when its parent ends, so that an endless run cannot outlive a worker that was killed."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))  # needs no GIL, unlike the thread
         if not psutil.pid_exists(parent):

@@ -64,7 +64,7 @@ class Cluster:
 
     @property
     def local(self) -> bool:
-        """The work is done on this machine, by workers that `connect` starts or in this process."""
+        """Whether the work is done on this machine, by workers that `connect` starts or in this process."""
         return all(getattr(self, key) is None for key in _PLACES if key != "workers")
 
     def local_workers(self) -> int:
@@ -180,7 +180,7 @@ def _close(thing: Any) -> None:
 
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
-    """Every fault that matters is reported once by the runner; Dask's log would repeat it with tracebacks."""
+    """Silence Dask's log, which would repeat with tracebacks the faults that the runner reports once."""
     loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado", "asyncio")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

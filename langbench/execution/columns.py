@@ -77,7 +77,7 @@ def collect(rows: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]], size: i
 
 
 def _packed(column: list[Any]) -> list[Any] | _PackedVectors:
-    """The column itself if it holds anything but vectors of floats."""
+    """Pack a column of vectors of floats. A column that holds anything else is returned as it is."""
     packed = _PackedVectors(len(column))
     for index, value in enumerate(column):
         if type(value) is list and set(map(type, value)) == {float}:

@@ -106,7 +106,7 @@ def _by_problem(cases: Iterable[StoredCase]) -> dict[str, list[StoredCase]]:
 
 
 def _fullest_columns(cases: Sequence[StoredCase]) -> Mapping[str, Any]:
-    """A problem's columns, of which a later release may store more."""
+    """Return the longest record of a problem's columns, since a later release may store more of them."""
     return max((case.problem for case in cases), key=len)
 
 
@@ -165,7 +165,7 @@ def _differ(first: object, second: object) -> bool:
 def _check_settings(
     own: Sequence[StoredCase], theirs: Sequence[StoredCase], where: str, only: Sequence[str] = ()
 ) -> None:
-    """Tables would pool runs that differ in a setting, unless it already varies within one of the studies."""
+    """Refuse a setting that is constant in each study but differs between them, since tables would pool the runs."""
     ours, others = _constants(own), _constants(theirs)
     for task in ours.keys() & others.keys():
         shared = [key for key in ours[task] if key in others[task] and (key in only if only else key not in AXES)]
@@ -229,7 +229,7 @@ def _plugin_texts(session: Session, name: str) -> Iterator[str]:
 
 
 def _copies(cases: Sequence[StoredCase]) -> Iterator[list[StoredCase]]:
-    """The cases in groups that are one case. The copy with most runs leads, which keeps a point on one machine."""
+    """Group the copies of each case. The one with most runs is first, so that a point's times share a machine."""
     shared: dict[str, set[str]] = {}
     for case in cases:
         shared.setdefault(case.columns["task"], set(case.columns) - {"scheme"}).intersection_update(case.columns)

@@ -25,7 +25,7 @@ _PREFIX = "langbench"
 _DEMAND_SECONDS = 1.0
 _MOST_DEATHS = 4
 _MOST_LOSSES = 16
-"""This counts workers that retired too, which is the run's fault only if it outlasts every worker."""
+"""This limit is higher because it counts retired workers too, which fail a run only if it outlasts them all."""
 _RETRY_SECONDS = 4.0
 
 
@@ -219,9 +219,9 @@ class Dispatcher:
         self._tasks[address].append(task)
 
     def _ship(self, digest: str | None) -> Future:
-        """A data set, or with None the study, sent once. As a task, not scattered, it outlives any worker.
+        """Send a data set once, or with None the study. It is a task, not scattered, so it outlives any worker.
 
-        It prefers no worker: Dask never reschedules such a task if that worker was the last to die.
+        It is not pinned: Dask never reschedules a task whose preferred worker was the last to die.
         """
         if digest not in self._shipped:
             content = pack_data(self._plan.data[digest]) if digest else self._study

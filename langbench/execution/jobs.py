@@ -173,7 +173,7 @@ class JobQueue:
         return str(job.job_id)
 
     def _count_failure(self, message: str) -> None:
-        """After a few in a row, no job is submitted until one that is already queued starts well, or ends."""
+        """Count a failed start. After a few in a row, no job is submitted until an earlier one connects or ends."""
         self._failed_starts += 1
         if self._failed_starts >= _MOST_FAILED_STARTS:
             self._failure = message
@@ -212,7 +212,7 @@ def _start_scheduler(system: str) -> Any:
 
 
 def _options(system: str) -> dict[str, Any]:
-    """Where Dask's configuration is silent: one thread a worker, no open HTTP port, and TLS."""
+    """Fill in what Dask's configuration leaves unset: one thread a worker, no open HTTP port, and TLS."""
     import dask.config
 
     def configured(key: str) -> Any:

@@ -1,4 +1,4 @@
-"""Writing one results folder from several. `conflicts` decides which cases are the same, and which cannot meet."""
+"""Writing one results folder from several. `conflicts` decides which cases are the same, and which conflict."""
 
 import json
 import os

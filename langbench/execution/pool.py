@@ -94,7 +94,7 @@ class WorkerPool:
 
     @property
     def connected(self) -> bool:
-        """The scheduler is still there."""
+        """Whether the scheduler is still connected and answering."""
         listing = self._listing
         if listing.done():
             return self.client.status == "running" and not (listing.cancelled() or listing.exception())
@@ -123,7 +123,7 @@ class WorkerPool:
         self._activity.clear()
 
     def update(self) -> Changes | None:
-        """Bring `usable` up to date. Returns None if there is no news."""
+        """Bring `usable` up to date. Returns None if no answer has arrived since the last call."""
         if not self.connected:
             return None
         answered = [address for address, (_, answer) in self._asked.items() if answer.done()]

@@ -39,7 +39,7 @@ class Bar:
         return time.monotonic() >= self._next
 
     def show(self, done: int, failed: int, seconds_spent: float, seconds_left: float | None) -> None:
-        """The bar measures time, not runs: the long runs come first."""
+        """Show the progress. The bar measures time, because the long runs come first and a count would mislead."""
         text = f"{done:,} of {self._total:,} runs" + (f", {failed:,} failed" if failed else "")
         if done and seconds_left is not None:
             text += f", about {duration(seconds_left)} left"

@@ -29,7 +29,7 @@ Records = list[tuple[RunId, Record]]
 
 
 def to_json(value: Any) -> str:
-    """One line. Floats keep every bit; NaN and the infinities are written as Python writes them."""
+    """Encode a value on one line. Floats keep every bit; NaN and the infinities are written as Python writes them."""
     return _ENCODER.encode(value)
 
 

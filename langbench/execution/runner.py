@@ -75,7 +75,7 @@ def _store_results(executor: "Serial | Dispatcher", writer: Writer, backlog: Bac
             done += len(results)
             failed += sum(record.status in RETRIED for _, record in results)
             if bar.due:
-                # The speed so far allows for overheads; for its first seconds it is taken to be ideal.
+                # The measured speed includes overheads. It is noisy at first, so it is shrunk towards the ideal.
                 speed = min(
                     executor.slots,
                     (measured + _IDEAL_SPEED_SECONDS * executor.slots)

@@ -89,7 +89,7 @@ class Sandbox:
 
 
 class _Process:
-    """The caller's thread talks to the process; a watcher ends it at its deadline, and tidies up after it."""
+    """One child process. The caller's thread talks to it, and a second thread kills it at its deadline."""
 
     def __init__(self, study: bytes, threads: int, directory: str | None, wanted: Callable[[], bool]) -> None:
         self.used = self.expired = False

@@ -29,7 +29,7 @@ class Serial:
         self._remaining = 0.0
 
     def results(self) -> Iterator[Records]:
-        """Runs as they finish, a batch at a time."""
+        """Do the runs, and yield their records a batch at a time."""
         self._stack.enter_context(self._measurer.ready(self._pause))
         self._stack.enter_context(redirect_stdout(sys.stderr))
         if self._plan.timeout and hasattr(signal, "setitimer"):
@@ -55,7 +55,7 @@ class Serial:
                 record = self._measurer.measure(self._plan.jobs[run.job], run.replicate)
             finally:
                 self._set_alarm(0)
-            if limit and record.seconds > limit:  # where no alarm could ring
+            if limit and record.seconds > limit:  # This enforces the limit where there is no SIGALRM.
                 raise TimedOut
         except TimedOut:
             return unmeasured("timeout", timeout_message(limit or 0))

@@ -217,10 +217,10 @@ def _lies_in(name: str, module: ModuleType, folders: set[Path]) -> bool:
 
 
 def pack_data(data: Any) -> bytes:
-    """A table as its numbers, or a density's fields as JSON."""
+    """Pack a table as its numbers, or a density's fields as JSON."""
     return data.tobytes() if isinstance(data, np.ndarray) else json.dumps(data).encode()
 
 
 def unpack_data(raw: bytes, rows: int) -> Any:
-    """Data with no rows are a density's fields."""
+    """Load what `pack_data` packed. Data with no rows are a density's fields."""
     return np.frombuffer(raw, "<f8").reshape(rows, -1) if rows else json.loads(raw)

@@ -13,7 +13,7 @@ class Mismatch(Exception):
 
 @contextmanager
 def signal_handler(number: int, handler: Any) -> Iterator[bool]:
-    """Handle a signal for a while; False off the main thread, where Python cannot."""
+    """Install a signal handler for the block. Yields False off the main thread, where Python cannot install one."""
     if threading.current_thread() is not threading.main_thread():
         yield False
         return

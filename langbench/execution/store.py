@@ -31,7 +31,7 @@ _ACCESS_ERRORS = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PERM),
     *(sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PROTOCOL),
 )
-"""These say nothing about what the file holds."""
+"""These errors mean that the file could not be reached, not that it is damaged."""
 _COLUMNS = (
     *("task", "problem", "model", "prior", "n", "p", "names", "theta", "dataset", "replicate", "status", "message"),
     *("seconds", "cpu_seconds", "load_seconds", "host", "cpu", "threads"),

@@ -20,7 +20,7 @@ def serve(token: str, study: bytes, batch: bytes, *data: bytes) -> tuple[list[An
     task = worker.state.tasks.get(worker.get_current_task())
 
     def wanted() -> bool:
-        """Dask never interrupts a task whose client has gone."""
+        """Say whether the batch is still needed. Dask itself never interrupts a task whose client has gone."""
         return key in _busy and task is not None and task.state != "cancelled"
 
     with _lock:

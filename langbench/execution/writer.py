@@ -52,7 +52,7 @@ class Writer:
         self._db.close()
 
     def is_current(self) -> bool:
-        """The folder already holds this study, word for word and case for case."""
+        """Say whether the folder already holds this study, with the same text and the same cases."""
         db = self._db
         if not has_tables(db):
             return False

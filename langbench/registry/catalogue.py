@@ -29,7 +29,7 @@ class PluginWarning(UserWarning):
 
 
 class Registry:
-    """The built-in parts, then installed plugins, plugin files and registered classes. The first to a name keeps it."""
+    """The built-in parts, then installed plugins, plugin files and registered classes. The first of a name is kept."""
 
     def __init__(self) -> None:
         self.parts: list[type[Part]] = []
@@ -48,7 +48,7 @@ class Registry:
         registry = cls()
         for point in sorted(entry_points(group="langbench"), key=lambda point: (point.name != BUILT_IN, point.name)):
             registry._add_plugin(point.name, point.load)
-        # Read now, beside the import: a package edited later in this process must not pass for the code that runs.
+        # The sources are read at import, so that a later edit to a package is not hashed as the code that runs.
         if installed := [part for part in registry.parts if registry.origins[part] != BUILT_IN]:
             source_digest(installed)
         for path in {path.resolve(): path for path in plugin_paths(files)}.values():

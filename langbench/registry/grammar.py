@@ -67,7 +67,7 @@ def _children(node: ast.expr) -> list[ast.expr]:
 
 
 def _sweep_size(node: ast.expr, depth: int) -> int:
-    """The size of the sweep, so that the limits hold before anything is built."""
+    """Count the combinations of a sweep, and check the limits before anything is built."""
     if depth > MAX_DEPTH:
         raise InputError(f"the nesting is past the limit of {MAX_DEPTH} levels")
     counts = [_sweep_size(child, depth + 1) for child in _children(node)]
@@ -151,13 +151,13 @@ class _Reader:
 
 
 def _number(value: float, types: list[type]) -> float:
-    """Lets a count be written 1e3."""
+    """Convert a whole float where an integer is wanted, so that a count can be written 1e3."""
     whole = isinstance(value, float) and value.is_integer()
     return int(value) if whole and int in types and float not in types else value
 
 
 def construct(cls: type[Part], arguments: dict[str, Any]) -> Part:
-    """The part; an InputError names the parameter that is not valid."""
+    """Make the part. Raises InputError, which names the parameter that is not valid."""
     try:
         return cls(**arguments)
     except ValidationError as error:

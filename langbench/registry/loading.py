@@ -1,4 +1,4 @@
-"""Asks one plugin for what it provides, so that its faults stay its own."""
+"""Calls the hooks of one plugin at a time, so that a fault in one does not affect the others."""
 
 import sysconfig
 import traceback

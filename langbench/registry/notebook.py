@@ -13,7 +13,7 @@ _registered: dict[tuple[str, str], type[Part]] = {}
 
 
 def defect(cls: Any) -> str | None:
-    """Why the object cannot be registered as a part."""
+    """Say why the object cannot be registered as a part, or return None if it can."""
     if isinstance(cls, Part):
         return f"give the class {type(cls).__name__}, not an instance of it"
     if not (isinstance(cls, type) and issubclass(cls, Part) and getattr(cls, "kind", None) in KINDS):
@@ -29,7 +29,7 @@ def defect(cls: Any) -> str | None:
 
 
 def reserved(name: str) -> bool:
-    """The grammar reads the word as something other than a name."""
+    """Say whether the grammar reads the word as a keyword or a constant, so that it cannot name a part."""
     return keyword.iskeyword(name.lower()) or name.lower() in ("true", "false", "none")
 
 

@@ -21,7 +21,7 @@ from langbench.report.text import cell, json_safe
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = UnicodeToLatexEncoder(
-    # Beside the usual ones: those that would be read as an option of the line break before them, or change shape.
+    # These marks are escaped too: LaTeX would read some as options of a line break, and print others wrongly.
     conversion_rules=[
         UnicodeToLatexConversionRule(
             RULE_DICT,
@@ -55,7 +55,7 @@ _NUMERIC = re.compile(r"[-−≤> \d.,e+%*]*")
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    """Lists are written as JSON. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Write CSV, with lists as JSON. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = {name: table[name].map(_csv_cell) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
     return table.assign(**text).rename(columns=_csv_cell).to_csv(index=False, lineterminator="\n")
 

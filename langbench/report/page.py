@@ -55,7 +55,7 @@ def write_page(report: Report, path: Path) -> None:
 
 
 def notebook_html(report: Report) -> str:
-    """Figures are images, because notebooks strip scripts from what they did not run themselves."""
+    """Render the short form. Its figures are images, because notebooks strip scripts from untrusted output."""
     images = [
         (figure, base64.b64encode(vl_convert.vegalite_to_svg(spec).encode()).decode())
         for figure in report.figures

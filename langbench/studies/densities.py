@@ -37,7 +37,7 @@ class DensityData:
 
 
 def density_data(density: Density, source: Any, options: DataOptions) -> DensityData:
-    """Simulated data are the same in every study, so that results on them can be compared. Raises InputError."""
+    """Read or simulate the data. The seed is fixed, so that studies can be compared. Raises InputError."""
     if source is None or isinstance(source, Mapping) or is_document(source):
         if given := sorted(options.model_fields_set):
             raise InputError(f"the option {given[0]} is for a table of data, and the density {density} was given none")
@@ -79,7 +79,7 @@ def _columns(names: Sequence[str], table: np.ndarray) -> dict[str, Any]:
 
 
 def _fields(fields: Any, title: str) -> dict[str, Any]:
-    """As JSON would hold them, so that a dict of arrays and a file are the same data."""
+    """Convert the fields to JSON's types, so that a dict of arrays and a file are the same data."""
     if not isinstance(fields, Mapping):
         raise InputError(f'{title} should hold named fields, as in {{"y": [1, 2]}}, not a {type(fields).__name__}')
     try:

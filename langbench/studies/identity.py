@@ -29,7 +29,7 @@ def problem_digest(problem: Problem) -> str:
 
 
 def case_digest(seed: int, problem: str, case: Case) -> str:
-    """`problem` is the digest of the case's problem, which many cases share."""
+    """Hash what fixes a case's random numbers. `problem` is the digest of its problem, which many cases share."""
     parts = {key: str(part) for key, part in case.parts.items()}
     return digest(["run", seed, case.task, problem, case.dataset, parts, case.settings])
 

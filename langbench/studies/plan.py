@@ -130,7 +130,7 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (),
 
 
 def _with_methods(source: Source, added: Sequence[Any], kind: type[StudyKind], registry: Registry) -> Source:
-    """Each joins the study's `schemes`, or its `samplers` if only a sampler has that name."""
+    """Add each method to the study's `schemes`, or to its `samplers` if only a sampler has that name."""
     for method in added:
         expression = method.name if isinstance(method, type) and issubclass(method, Part) else str(method)
         kinds = registry.kinds_of(re.split(r"[(+]", expression)[0].strip())
@@ -205,7 +205,7 @@ def _check_case(case: Any) -> None:
 
 
 def _jobs(kind: type[StudyKind], seed: int, cases: list[Case]) -> tuple[tuple[Job, ...], tuple[type[Part], ...]]:
-    """A case that is asked for twice is kept once: counting its runs twice would narrow the error bars."""
+    """Key the cases. A repeated case is kept once, because counting its runs twice would narrow the error bars."""
     source_of = cache(source_digest)
     problems: dict[int, str] = {}
     jobs: dict[str, Job] = {}

@@ -79,7 +79,7 @@ class ProblemReader:
                 self._found[identity] = problem
 
     def problems(self) -> tuple[Problem, ...]:
-        """Each once, under a label of its own."""
+        """Return the distinct problems, with a number added to any label that repeats."""
         seen: Counter[str] = Counter()
         problems = []
         for problem in self._found.values():
@@ -186,7 +186,7 @@ class ProblemReader:
 
 
 def _named(name: str, problems: list[Problem]) -> Iterator[Problem]:
-    """Labelled by the name, and by whatever tells the problems of one table apart."""
+    """Label each problem by the name, and by whatever tells the problems of one table apart."""
     forms = {"model": "{}", "prior": "{} prior", "n": "n={}", "p": "p={}"}
     varying = [key for key in forms if len({str(getattr(problem, key)) for problem in problems}) > 1]
     for problem in problems:

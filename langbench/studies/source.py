@@ -29,7 +29,7 @@ class Source:
     folder: Path
     """What the study's paths are relative to."""
     from_file: bool = True
-    """The text is what the author wrote, so its line numbers mean something."""
+    """Whether the text is what the author wrote, so that messages can cite its line numbers."""
 
     def error(self, place: Place, cause: str) -> InputError:
         names = [key for key in place if isinstance(key, str)]

@@ -39,7 +39,7 @@ class Supplied:
     moments: Mapping[str, Array] | None = None
 
     def matched(self, names: Sequence[str]) -> Supplied:
-        """Its part that these names share, in its own order and in their spelling. Raises InputError if none."""
+        """Keep the values that match these names, and respell them to match. Raises InputError if none does."""
         loose = [_spelling(name) for name in names]
         known = {key: name for key, name in zip(loose, names, strict=True) if loose.count(key) == 1}
         found = [name if name in names else known.get(_spelling(name)) for name in self.names]
@@ -90,7 +90,7 @@ class Supplied:
 
 
 def read_supplied(source: Any, folder: Path) -> Supplied:
-    """From a path or from the keys of the moments. Raises InputError."""
+    """Read a reference from a file, or from a table of moments in the study. Raises InputError."""
     if isinstance(source, Mapping):
         return _from_json(source, "the reference")
     if not isinstance(source, str | os.PathLike):

@@ -1,4 +1,4 @@
-"""The quick way through a long file: Arrow reads each block of lines that holds nothing unusual."""
+"""The fast path for a long file: Arrow reads each block of lines that holds nothing unusual."""
 
 import io
 from collections.abc import Mapping, Sequence

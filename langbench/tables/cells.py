@@ -78,7 +78,7 @@ def is_number(text: str) -> bool:
 
 
 def resembles_number(text: str) -> bool:
-    """A number, a missing value or a mistyped number, such as 2O.25 or $5: unlikely to be a column's name."""
+    """Say whether the text is a number, a missing value or a mistyped number such as 2O.25 or $5, and so no name."""
     text = text.strip().lower()
     if text in MISSING or text in LOGICAL or text.lstrip("+-") == "inf":
         return True

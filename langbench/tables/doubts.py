@@ -48,7 +48,7 @@ def column_warnings(values: Array, coding: Coding, options: DataOptions) -> Iter
 
 
 def _stray_values(column: Array) -> Iterator[tuple[float, int]]:
-    """Each extreme that repeats far from the rest, with its count. One that is spelt in nines need be less far."""
+    """Yield each extreme that repeats far from the rest, with its count. A code such as -999 needs a smaller gap."""
     ends = [float(column.min()), float(column.max())]
     nines = [end for end in ends if re.fullmatch(r"-9|-?99+(\.9+)?|-9\.9+", f"{end:.15g}")]
     for end in ends:

@@ -66,7 +66,7 @@ def find_layout(lines: Iterator[str], options: DataOptions, source: str) -> tupl
 
 
 class _TextAbove(InputError):
-    """Lines without a number may be rows of the table."""
+    """Raised where lines without a number may be rows of the table, so that the layout is sought by width."""
 
 
 def _layout_by_numbers(lines: Iterator[Line], options: DataOptions, source: str) -> Layout:

@@ -22,7 +22,7 @@ from langbench.wording import counted, shorten
 SAMPLE = 1_000
 """The first rows, which decide whether a column holds numbers or levels."""
 _ROWS_AT_ONCE = 4096
-"""So few rows stay in the cache while their columns are filled."""
+"""A block of this many rows stays in the CPU cache while its columns are filled."""
 _RANGE = re.compile(r"\d+(\.\d+)? ?(-|–|to) ?\d+(\.\d+)?[^-./:\d]*|[\[(].+,.+[\])]|\d+(st|nd|rd|th)")
 _QUANTITY = re.compile(r"\W*\d[\d.,]* ?[^\W\d]+")
 HOW_TO_ASK = "If the column holds levels, name it in --categorical."

@@ -22,7 +22,7 @@ SOURCE = "the data"
 def read_memory(
     data: Any, options: DataOptions, model: Model, source: str = SOURCE, known: Mapping[int, Levels] | None = None
 ) -> tuple[Array, ColumnSelection, Mapping[int, Levels], int]:
-    """The columns in use of the complete rows, which those are, their levels, and how many rows were dropped.
+    """Return the values of the complete rows, the columns in use, their levels, and the number of dropped rows.
 
     `known` holds the levels that earlier rows of a stream have fixed.
     """

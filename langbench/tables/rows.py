@@ -71,7 +71,7 @@ class Rows:
         return self._parse(self._lines, math.inf)
 
     def blocks(self) -> Iterator[Array]:
-        """The same rows, many at a time, for a reader that can wait."""
+        """Yield the same rows in arrays. It reads far ahead, so it does not suit a live stream."""
         while True:
             lines, size = [], 0
             for line in self._lines:
@@ -120,7 +120,7 @@ class Rows:
         return cells
 
     def _fast_row(self, cells: list[str]) -> list[float] | None:
-        """The row, if nothing in it is in doubt: float() is quick, but also takes nan, inf and 1_000."""
+        """Parse a row with float(), or return None if it needs checking: float() also takes nan, inf and 1_000."""
         if len(cells) != len(self.layout.header) or self.options.decimal != "." or self.options.missing:
             return None
         picked = [cells[index] for index in self.selection.indices]

@@ -104,7 +104,7 @@ class RowSource:
         return Coding(rows.selection, rows.levels, self._options.intercept)
 
     def _coding_from_first_pass(self, path: Path) -> Coding:
-        """A first pass over a file finds its levels. Without text, a bad row is left for the second pass."""
+        """Find a file's levels in a first pass. A bad row is left to the second pass unless levels are still open."""
         with open_rows(path, self._options, self._model) as rows:
             rows.look_ahead()
             positions = sorted({*rows.levels, len(rows.selection.labels) - 1})
