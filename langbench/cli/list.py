@@ -10,7 +10,12 @@ from langbench.cli import options
 from langbench.cli.output import print_json
 from langbench.wording import plain
 
-HEADINGS = {"online": "On-line methods", "study": "Study kinds", "study file": "Studies that run by name"}
+HEADINGS = {
+    "density": "Densities",
+    "online": "On-line methods",
+    "study": "Study kinds",
+    "study file": "Studies that run by name",
+}
 
 
 def command(

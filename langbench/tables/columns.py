@@ -87,7 +87,7 @@ def select(header: Sequence[str], options: DataOptions, model: Model, source: st
         raise InputError(f"{source}: the column {shorten(labels[trials[0]])} is both the trials and {role}")
     if not (covariates or (response and options.intercept)):
         advice = "a regression needs a covariate besides the response, or --intercept"
-        raise InputError(f"{source}: {advice if response else 'no column has a name. Choose abridged with --columns.'}")
+        raise InputError(f"{source}: {advice if response else 'no column has a name. Choose some with --columns.'}")
     indices = covariates + trials + response
     for label, count in Counter([labels[index] for index in indices] + ["intercept"] * options.intercept).items():
         if count > 1:
