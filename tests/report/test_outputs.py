@@ -87,7 +87,8 @@ def test_a_files_legend_shows_each_methods_dashes():
 def test_twenty_methods_differ_without_colour_vision():
     panel = Panel("", [Series(str(i), [1], [1]) for i in range(20)])
     looks = styles([Figure("f", "", LOG, LOG, [panel])]).values()
-    assert len({(look.symbol, look.dash) for look in looks}) == len({(look.symbol, look.colour) for look in looks}) == 20
+    assert len({(look.symbol, look.dash) for look in looks}) == 20
+    assert len({(look.symbol, look.colour) for look in looks}) == 20
     assert len({look.key for look in looks}) == 20
 
 
