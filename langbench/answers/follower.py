@@ -39,8 +39,8 @@ class Follower:
         try:
             self.model.check_data(rows, self._lenient)
         except InputError:
-            # A model with a prior of its own may be improper under any other. It then waits for more rows.
-            if not self.model.own_prior:
+            # A model with a prior of its own may be improper under any other, and then waits for more rows.
+            if not (self.model.own_prior and feed.improper):
                 self.model.check_data(np.vstack([feed.data, rows]), self._lenient)  # to count from the first row
         feed.append(rows)
         self.reliable = False  # The answer is out of date until the method has caught up.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from langbench.parts.base import Array
+from langbench.parts.potential import Potential
 from langbench.parts.prior import Prior
 from langbench.wording import shorten
 
@@ -14,12 +15,14 @@ _MOST_SHIFT = 2.0
 """The prior may move a mean by this many posterior sds without a warning."""
 
 
-def prior_warning(prior: Prior, names: Sequence[str], mean: Array, sd: Array, covariance: Array) -> str | None:
+def prior_warning(
+    model: Potential, prior: Prior, names: Sequence[str], mean: Array, sd: Array, covariance: Array
+) -> str | None:
     """A warning if the prior gives most of some coordinate's precision, or moves its mean far.
 
     `covariance` approximates the posterior's, as a matrix or its diagonal.
     """
-    loc, scale = prior.placement(len(mean))
+    loc, scale = model.prior_placement(prior, len(mean))
     reach = math.sqrt(3) * sd
     below, middle, above = (
         np.array([prior.du(z, prior.shape()) for z in ((point - loc) / scale).tolist()]) / scale

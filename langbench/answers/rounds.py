@@ -117,11 +117,14 @@ class Rounds:
         self.limits.grant(gradients)
         run = copy.copy(self.run)
         run.estimator, observed = recipe.estimator, run.frame.observed
+        observed.used = False
         outcome = recipe.method.run(run)
         if np.shape(outcome.mean) != self.sd.shape or not (observed.identity or observed.used):
             raise Unfit(f"{recipe} averages the coordinates, and not the named values. Use run.observe in it.")
         if not np.isfinite(outcome.mean).all():
             raise Diverged(f"the estimate of {recipe} is not finite")
+        if recipe.unbiased and (outcome.error is None or outcome.steps is None):
+            raise Unfit(f"{recipe} returns no `error` and `steps`, which an interval needs. Build it with run.outcome.")
         return outcome
 
     def _with_error(self, outcome: Outcome) -> Round:

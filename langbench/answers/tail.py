@@ -42,7 +42,7 @@ def _final_warnings(follower: Follower) -> Iterator[str]:
         return
     if follower.model.kernels().values:
         return  # The warnings below are about coordinates, and a reference has made its own tests.
-    if warning := prior_warning(follower.prior, follower.names, mean, sd, sd**2):
+    if warning := prior_warning(follower.model, follower.prior, follower.names, mean, sd, sd**2):
         yield warning
     with suppress(Diverged):
         bulk = find_bulk(feed.posterior(feed.n))

@@ -165,7 +165,7 @@ def estimate(
     if found.shortfall:
         raise NoAnswer(f"{found.shortfall}. The error came down to {(best.rmse() / found.sd).max():.2g} sd.", answer)
     if found.covariance is not None and (
-        warning := prior_warning(posterior.prior, names, answer.mean, answer.sd, found.covariance)
+        warning := prior_warning(posterior.model, posterior.prior, names, answer.mean, answer.sd, found.covariance)
     ):
         warnings.warn(warning, stacklevel=2)
     return answer

@@ -69,7 +69,7 @@ class DensityChecks:
 
     def _gradient(self) -> str:
         """Central differences at several spacings, of which the best must agree: no one spacing suits every scale."""
-        posterior, rng, worst = self._posterior, self._testbed.rng(1), 0.0
+        posterior, rng, found = self._posterior, self._testbed.rng(1), []
         for point in self._points:
             potential, gradient = posterior.potential_and_gradient(point)
             for j in rng.permutation(posterior.p)[: 400 if self._density.compiled else 20]:
@@ -81,14 +81,16 @@ class DensityChecks:
                 gaps = (np.abs(slopes - gradient[j]) - rounding) / (abs(gradient[j]) + 1e-3)
                 # A wide spacing can be too coarse, but a narrow one must not excuse a gap by its own rounding.
                 gaps = np.where(rounding < 0.01 * (abs(gradient[j]) + 1e-3), gaps, np.nan)
-                worst = max(worst, gap := float(np.fmin.reduce(gaps, initial=np.nan)))
+                found.append(gap := float(np.fmin.reduce(gaps, initial=np.nan)))
                 if gap > 1e-4:
                     raise Fault(
                         "`out` is the gradient of the potential",
                         f"entry {j} of `out` is {gradient[j]:.6g}, where differences give {slopes[2]:.6g}",
                         "a wrong sign or a missing term, such as a Jacobian's; the potential is minus the log-density",
                     )
-        return f"it matches differences of the potential to {max(worst, 1e-10):.1g}"
+        if np.isnan(found).all():
+            raise Inconclusive("the potential is so large that rounding hides its differences. Leave out its constant")
+        return f"it matches differences of the potential to {max(np.nanmax(found), 1e-10):.1g}"
 
     def _values(self) -> str:
         if not self._posterior.has_values:

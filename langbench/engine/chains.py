@@ -170,7 +170,7 @@ class _Sums:
 
     def advance(self, length: int) -> None:
         estimator, observed, centre = self._run.estimator, self._run.frame.observed, self._centre
-        plain, times, totals = self._plain, self._times, self._totals
+        plain, times, totals, observed.used = self._plain, self._times, self._totals, True
         integrate = _trapezoids if self._mover.trapezoid else _rectangles
         for level, positions, spans, points, gradients, cuts in self._mover.blocks(length, len(totals)):
             values, at_points = observed(positions), None if observed.identity else observed(points)

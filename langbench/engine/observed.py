@@ -44,7 +44,7 @@ def evaluate(observable: Observable, names: tuple[str, ...], values: Array) -> A
 
 
 class Observed:
-    """Maps points to the observable, and remembers whether anything has asked it to."""
+    """Maps points to the observable."""
 
     def __init__(self, posterior: Posterior, target: str | Observable = "mean") -> None:
         self._posterior, self.observable = posterior, observable_of(target)
@@ -52,10 +52,10 @@ class Observed:
         """The observable is the coordinates themselves."""
         self.size = posterior.p if self.identity else len(self.observable.names(posterior.names))
         self.used = False
+        """Whether the method has observed anything, itself or through its chains. Tuning does not count."""
 
     def __call__(self, points: Array) -> Array:
         """Evaluate the observable at one point, or at rows of them."""
-        self.used = True
         if self.identity:
             return points
         rows = evaluate(self.observable, self._posterior.names, self._posterior.values(np.atleast_2d(points)))

@@ -108,7 +108,14 @@ class Run:
         ----------
         gradients : float
             The work, in full gradients.
+
+        Raises
+        ------
+        ValueError
+            If it is NaN, which would hide the run's whole cost.
         """
+        if np.isnan(gradients):
+            raise ValueError("run.charge was given NaN, where it needs a number of gradients")
         self._meter.counts[0] += max(gradients, 0.0)
 
     def uncapped(self) -> AbstractContextManager[None]:
@@ -144,6 +151,7 @@ class Run:
         ndarray
             The observable at each point.
         """
+        self.frame.observed.used = True
         return self.frame.observed(np.asarray(points, dtype=float))
 
     @cached_property

@@ -29,6 +29,8 @@ class Ensemble:
     """The draws of all the chains' warm-ups together."""
     set_aside: int
     """The chains that stuck where the density has negligible mass."""
+    lost: int
+    """The chains that left the finite numbers."""
 
 
 def warm_ensemble(
@@ -64,7 +66,7 @@ def warm_ensemble(
         step = float(np.quantile([chain.step for chain in chains], 0.3))
     for chain in chains:
         chain.step = step
-    return Ensemble(chains, _pool(found)[0], count - len(kept))
+    return Ensemble(chains, _pool(found)[0], len(candidates) - len(kept), count - len(candidates))
 
 
 def _offsets(posterior: Posterior, rng: np.random.Generator, count: int, metric: Metric | None) -> Iterator[Array]:

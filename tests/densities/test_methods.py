@@ -9,7 +9,7 @@ from scipy import integrate
 
 import langbench
 from cases import CASES, estimates, once, oracle, part, posterior_of, registry
-from langbench.plugin import Density, Outcome, Posterior, Run, Sampler, build, exact, measure
+from langbench.plugin import Density, Method, Outcome, Posterior, Run, Sampler, build, exact, measure
 from support import FIXTURES
 
 PLUGINS = FIXTURES / "plugins"
@@ -97,16 +97,52 @@ def test_the_control_variate_lowers_the_variance_of_another_observable():
     assert controlled.var() < plain.var() / 2
 
 
-def test_a_method_that_ignores_the_named_values_is_skipped():
+@pytest.mark.parametrize("tunes", [False, True])
+def test_a_method_that_ignores_the_named_values_is_skipped(tunes):
     class Coordinates(Sampler):
         name = "coordinates"
 
         def run(self, run):
-            return Outcome(np.zeros(run.p))
+            return Outcome(run.geometry.variances if tunes else np.zeros(run.p))
 
-    found = measure(Coordinates(), SCHOOLS, budget=10, rng=np.random.default_rng(0))
+    found = measure(Coordinates(), SCHOOLS, budget=5000, rng=np.random.default_rng(0))
     assert found.status == "skipped"
     assert "run.observe" in found.message
+
+
+def test_a_cost_that_is_not_a_number_is_refused():
+    run = Run(SCHOOLS.metered(10), np.random.default_rng(0), part("estimator", "cesaro"))
+    with pytest.raises(ValueError, match="NaN"):
+        run.charge(math.nan)
+
+
+def test_a_wrapper_that_drops_the_error_gets_no_interval():
+    class Forgetful(Method):
+        name = "forgetful"
+        scheme: Method
+
+        def run(self, run):
+            return Outcome(self.scheme.run(run).mean)
+
+    with pytest.raises((langbench.InputError, langbench.NoAnswer), match="which an interval needs"):
+        langbench.estimate([[0.0], [0.5]], "logistic", scheme=Forgetful(scheme=part("scheme", "mala")))
+
+
+@pytest.mark.parametrize("scheme", ["nuts", "hmc", "mams", "mclmc"])
+def test_a_potential_that_is_not_a_number_counts_as_a_divergence(scheme):
+    class Cliff(Density):
+        name = "cliff"
+
+        def dimension(self, data):
+            return 2
+
+        @staticmethod
+        def potential_and_gradient(x, data, out):
+            out[:] = x if x[0] < 1 else math.nan
+            return (out**2).sum() / 2
+
+    found = measure(part("scheme", scheme), Posterior(Cliff()), budget=4000, rng=np.random.default_rng(0))
+    assert found.divergences > 10
 
 
 def test_an_accept_reject_plugin_is_tuned_to_its_acceptance_rate():

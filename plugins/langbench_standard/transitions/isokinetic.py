@@ -64,11 +64,13 @@ def trajectory(posterior: Target, state: ChainState, h: float, count: int, gradi
     for k in range(count):
         kinetic += _kick(u, g, 2 * outer if k else outer)
         if not math.isfinite(kinetic):
-            return math.inf, math.nan
+            return posterior.potential_and_gradient(y, g), math.nan  # The potential tells a wall from a divergence.
         _drift(y, u, h / gradients)
         if gradients == 2:
             posterior.gradient(y, g)
             kinetic += _kick(u, g, h - 2 * outer)
+            if not math.isfinite(kinetic):
+                return posterior.potential_and_gradient(y, g), math.nan
             _drift(y, u, h / 2)
         if k < count - 1:
             posterior.gradient(y, g)

@@ -59,7 +59,7 @@ class Nuts(Transition):
             for i in range(points, 2 * points):
                 potential, energy = _leapfrog(posterior, tree, h, _zero_bits(i))
                 if not -math.inf < energy < start + 1000:
-                    return Move(accepted / i, math.isfinite(potential), 1.0)
+                    return Move(accepted / i, potential != math.inf, 1.0)
                 if energy < floor - 200:
                     shrink, floor = math.exp(energy - floor), energy
                     total, weight, threshold = total * shrink, weight * shrink, threshold * shrink

@@ -45,8 +45,8 @@ def with_league(found: Findings, problems: Mapping[str, Sequence[Curve]], baseli
         "A cell is gradients / seconds, with b2_max there in brackets. * marks the fewest gradients and those tied "
         "with them; ≤, that the smallest budget was enough; <, that the baseline never got there. never: no budget "
         "was enough, and a floor is the part of b² that is bias. A spread far from 1 says that the good mean may be "
-        "luck. Methods are ranked by the problems reached, then by the geometric mean of their gradients on those; "
-        "= is a tie.",
+        "luck. Methods are ranked by the problems reached, then by the geometric mean of their gradients on those, "
+        "in which a bound counts as the cost; = is a tie.",
         "suite",
     )
     lead = (
