@@ -160,7 +160,7 @@ def estimate(
             raise InputError(small if budget and isinstance(error, OverBudget) else str(error)) from None
     if not (best := found.best):
         raise NoAnswer(f"{found.shortfall}.")
-    cost = limits.spent if bias_free else min(limits.spent, total), limits.seconds
+    cost = total if math.isclose(limits.spent, total) else limits.spent, limits.seconds
     answer = Estimate(names, loaded.rows, posterior.p, best.mean, *best.interval(), found.sd, found.method, *cost)
     if found.shortfall:
         raise NoAnswer(f"{found.shortfall}. The error came down to {(best.rmse() / found.sd).max():.2g} sd.", answer)

@@ -71,7 +71,7 @@ def command(
 
 def _rounded(mean: float, low: float, high: float) -> list[str]:
     """Round all three to the second significant digit of the interval's width."""
-    width = high - low
+    width = max(high - low, math.ulp(mean or 1.0))
     last = math.floor(math.log10(width)) - 1
     if -12 <= last <= 6:
         return [f"{value:.{max(0, -last)}f}" for value in (mean, low, high)]

@@ -152,8 +152,9 @@ def average(run: RunProtocol, mover: Mover, length: int, batches: int) -> Array:
         for stretch in progress.stretches(mover, length, run.centre, tally.warmup_gradients or 0.0):
             if stretch:
                 sums.advance(stretch)
+            seconds = clock.now()[0]  # Read before the pause, which the clock takes off only when it ends.
             with clock.Paused():
-                progress.note(sums.moments()[0, :, :2])
+                progress.note(seconds, sums.moments()[0, :, :2])
     else:
         sums.advance(length)
     return sums.moments()

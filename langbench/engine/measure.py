@@ -174,12 +174,13 @@ def measure(
         seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
     found = _result_fields(estimate, outcome, run) if status == "ok" else {}
     spent = posterior.meter.spent
-    cap = math.inf if any(isinstance(part, Method) and part.expected_budget for part in nested(method)) else budget
+    parts = list(nested(method))
+    cap = math.inf if any(isinstance(part, Method) and part.expected_budget for part in parts) else budget
     if spent > cap * (1 + 1e-12):
         raise RuntimeError(f"{method} spent {spent:g} gradients of {budget:g}. Does its `cost` count every call?")
     if found and not np.isfinite(found["estimate"]).all():
         status, message, found = "diverged", f"the estimate of {method} is not finite", {}
-    compiled = posterior.program.compiled and all(getattr(part, "compiled", True) for part in nested(method))
+    compiled = posterior.program.compiled and all(getattr(part, "compiled", True) for part in parts)
     return Measurement(status, message, min(spent, cap), seconds, cpu_seconds, compile_seconds, compiled, **found)
 
 
@@ -209,7 +210,7 @@ def _result_fields(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any
     plain, tally = outcome.plain_variance, run.frame.tally
     if plain is None and outcome.total_variance is not None and outcome.variance is not None:
         plain = np.array(outcome.variance, dtype=float)
-        plain = plain if np.isclose(plain.sum(), float(outcome.total_variance)) else None
+        plain = plain if math.isclose(plain.sum(), outcome.total_variance, rel_tol=1e-5, abs_tol=1e-8) else None
     trace = tally.progress and tally.progress.trace(outcome, run.target, tally.warmed_at)
     numbers = {"total_variance": float, "step": float, "steps": int, "burn_in_steps": int}
     return {

@@ -119,6 +119,7 @@ def _each_row(kernel: Kernel) -> Kernel:
     return loop
 
 
+@lru_cache(maxsize=256)
 def operations_in(kernel: Kernel, among: tuple[str, ...] = POSTERIOR_OPERATIONS) -> frozenset[str]:
     """The operations that a kernel calls."""
     functions = (thing for thing in reachable(kernel) if isinstance(thing, FunctionType))

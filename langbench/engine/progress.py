@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from langbench.engine import clock
 from langbench.engine.blocks import Mover
 from langbench.engine.meter import Meter
 from langbench.parts.base import Array
@@ -48,9 +47,9 @@ class Progress:
             ahead = int((gradients - burn_in) / mover.cost * (1 + 1e-12) - (mover.travelled - began))
             yield max(ahead, 0) * mover.can_step() if self._moments else max(ahead, 1)
 
-    def note(self, moments: Array) -> None:
-        """Keep each chain's first two moments so far."""
-        self._seconds.append(clock.now()[0])
+    def note(self, seconds: float, moments: Array) -> None:
+        """Keep the clock's reading, and each chain's first two moments so far."""
+        self._seconds.append(seconds)
         self._moments.append(moments)
 
     def trace(self, outcome: Outcome, statistic: str, warmed_at: float) -> Trace | None:

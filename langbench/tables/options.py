@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from langbench.errors import InputError
 from langbench.parts.model import Model
@@ -73,6 +74,14 @@ class DataOptions(BaseModel):
     @classmethod
     def _listed(cls, codes: Any) -> Any:
         return [str(code) for code in (codes if isinstance(codes, list | tuple | set) else [codes])]
+
+    @field_validator("missing")
+    @classmethod
+    def _one_code_each(cls, codes: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        for code in codes:
+            if info.data.get("decimal") != "," and re.fullmatch(r"[-+\d. ]+(,[-+\d. ]+)+", code):
+                raise ValueError(f"takes each code by itself, and {code!r} looks like a list of them")
+        return codes
 
     @field_validator("levels", mode="before")
     @classmethod

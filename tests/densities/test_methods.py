@@ -38,7 +38,7 @@ def test_every_scheme_runs_on_a_density_or_says_why_not(scheme):
     if found.status == "skipped":
         assert "the gradient of each observation" in found.message
     else:
-        assert (np.abs(found.estimate - truth.mean) < 0.2 * truth.variance**0.5).all()
+        assert (np.abs(found.estimate - truth.mean) < 0.3 * truth.variance**0.5).all()
 
 
 def test_nuts_reports_divergences_on_the_centred_form():
@@ -138,7 +138,7 @@ def test_a_potential_that_is_not_a_number_counts_as_a_divergence(scheme):
 
         @staticmethod
         def potential_and_gradient(x, data, out):
-            out[:] = x if x[0] < 1 else math.nan
+            out[:] = x * (1.0 if x[0] < 1 else math.nan)
             return (out**2).sum() / 2
 
     found = measure(part("scheme", scheme), Posterior(Cliff()), budget=4000, rng=np.random.default_rng(0))

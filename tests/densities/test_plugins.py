@@ -97,6 +97,14 @@ def test_a_bad_density_is_refused_by_its_cause(density, data, cause):
             command(data, density=density)
 
 
+def test_check_does_not_pass_a_gradient_that_it_cannot_compare():
+    def swamped(x, prepared, out):
+        return 1e16 + wrong_sign(x, prepared, out)
+
+    results = langbench.check(normal(swamped)).results
+    assert [each.status for each in results if each.check == "gradient"] == ["not tested"]
+
+
 @pytest.mark.parametrize(
     ("density", "failed"),
     [

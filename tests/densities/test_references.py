@@ -63,7 +63,7 @@ def test_a_model_that_is_not_convex_is_right_or_declined(data, model, mean, sd, 
         found = langbench.reference(data, model, plugins=TARGETS)
     except langbench.NoAnswer as error:
         assert may_decline, error
-        assert any(cause in str(error) for cause in ("R-hat", "diverged", "effective sample size"))
+        assert any(cause in str(error) for cause in ("R-hat", "diverged", "effective sample size", "did not settle"))
     else:
         assert abs(found.mean[0] - mean) < 5 * found.error[0] < 0.3 * sd
         assert abs(found.variance[0] - sd**2) < 5 * found.variance_error[0]

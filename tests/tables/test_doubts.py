@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 
+import langbench
 from cases import part
 from langbench.plugin import LocationModel
 from langbench.tables.data import read_data
@@ -68,3 +69,9 @@ def test_a_missing_intercept_is_pointed_out():
     assert not warned(path, "logistic_regression", standardize=True, intercept=True)
     assert "--intercept" not in warned(path, "logistic", standardize=True)
     assert "baseline" in warned(TABLES / "text_covariate.csv", "linear_regression")
+
+
+@pytest.mark.parametrize("codes", ["98,99", "-999, -888"])
+def test_a_list_of_missing_codes_is_not_taken_for_one_number(codes):
+    with pytest.raises(langbench.InputError, match="each code by itself"):
+        langbench.reference([[1.0], [98.0]], "logistic", missing=codes)

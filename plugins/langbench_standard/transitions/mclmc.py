@@ -60,7 +60,8 @@ def _add_descent_noise(posterior: Target, state: ChainState, random: Random, h: 
     if not along > 3 * math.sqrt(square / u.size):
         return
     random.normals(noise)
-    size = math.sqrt(2 * h * along / square)
+    # More noise than this would heat a chain at equilibrium enough to start another descent, and so on for ever.
+    size = math.sqrt(2 * min(h * along / square, 0.05))
     for j in range(y.size):
         y[j] = state.x[j] + size * noise[j]
     potential = posterior.potential_and_gradient(y, g)
