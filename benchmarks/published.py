@@ -1,6 +1,7 @@
 """Gradients to b² = 0.01 on the second moments, beside the figures of Robnik, Cohn-Gordon and Seljak.
 
-    python -m benchmarks.published FOLDER [--target NAME] [--method NAME] [--chains N] [--their-tuning] [--write]
+    python -m benchmarks.published FOLDER [--target NAME] [--method NAME] [--chains N] [--acceptance RATE]
+                                          [--their-tuning] [--write]
 
 FOLDER holds `references.json`, which gives each target's `data_file` and its moments. docs/published.md has the method.
 """
@@ -81,9 +82,9 @@ def problem(target: Target, folder: Path) -> tuple[Posterior, Array, Array]:
     return Posterior(density, data=data), np.array(source["mean_square"]), np.array(source["var_square"])
 
 
-def sampler(method: str, target: Target, their_tuning: bool) -> Method:
-    """Each adjusted sampler aims at the published rate of acceptance."""
-    settings = f"warmup={WARMUP}" + ", acceptance=0.9" * (method != "mclmc")
+def sampler(method: str, target: Target, acceptance: float, their_tuning: bool) -> Method:
+    """Only the adjusted samplers have a rate of acceptance to aim at."""
+    settings = f"warmup={WARMUP}" + f", {acceptance=}" * (method != "mclmc")
     settings += f", duration={target.duration}" * (their_tuning and method == "malt")
     return build("scheme", f"{method}({settings})")
 
@@ -130,6 +131,7 @@ def main() -> None:
     parser.add_argument("--target", action="append", choices=TARGETS)
     parser.add_argument("--method", action="append", choices=METHODS)
     parser.add_argument("--chains", type=int)
+    parser.add_argument("--acceptance", type=float, default=0.9, help="the default is the published rate")
     parser.add_argument("--their-tuning", action="store_true", help="use the published metric, and MALT's duration")
     parser.add_argument("--write", action="store_true", help="put the table in the docs")
     options = parser.parse_args()
@@ -142,7 +144,7 @@ def main() -> None:
         for method in methods:
             published = target.published[METHODS.index(method)]
             grid = np.geomspace(published / 20, RUN_LENGTH * published, 400)
-            errors = curves(sampler(method, target, options.their_tuning), *moments, grid, chains)
+            errors = curves(sampler(method, target, options.acceptance, options.their_tuning), *moments, grid, chains)
             cells.append(cell(errors, grid, published))
         rows.append([name, str(chains), *cells])
         print(*rows[-1], sep="  |  ", flush=True)
