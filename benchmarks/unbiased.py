@@ -32,6 +32,15 @@ DIMENSIONS = (10, 100, 1000, 10_000)
 PUBLISHED = {4: (4.16, 4.10, 4.20, 4.23), 100: (23.0, 22.9, 22.5, 23.2)}
 """UBUBU's gradients for an effective draw of the worst coordinate, from its authors' repository, UBUBU_JAX."""
 PUBLISHED_BUDGET = 85_765
+BAOAB_ORDER = {
+    "kind": "order",
+    "seed": 1,
+    "replicates": 8,
+    "schemes": ["baoab"],
+    "steps": [0.3, 0.45, 0.6, 0.8],
+    "budget": 2e7,
+    "problems": [{"model": "skew_logistic(a=1, b=6)", "n": 1, "p": 32}],
+}
 
 
 def skew() -> Posterior:
@@ -142,10 +151,12 @@ def price(options: argparse.Namespace) -> Rows:
 
 
 def order(options: argparse.Namespace) -> Rows:
-    """The built-in study."""
-    with tempfile.TemporaryDirectory() as folder:
-        rates = langbench.run("order", options.out or folder, workers=0).rates
-    for fit in rates.itertuples():
+    """The built-in study, and a longer one for BAOAB, whose bias is too small for it."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.out or Path(temporary)
+        short = langbench.run("order", folder / "order", workers=0).rates
+        long = langbench.run(BAOAB_ORDER, folder / "baoab", workers=0).rates
+    for fit in (*short[short.scheme != "baoab"].itertuples(), *long.itertuples()):
         row = [f"`{fit.scheme}`", f"{fit.order:.2f}", f"{fit.order_low:.2f} to {fit.order_high:.2f}", f"{fit.points}"]
         row[1:3] = row[1:3] if fit.points > 1 else ["not resolved", ""]
         yield row, abs(fit.order - (1 if fit.scheme == "euler" else 2)) <= 0.3
