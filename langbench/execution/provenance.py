@@ -3,6 +3,7 @@
 import platform
 import socket
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -82,7 +83,16 @@ def _imported_packages(plan: Plan) -> list[NormalizedName]:
 
 def plugin_texts(plan: Plan) -> dict[str, dict[str, str]]:
     """The plugin files and their helpers, to be read by people: nothing ever runs the stored copy."""
-    return {
-        file.name: {str(name): content.decode(errors="replace") for name, content in plugin_sources(file).items()}
-        for file in plan.plugins
-    }
+    texts = {}
+    for file in plan.plugins:
+        sources = plugin_sources(file).items()
+        texts[_shortest_name(file, plan.plugins)] = {str(name): text.decode(errors="replace") for name, text in sources}
+    return texts
+
+
+def _shortest_name(file: Path, files: Sequence[Path]) -> str:
+    """The file's name, with as many of its folders as tell it from the other files."""
+    count = 1
+    while any(other != file and other.parts[-count:] == file.parts[-count:] for other in files):
+        count += 1
+    return "/".join(file.parts[-count:])

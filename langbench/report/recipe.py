@@ -1,5 +1,6 @@
 """How to run a study again from its page."""
 
+import glob
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -29,12 +30,14 @@ def recipe(session: Session) -> Recipe:
     """The recipe for the study of one session."""
     keys = session.keys
     named = keys.get("plugins", [])
-    paths = {PurePosixPath(path).name: PurePosixPath(path) for path in ([named] if isinstance(named, str) else named)}
+    paths = [PurePosixPath(path) for path in ([named] if isinstance(named, str) else named)]
     files, command = {"study.toml": session.study}, ["langbench", "run", "study.toml"]
     for name, sources in session.plugins.items():
-        folder = paths.get(name, PurePosixPath(name)).parent
-        files |= {str(folder / relative): text for relative, text in sources.items()}
-        if name not in paths:
+        stored = PurePosixPath(name)
+        alike = [path for path in paths if path.match(glob.escape(name)) or stored.match(glob.escape(str(path)))]
+        written = max(alike, key=lambda path: len(path.parts), default=None)
+        files |= {str((written or stored).parent / relative): text for relative, text in sources.items()}
+        if not written:
             command += ["--plugin", name]
     wanted = list(dict.fromkeys(path for problem in keys.get("problems", []) for path in _paths(problem)))
     return Recipe(session.folder, shlex.join(command), files, wanted, list(session.provenance.get("data", {}).values()))
