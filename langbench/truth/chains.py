@@ -86,7 +86,7 @@ class LongChains:
             cost = CHAINS * _BATCHES * records[0].length
             last, long = cost > meter.remaining * 1.02, steps > 5000 * CHAINS
             exhausted, cause = last or spent + cost > most, too_divergent(divergences, steps)
-            say(f"the error is {error:.2g} sd")
+            say(f"{divergences:,} of {steps:,} steps diverged" if cause else f"the error is {error:.2g} sd")
             # While it is cheap, even a few divergences are worth a shorter step: they mark a tail that is not reached.
             early = divergences > 1e-4 * steps and 4 * (spent + cost) < min(enough, most, meter.remaining)
             can_halve = self._tuned and divergences > 3 and not exhausted
