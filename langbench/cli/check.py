@@ -16,7 +16,7 @@ from langbench.wording import plain
 def command(
     subject: Annotated[str, typer.Argument(metavar="NAME|FILE", help="A part, such as euler, or a plugin file.")],
     seed: Annotated[int, typer.Option(metavar="K", help="The seed of the statistical checks.")] = 0,
-    data: Annotated[Path | None, typer.Option(metavar="FILE", help="Data for a model that cannot simulate.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="Data for a model or a density.")] = None,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,

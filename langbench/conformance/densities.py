@@ -50,7 +50,8 @@ class DensityChecks:
         try:
             posterior = self._posterior
         except InputError as error:
-            raise Fault("it can be evaluated", str(error), "a wrong length, or data that --data must give") from None
+            cause = "a line that numba cannot compile, a wrong length, or data that --data must give"
+            raise Fault("it can be evaluated", str(error), cause) from None
         return f"it has {counted(posterior.p, 'coordinate')} and {counted(len(posterior.names), 'named value')}"
 
     def _compiles(self) -> str:

@@ -181,6 +181,17 @@ class Transition(Method):
         The length of the warm-up, in gradients. By default it follows from the budget.
     acceptance : float, optional
         The mean rate that the step is tuned to, in place of `target_acceptance`. An unadjusted transition has none.
+
+    Attributes
+    ----------
+    target_acceptance : float
+        The mean rate that the step is tuned to by default.
+    adjusted : bool
+        Whether it leaves the posterior exactly invariant, at any step.
+    steps_per_draw : int
+        About how many of its steps go as far as one whole trajectory. The warm-up takes that many times more.
+    compiled : bool
+        False to run `advance` as ordinary Python.
     """
 
     step: Positive | None = None
@@ -190,10 +201,8 @@ class Transition(Method):
     advance: ClassVar[Any]
     whitens: ClassVar[bool] = True
     adjusted: ClassVar[bool] = True
-    """It leaves the posterior exactly invariant, at any step."""
     target_acceptance: ClassVar[float] = 0.8
     steps_per_draw: ClassVar[int] = 1
-    """About how many of its steps go as far as one whole trajectory. The warm-up takes that many times more."""
     compiled: ClassVar[bool] = True
 
     @model_validator(mode="after")
@@ -237,7 +246,7 @@ class Transition(Method):
         return 1
 
     def workspace(self, p: int, rng: np.random.Generator) -> Any:
-        """What the kernel gets as `state.own`: arrays, or (named) tuples of them.
+        """What the kernel gets as `state.own`: arrays, or (named) tuples of them. It is called once for each chain.
 
         Parameters
         ----------

@@ -66,7 +66,8 @@ def position(field: str, axis: Axis, plot: Plot, others: Sequence[Plot], prefix:
         "values": {"expr": "".join(choices) + "null"},
         "tickCount": {"expr": f"{ratio} > {10 ** _TICKS[-1][0]} ? 100 : 5"},
     }
-    if not all(1e-4 <= value <= 1e4 for value in _values(field, others)):
+    drawn = ("y", "low", "high") if field == "y" else (field,)
+    if not all(1e-4 <= value <= 1e4 for key in drawn for value in _values(key, others)):
         ticks["labelExpr"] = "replace(replace(format(datum.value, '~e'), 'e+0', ''), '+', '')"
     return {"field": field, "type": "quantitative", "scale": scale, "axis": ticks}
 
@@ -110,7 +111,7 @@ def guide_lines(plot: Plot, frame: Frame, numbers: Mapping[str, int]) -> Iterato
 def guide_labels(plot: Plot, frame: Frame, numbers: Mapping[str, int]) -> Iterator[Spec]:
     """Layers that go over the curves. Each label is drawn twice, first as a white outline that keeps it legible."""
     for data, place, rise in (
-        (_rules(plot, "y", numbers), {"x": {"value": 0}, "y": frame.y}, 7),
+        (_rules(plot, "y", numbers), {"x": {"value": 0}, "y": frame.y}, -7),  # Falling curves are above it.
         (_rules(plot, "x", numbers), {"x": frame.x, "y": {"value": 0}}, -8),
         (_slopes(plot, frame), _at(x="datum.left + datum.run", y="datum.end - 9 * datum.rank"), 0),
     ):
@@ -129,7 +130,7 @@ def _rules(plot: Plot, axis: str, numbers: Mapping[str, int]) -> Spec:
 
 
 def _slopes(plot: Plot, frame: Frame) -> Spec:
-    """Guides fan out from one spot, in a lower corner that curves of such slopes leave empty, clear of any rule."""
+    """Guides fan out in a corner that curves of such slopes leave empty: the lower one, unless a rule is there."""
     if not plot.guides:
         return {"data": {"values": []}}
 
@@ -141,19 +142,13 @@ def _slopes(plot: Plot, frame: Frame) -> Spec:
     records: list[Datum] = [guide | {"rank": heights.index(guide["y2"]) - 0.5} for guide in plot.guides]
     steepest = max(heights, key=lambda height: abs(math.log(height)))
     width, height = frame.length("x"), frame.length("y")
+    rules = [frame.pixel("y", level) for level in sorted({rule["y"] for rule in plot.rules if "y" in rule})]
     steps = [
         ("run", f"min({width} / 5, {height} / 6 / abs({descent(steepest)}))"),
         ("drop", f"abs({descent(steepest)}) * datum.run"),
-        ("bottom0", f"{height} - 14"),
-    ]
-    levels = sorted({rule["y"] for rule in plot.rules if "y" in rule})
-    for index, level in enumerate(levels):
-        line, bottom = frame.pixel("y", level), f"datum.bottom{index}"
-        meets = f"{line} > {bottom} - datum.drop - 14 && {line} - 27 < {bottom}"
-        steps.append((f"bottom{index + 1}", f"{meets} ? {line} - 27 : {bottom}"))
-    steps += [
-        ("left", "10" if steepest < 1 else f"{width} - datum.run - 70"),
-        ("start", f"datum.bottom{len(levels)}" + " - datum.drop" * (steepest < 1)),
+        ("moved", " || ".join(f"{line} > {height} - datum.drop - 46" for line in rules) or "false"),
+        ("left", f"datum.moved != {str(steepest < 1).lower()} ? 10 : {width} - datum.run - 70"),
+        ("start", f"(datum.moved ? datum.drop + 10 : {height} - 14)" + " - datum.drop" * (steepest < 1)),
         ("end", f"datum.start + {descent('datum.y2')} * datum.run"),
     ]
     transforms = [{"calculate": expression, "as": name} for name, expression in steps]

@@ -214,8 +214,8 @@ def _title(plot: Plot, styles: Mapping[str, Style], text: str, width: float) -> 
     keys += dict.fromkeys(f"dotted: {plain(record['name'])}" for record in plot.lines)
     keys += [f"{words}: {label}" for label, (_, words) in _rings(plot).items()]
     keys += dict.fromkeys(f"× {record['label']}" for record in plot.marks if record["y"] is None)
-    # No-break spaces keep each key on one line.
-    unbroken = " · ".join(key.replace(" ", "\xa0") for key in keys)
+    # No-break spaces keep each key on one line, where it fits on one.
+    unbroken = " · ".join(" ".join(line.replace(" ", "\xa0") for line in wrapped(key, width, 5.4)) for key in keys)
     key = [line.replace("\xa0", " ").strip(" ·") for line in wrapped(unbroken, width, 5.4)]
     if not text:
         return {"text": key, "fontWeight": "normal", "color": GREY}

@@ -151,7 +151,7 @@ class LongChains:
         error, variance_error = np.hypot(error, missed * variance**0.5), np.hypot(variance_error, 3 * missed * variance)
         m4 = float(sum(record.fourth for record in records) / times.sum())
         set_aside, lost = self.ensemble.set_aside, self.ensemble.lost
-        note = f", with {set_aside} set aside where the mass is negligible" if set_aside else ""
+        note = f", with {set_aside} set aside from the far starts, where the mass is negligible" if set_aside else ""
         note += f", after {lost} left the finite numbers in the warm-up" if lost else ""
         return Truth(self._centre + first, variance, error, variance_error, method + note, m4), steps, divergences
 

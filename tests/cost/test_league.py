@@ -48,6 +48,11 @@ def test_a_biased_method_shows_its_floor_and_ranks_below_those_that_get_there():
     assert sentences == ["B: b² = 0.01 is never reached within 10,000 gradients by biased."]
 
 
+def test_a_goal_that_other_seeds_might_miss_is_in_doubt():
+    rows, _ = verdict({"base": {"noise": 3}, "narrow": {"noise": 9.6}})
+    assert (rows["base"]["Reached"], rows["narrow"]["Reached"]) == ("1 of 1", "1 of 1 (1 in doubt)")
+
+
 def test_a_baseline_that_never_gets_there_gives_a_bound():
     rows, _ = verdict({"base": {"noise": 30}, "good": {"noise": 3}})
     assert rows["good"]["A"].startswith("< ")

@@ -46,7 +46,8 @@ def with_league(found: Findings, problems: Mapping[str, Sequence[Curve]], baseli
         "with them; ≤, that the smallest budget was enough; <, that the baseline never got there. never: no budget "
         "was enough, and a floor is the part of b² that is bias. A spread far from 1 says that the good mean may be "
         "luck. Methods are ranked by the problems reached, then by the geometric mean of their gradients on those, "
-        "in which a bound counts as the cost; = is a tie.",
+        "in which a bound counts as the cost; = is a tie with the first of that rank. A problem is in doubt if b²'s "
+        "interval at the largest budget still holds the goal: other seeds could then change the rank.",
         "suite",
     )
     lead = (
@@ -65,10 +66,11 @@ def _row(grid: Grid, standing: Standing, baseline: str, curves: Sequence[Curve])
     own = [curve for curve in curves if curve.method == standing.method]
     notes = [HINDSIGHT] * any(curve.hindsight for curve in own)
     notes += ["interpreted"] * any(point.interpreted for curve in own for point in curve.points)
+    doubts = sum(column[standing.method].in_doubt for column in grid.values() if standing.method in column)
     return [
         f"{standing.rank}{'=' * standing.tied}",
         annotated(standing.method, notes),
-        f"{standing.reached} of {len(grid)}",
+        f"{standing.reached} of {len(grid)}" + f" ({doubts} in doubt)" * (doubts > 0),
         bracketed(standing.gradients),
         short(standing.seconds, 2),
         *(_cell(column, standing.method, baseline) if standing.method in column else "" for column in grid.values()),

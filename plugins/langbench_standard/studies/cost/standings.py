@@ -29,6 +29,11 @@ class Cell:
         return self.price.cost(currency).value if self.price else getattr(self.last, currency)
 
     @property
+    def in_doubt(self) -> bool:
+        """It reaches the goal, but even at its largest budget other seeds might not."""
+        return self.price is not None and self.last.b2_avg_high > B2_GOAL
+
+    @property
     def margin(self) -> float:
         """The half-width of the 95% interval of the logarithm of its gradients, by the wider of its finite sides."""
         work = self.price.work if self.price else Interval()
