@@ -87,12 +87,14 @@ def marginals(posterior: Posterior) -> list[Marginal]:
         mode, hessian = posterior.mode()
         sds = measure_geometry(posterior, mode, hessian).sds
         kinks, thinned = panels.cuts_at_kinks(posterior, mode, sds)
+        first = _first_edges(posterior, mode, sds, kinks)
+        jumps = panels.jumps_at(posterior, mode, first, kinks)
         tolerances = 1e-7 + 30 * np.spacing(np.abs(mode)) / sds + thinned * panels.UNRESOLVED
 
         def rough(j: int, edges: Array, slopes: Array) -> Array:
-            return _rough(edges, slopes, kinks[j], sds[j], tolerances[j])
+            return _rough(edges, slopes, jumps[j], sds[j], tolerances[j])
 
-        edges, slopes = panels.refine(posterior, mode, _first_edges(posterior, mode, sds, kinks), rough)
+        edges, slopes = panels.refine(posterior, mode, first, rough)
     return [
         Marginal(float(centre), float(sd), cuts / sd, panels.integrate(cuts, slope))
         for centre, sd, cuts, slope in zip(mode, sds, edges, slopes, strict=True)
@@ -116,8 +118,8 @@ def _first_edges(posterior: Posterior, mode: Array, sds: Array, kinks: list[Arra
     ]
 
 
-def _rough(edges: Array, slopes: Array, kinks: Array, sd: float, tolerance: float) -> Array:
-    fit_error = panels.fit_error(edges, slopes, kinks) * np.minimum(np.diff(edges), sd)
+def _rough(edges: Array, slopes: Array, jumps: panels.Jumps, sd: float, tolerance: float) -> Array:
+    fit_error = panels.fit_error(edges, slopes, jumps) * np.minimum(np.diff(edges), sd)
     # A steep piece matters little, unless it borders on a gentle one.
     borders = np.append(np.inf, slopes[:-1, -1]), np.append(slopes[1:, 0], np.inf)
     gentlest = np.abs(np.column_stack([slopes, *borders])).min(axis=1)

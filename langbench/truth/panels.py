@@ -5,6 +5,7 @@ evaluation, and keeps its precision where the potential itself is huge, as besid
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -22,6 +23,13 @@ _KINK_RANGE = 20.0
 """When kinks are thinned, only those within this many sd of the mode are kept."""
 UNRESOLVED = 3e-3
 """The error in the potential that is allowed on a panel with kinks inside it."""
+
+
+class Jumps(NamedTuple):
+    """Where one coordinate's gradient jumps, and by how much."""
+
+    places: Array
+    sizes: Array
 
 
 def cuts_at_kinks(posterior: Posterior, mode: Array, sds: Array) -> tuple[list[Array], Array]:
@@ -49,12 +57,27 @@ def split(edges: Array, panels: Array | slice) -> Array:
 
 def slopes_at(posterior: Posterior, mode: Array, edges: list[Array]) -> list[Array]:
     """Each coordinate's gradient at its own nodes."""
-    counts = [NODES.size * (len(cuts) - 1) for cuts in edges]
-    points = np.tile(mode, (max(counts), 1))
-    for j, cuts in enumerate(edges):
-        points[: counts[j], j] += nodes(cuts).ravel()
+    return _gradients(posterior, mode, [nodes(cuts) for cuts in edges])
+
+
+def jumps_at(posterior: Posterior, mode: Array, edges: list[Array], kinks: list[Array]) -> list[Jumps]:
+    """For each coordinate, the jumps of its gradient at those kinks that are among its edges."""
+    places = [np.intersect1d(*pair) for pair in zip(edges, kinks, strict=True)]
+    sides = [
+        own[:, None] + np.outer(np.spacing(abs(centre) + np.abs(own) + 1e-100), [-4, 4])
+        for centre, own in zip(mode, places, strict=True)
+    ]
+    slopes = _gradients(posterior, mode, sides)
+    return [Jumps(own, slope[:, 1] - slope[:, 0]) for own, slope in zip(places, slopes, strict=True)]
+
+
+def _gradients(posterior: Posterior, mode: Array, offsets: list[Array]) -> list[Array]:
+    """Each coordinate's gradient at its own offsets, in their shape."""
+    points = np.tile(mode, (max(1, *(own.size for own in offsets)), 1))
+    for j, own in enumerate(offsets):
+        points[: own.size, j] += own.ravel()
     gradients = posterior.gradients(points)
-    return [gradients[:count, j].reshape(-1, NODES.size) for j, count in enumerate(counts)]
+    return [gradients[: own.size, j].reshape(own.shape) for j, own in enumerate(offsets)]
 
 
 def refine(
@@ -71,12 +94,14 @@ def refine(
     return edges, slopes
 
 
-def fit_error(edges: Array, slopes: Array, kinks: Array) -> Array:
+def fit_error(edges: Array, slopes: Array, known: Jumps) -> Array:
     """About how far each panel's polynomial is from the gradient."""
     series = _TO_SERIES @ slopes.T
-    # A wall between the outermost nodes of two panels shows only as a jump where they meet.
+    # A wall between the outermost nodes of two panels shows only as a jump where they meet, beyond any kink's own.
     starts, ends = legendre.legval([-1, 1], series).T
-    jumps = np.pad(np.abs(starts[1:] - ends[:-1]) * ~np.isin(edges[1:-1], kinks), 1) / 100
+    expected = np.zeros(len(edges))
+    expected[np.searchsorted(edges, known.places)] = known.sizes
+    jumps = np.pad(np.abs(starts[1:] - ends[:-1] - expected[1:-1]), 1) / 100
     return np.abs(series[-2:]).sum(axis=0) + jumps[:-1] + jumps[1:]
 
 

@@ -15,6 +15,8 @@ _RISE = 50.0
 def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
     """Integrate the moments. Their error is the change on halving every panel, and no less than rounding."""
     kinks, thinned = panels.cuts_at_kinks(posterior, mode, sds)
+    first = _first_edges(posterior, mode, sds, kinks)
+    jumps = panels.jumps_at(posterior, mode, first, kinks)
     # Rounding the nodes puts a floor under how well a panel's polynomial can fit.
     tolerances = (
         1e-12 + 30 * np.spacing(np.abs(mode)) / sds + 1e-15 * np.sqrt(posterior.n) + thinned * panels.UNRESOLVED
@@ -25,14 +27,14 @@ def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
         ends = legendre.legval([-1, 1], panels.integrate(edges, slopes))
         peak = np.exp(-np.maximum(ends.min(axis=1), 0))
         steep = (np.ptp(ends, axis=1) > 16) & (peak > 1e-16)
-        return steep | (panels.fit_error(edges, slopes, kinks[j]) * np.diff(edges) * peak > tolerances[j])
+        return steep | (panels.fit_error(edges, slopes, jumps[j]) * np.diff(edges) * peak > tolerances[j])
 
-    edges, slopes = panels.refine(posterior, mode, _first_edges(posterior, mode, sds, kinks), rough)
+    edges, slopes = panels.refine(posterior, mode, first, rough)
     coarse, unresolved = _moments(edges, slopes), np.zeros(posterior.p)
     for j in np.flatnonzero(thinned):
         # Kinks inside the panels act as noise, which one change on halving could understate.
         density = np.exp(-np.maximum(panels.integrate(edges[j], slopes[j])[0], 0))
-        errors = panels.fit_error(edges[j], slopes[j], kinks[j]) * np.diff(edges[j]) * density
+        errors = panels.fit_error(edges[j], slopes[j], jumps[j]) * np.diff(edges[j]) * density
         unresolved[j] = np.linalg.norm(errors) / 8
     edges = [panels.split(cuts, slice(None)) for cuts in edges]
     shift, variance, third, fourth = fine = _moments(edges, panels.slopes_at(posterior, mode, edges))

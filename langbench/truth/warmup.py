@@ -14,6 +14,7 @@ from langbench.engine.posterior import Posterior
 from langbench.engine.transitions import TransitionChain
 from langbench.errors import Diverged, NoReference
 from langbench.parts.base import Array
+from langbench.parts.location import LocationModel
 from langbench.parts.transition import Transition, Window
 
 CHAINS = 8
@@ -38,14 +39,17 @@ def warm_ensemble(
 ) -> Ensemble:
     """Spend at most `most` gradients. `metric` is Laplace's, for a posterior that is known to have one mode."""
     count = CHAINS if metric or not posterior.program.compiled else 2 * CHAINS
-    candidates = []
-    for offset in _offsets(posterior, rng, count, metric):
+    offsets, candidates = (
+        [*_offsets(posterior, rng, count, metric), *([] if metric else _among_the_rows(posterior))],
+        [],
+    )
+    for offset in offsets:
         chain = TransitionChain(posterior, transition, first_point(posterior, rng, offset), rng)
         if metric:
             chain.change(transition, metric)
         kind: MetricKind | None = None if metric else "low_rank" if posterior.p <= 50 else "diagonal"
         with suppress(Diverged):
-            candidates.append((chain, adapt(chain, Schedule(0.6 * most / count, 1, _FIRST_STEPS), kind)))
+            candidates.append((chain, adapt(chain, Schedule(0.6 * most / len(offsets), 1, _FIRST_STEPS), kind)))
     kept = _with_mass(candidates, posterior.p)
     chosen = _far_apart(kept)
     # Where few chains arrived, the others start again from where those are.
@@ -66,14 +70,22 @@ def warm_ensemble(
         step = float(np.quantile([chain.step for chain in chains], 0.3))
     for chain in chains:
         chain.step = step
-    return Ensemble(chains, _pool(found)[0], len(candidates) - len(kept), count - len(candidates))
+    return Ensemble(chains, _pool(found)[0], len(candidates) - len(kept), len(offsets) - len(candidates))
 
 
 def _offsets(posterior: Posterior, rng: np.random.Generator, count: int, metric: Metric | None) -> Iterator[Array]:
     """Yield offsets from the guess in opposite pairs, at scales from 1 to several hundred, or to 4 sds of a mode."""
     for scale in np.geomspace(1, 4 if metric else 300, count // 2):
-        z = scale * rng.standard_normal(posterior.p)
+        z = rng.standard_normal(posterior.p)
+        z *= scale / math.sqrt(np.mean(z * z))  # In few dimensions a normal draw often falls far short of its scale.
         yield from (metric.to_x(side) - posterior.guess if metric else side for side in (z, -z))
+
+
+def _among_the_rows(posterior: Posterior) -> list[Array]:
+    """Offsets to quantiles of a location model's data, each of whose clusters can hold a mode, however far apart."""
+    if not isinstance(posterior.model, LocationModel):
+        return []
+    return list(np.quantile(posterior.data, [0.1, 0.3, 0.7, 0.9], axis=0, method="nearest") - posterior.guess)
 
 
 def _with_mass(candidates: list[tuple[TransitionChain, Draws]], p: int) -> list[tuple[TransitionChain, Draws]]:
