@@ -119,6 +119,9 @@ def dimension(options: argparse.Namespace) -> Rows:
     for method in ("unbiased(ubu)", "hmc", "mala"):
         costs = [per_draw(method, skewed_product(p), truth, np.ones(p), 2e4, options.errors) for p in DIMENSIONS]
         yield _growth(method, costs, math.inf)
+    warm = "hmc(warmup=30000)"  # That is half of the budget, so half of the cost is the sampling's.
+    costs = [per_draw(warm, skewed_product(p), truth, np.ones(p), 6e4, options.errors) / 2 for p in DIMENSIONS]
+    yield ["`hmc`, warm-up left out", *_growth(warm, costs, math.inf)[0][1:]], True
 
 
 def _growth(method: str, costs: list[float], most: Any) -> tuple[list[str], bool]:

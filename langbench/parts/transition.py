@@ -157,7 +157,8 @@ def largest_variance(rows: Array) -> float:
     if len(rows) < 4 or not 0 < squares.max() < math.inf:
         return float(squares.max())
     halves, found = np.array_split(centred / math.sqrt(squares.max()), 2), []
-    for fitted, held_out in (halves, halves[::-1]):
+    for half, held_out in (halves, halves[::-1]):
+        fitted = half - half.mean(axis=0)  # The halves' means are opposite, so that direction would not be held out.
         direction = fitted[np.argmax((fitted**2).sum(axis=1))]
         for _ in range(8):
             direction = (fitted @ direction) @ fitted
