@@ -156,9 +156,11 @@ def largest_variance(rows: Array) -> float:
     squares = (centred**2).mean(axis=0)
     if len(rows) < 4 or not 0 < squares.max() < math.inf:
         return float(squares.max())
-    halves, found = np.array_split(centred / math.sqrt(squares.max()), 2), []
-    for half, held_out in (halves, halves[::-1]):
-        fitted = half - half.mean(axis=0)  # The halves' means are opposite, so that direction would not be held out.
+    first, second = np.array_split(centred / math.sqrt(squares.max()), 2)
+    # The halves have opposite means, and similar draws where they meet. Neither may guide the direction.
+    gap, found = max(1, len(rows) // 10), []
+    for part, held_out in ((first[:-gap], second), (second[gap:], first)):
+        fitted = part - part.mean(axis=0)
         direction = fitted[np.argmax((fitted**2).sum(axis=1))]
         for _ in range(8):
             direction = (fitted @ direction) @ fitted

@@ -14,8 +14,9 @@ def chain(count, p, memory):
 
 
 def test_few_draws_in_many_dimensions_do_not_invent_a_long_direction():
-    draws = chain(100, 10_000, 0.5)
-    assert Window(draws, draws, 1.0, None).longest_sd < 1.6
+    draws = chain(100, 10_000, 0.8)
+    # The widest of 10,000 coordinates has an sd near 1.7 by chance alone.
+    assert Window(draws, draws, 1.0, None).longest_sd < 2
 
 
 def test_a_long_direction_is_found_off_the_axes():
