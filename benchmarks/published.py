@@ -44,7 +44,7 @@ TARGETS = {
     "Rosenbrock": Target("rosenbrock", None, 32, (29123, 55920, 19846, 11146), 1.024),
     "Brownian motion": Target("brownian_motion", "brownian_motion", 64, (7535, 6275, 3247, 1574), 1.217),
     "Sparse German credit": Target("sparse_logistic", "german_credit_sparse", 16, (13830, 13433, 7145, 4116), 1.568),
-    "Item response": Target("item_response", "item_response", 8, (7264, 14151, 6782, 1576), 0.8189),
+    "Item response": Target("item_response", "item_response", 32, (7264, 14151, 6782, 1576), 0.8189),
 }
 
 

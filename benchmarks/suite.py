@@ -19,9 +19,9 @@ Grid = Mapping[str, Mapping[str, Cell]]
 
 
 def ratios(grid: Grid, method: str) -> list[float]:
-    """Its gradients over the baseline's on each target; NaN where it never gets there."""
+    """Its gradients over the baseline's on each target; NaN where that does not count."""
     return [
-        relative(column, method, BASELINE, "gradients") if column[method].price else math.nan
+        relative(column, method, BASELINE, "gradients") if column[method].counts else math.nan
         for column in grid.values()
     ]
 
@@ -35,7 +35,9 @@ def draw(grid: Grid, ranked: Sequence[Standing], path: Path) -> None:
             [*grid, "Geometric mean"], [*ratios(grid, each.method), each.gradients.value], strict=True
         ):
             text = short(ratio, 2) or "never"
-            if target in grid and (own := grid[target][each.method]).price:
+            if target in grid and (own := grid[target][each.method]).price and not own.counts:
+                text = "narrow"
+            elif target in grid and own.price:
                 bound = "≤" * own.price.at_most if grid[target][BASELINE].price else "<"
                 text = bound + text + "†" * bool(spread_notes(own.last))
             marks.append({"method": name, "target": target, "text": text, "log": math.log10(ratio) if ratio > 0 else 0})
@@ -46,7 +48,7 @@ def draw(grid: Grid, ranked: Sequence[Standing], path: Path) -> None:
         "clamp": True,
         "interpolate": "rgb",
     }
-    shades["condition"] = {"test": "datum.text == 'never'", "value": "#cccccc"}
+    shades["condition"] = {"test": "datum.text == 'never' || datum.text == 'narrow'", "value": "#cccccc"}
     across = {"orient": "top", "labelAngle": 0, "labelExpr": "split(datum.label, ' ')"}
     down = {
         "labelLimit": 400,
@@ -55,7 +57,8 @@ def draw(grid: Grid, ranked: Sequence[Standing], path: Path) -> None:
     chart = {
         "title": {
             "text": f"Gradients to b² = 0.01, warm-up included, relative to {BASELINE}",
-            "subtitle": "Ranked by targets reached. ≤: the least budget sufficed. †: the variance is far off.",
+            "subtitle": "Ranked by targets reached. ≤: the least budget sufficed. †: the variance is far too large. "
+            "narrow: reached by chains that miss most of the variance, and not counted.",
             "anchor": "start",
         },
         "data": {"values": marks},
@@ -83,7 +86,7 @@ def main() -> None:
     ranked, rows = standings(grid, BASELINE), []
     for each in ranked:
         fewer = sum(ratio < 1 for ratio in ratios(grid, each.method))
-        missed = [target for target, column in grid.items() if not column[each.method].price]
+        missed = [target for target, column in grid.items() if not column[each.method].counts]
         numbers = [bracketed(each.gradients), short(each.seconds, 2), str(fewer), ", ".join(missed)]
         rows.append([f"{each.rank}{'=' * each.tied}", f"`{each.method}`", *numbers])
     header = [
@@ -92,13 +95,13 @@ def main() -> None:
         "Gradients",
         "Seconds",
         f"Targets with fewer gradients, of {len(grid)}",
-        "Never reaches",
+        "Not reached",
     ]
     publish("suite", header, rows, arguments.write)
     floors = [
         [target, f"`{method}`", f"{own.last.budget:,}", short(own.last.b2_avg, 2), short(own.last.b2_bias, 2)]
         for target, column in grid.items()
-        if any(own.price for own in column.values())
+        if any(own.counts for own in column.values())
         for method, own in column.items()
         if own.last.b2_bias > max(own.last.b2_avg / 3, 1e-3)
     ]

@@ -62,9 +62,11 @@ def test_a_baseline_that_never_gets_there_gives_a_bound():
 
 def test_a_plunge_to_rounding_error_does_not_flatter_and_luck_is_marked():
     plunge, lucky = {"noise": 0.2 * 100**10, "power": 10}, {"noise": 3, "total_variance": 0.1}
-    rows, _ = verdict({"base": {"noise": 3}, "plunge": plunge, "lucky": lucky})
+    rows, sentences = verdict({"base": {"noise": 3}, "plunge": plunge, "lucky": lucky})
     assert numbers(rows["plunge"]["A"])[0] == pytest.approx(100 * 10 ** (np.log(4) / np.log(40)) / 900, rel=0.2)
     assert rows["lucky"]["A"].endswith("[spread 0.1]")
+    assert (rows["lucky"]["Rank"], rows["lucky"]["Reached"]) == ("3", "0 of 1")
+    assert sentences[0].startswith("A: the chains of lucky reach")
 
 
 STUDY = {"budgets": [100, 400], "schemes": ["euler"], "problems": [{"name": "Small", "model": "logistic", "n": 3}]}

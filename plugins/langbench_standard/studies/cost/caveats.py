@@ -101,6 +101,11 @@ def reference_warnings(rows: pd.DataFrame) -> Iterator[str]:
         yield f"{problem}: the potential is not convex, so the reference, and every error with it, may be far off."
 
 
+def too_narrow(point: Point) -> bool:
+    """Whether the chains miss so much of the posterior's variance that their error is likely understated."""
+    return _spread_is_off(point) and _worst_spread(point) < 1
+
+
 def _spread_is_off(point: Point) -> bool:
     return not 1 / SPREAD_LIMIT <= _worst_spread(point) <= SPREAD_LIMIT and not math.isnan(point.spread)
 

@@ -116,6 +116,11 @@ def _shortfalls(grid: Grid) -> Iterator[str]:
             who = "any method" if len(missed) == len(column) else listed(missed, 400)
             budget = max(column[method].last.budget for method in missed)
             yield f"{problem}: b² = {B2_GOAL} is never reached within {budget:,} gradients by {who}."
+        if narrow := [method for method, each in column.items() if each.price and not each.counts]:
+            yield (
+                f"{problem}: the chains of {listed(narrow, 400)} reach b² = {B2_GOAL} but miss much of the posterior's "
+                "variance. That may be luck, so it does not count in the ranking."
+            )
 
 
 def _floors(grid: Grid, ranked: Sequence[Standing]) -> Table:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from langbench.plugin import Interval
+from langbench_standard.studies.cost.caveats import too_narrow
 from langbench_standard.studies.cost.curves import Currency, Curve, Price
 from langbench_standard.studies.cost.points import B2_GOAL, Point
 
@@ -29,9 +30,14 @@ class Cell:
         return self.price.cost(currency).value if self.price else getattr(self.last, currency)
 
     @property
+    def counts(self) -> bool:
+        """It reaches the goal, and not by missing a part of the posterior. Only such a cell enters a ranking."""
+        return self.price is not None and not too_narrow(self.last)
+
+    @property
     def in_doubt(self) -> bool:
-        """It reaches the goal, but even at its largest budget other seeds might not."""
-        return self.price is not None and self.last.b2_avg_high > B2_GOAL
+        """It counts, but even at its largest budget other seeds might not reach the goal."""
+        return self.counts and self.last.b2_avg_high > B2_GOAL
 
     @property
     def margin(self) -> float:
@@ -98,7 +104,7 @@ def standings(grid: Mapping[str, Mapping[str, Cell]], baseline: str) -> list[Sta
     """
     found = []
     for method in dict.fromkeys(method for column in grid.values() for method in column):
-        solved = [column for column in grid.values() if method in column and column[method].price]
+        solved = [column for column in grid.values() if method in column and column[method].counts]
         compared = [column for column in solved if relative(column, method, baseline, "gradients") > 0]
         gradients, seconds = (
             _geometric_mean([relative(column, method, baseline, currency) for column in compared])
@@ -120,7 +126,7 @@ def standings(grid: Mapping[str, Mapping[str, Cell]], baseline: str) -> list[Sta
 
 def leaders(column: Mapping[str, Cell]) -> set[str]:
     """The method with the fewest gradients on a problem, and those whose difference from it noise could explain."""
-    priced = {method: each for method, each in column.items() if each.price}
+    priced = {method: each for method, each in column.items() if each.counts}
     if not priced:
         return set()
     best = min(priced.values(), key=lambda each: each.cost("gradients"))
