@@ -20,14 +20,14 @@ def blocks(page):
 
 
 RUNNABLE = [page for page in PAGES if any(kind in ("sh", "python") for kind, _, _ in blocks(page))]
-SLOW = {"draws.md": [], "languages.md": ["stanli", "pymc"], "writing-a-plugin.md": []}
-"""With the libraries that each needs."""
+QUICK = {"README.md", "data.md", "estimate.md"}
+NEEDS = {"languages.md": ["stanli", "pymc"]}
 
 
 def case(page):
-    missing = [name for name in SLOW.get(page.name, []) if not importlib.util.find_spec(name)]
+    missing = [name for name in NEEDS.get(page.name, []) if not importlib.util.find_spec(name)]
     marks = [pytest.mark.slow, pytest.mark.skipif(bool(missing), reason=f"an extra is not installed: {missing}")]
-    return pytest.param(page, id=page.name, marks=marks if page.name in SLOW else [])
+    return pytest.param(page, id=page.name, marks=[] if page.name in QUICK else marks)
 
 
 @pytest.mark.parametrize("page", [case(page) for page in RUNNABLE])

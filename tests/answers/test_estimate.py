@@ -53,6 +53,7 @@ def test_intervals_cover_each_oracle(name):
     assert sd_error < 0.1
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_skewed_posterior():
     coverage, rmse, _ = on_oracle("skew", 60)
     assert coverage >= 0.86

@@ -8,6 +8,7 @@ def study(**problem):
     return {"kind": "online", "replicates": 1, "methods": methods, "checkpoints": [100], "problems": [problem]}
 
 
+@pytest.mark.slow
 def test_it_measures_error_and_work(tmp_path):
     results = langbench.run(study(model="skew_logistic", n=400, p=1, datasets=6), out=tmp_path, workers=0)
     points = results.summary.set_index(["method", "observations"])

@@ -31,6 +31,7 @@ def test_any_name_gives_a_plugin_that_loads(kind, name):
     assert str(registry.one(kind, name or kind)) == (name or kind)
 
 
+@pytest.mark.slow
 def test_a_new_study_kind_runs_as_its_docstring_says_on_a_scheme_from_another_plugin():
     text = langbench.new("study", "my_kind").read_text()
     study = tomllib.loads(re.search(r"(?s)Use it:(.*?)`report`", text)[1])

@@ -25,6 +25,7 @@ def agrees(found, wanted, allowance=0.0):
 @pytest.mark.parametrize(
     "scheme", ["nuts", "hmc", "mala", "ubu", "multilevel(ubu)", "adapted(nuts, metric='dense')", "adapted(romberg)"]
 )
+@pytest.mark.slow
 def test_it_converges_on_eight_schools_with_its_own_tuning(scheme):
     truth, found = exact(SCHOOLS), estimates(scheme, SCHOOLS, 1e5, 16)
     assert agrees(found, truth.mean, 0.004 * truth.variance**0.5)
@@ -129,6 +130,7 @@ def test_a_wrapper_that_drops_the_error_gets_no_interval():
 
 
 @pytest.mark.parametrize("scheme", ["nuts", "hmc", "mams", "mclmc"])
+@pytest.mark.slow
 def test_a_potential_that_is_not_a_number_counts_as_a_divergence(scheme):
     class Cliff(Density):
         name = "cliff"

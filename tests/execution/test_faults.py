@@ -57,6 +57,7 @@ VIOLENT = {
 }
 
 
+@pytest.mark.slow
 def test_a_faulty_plugin_costs_only_its_own_runs(processes, tmp_path):
     check_faults(processes, tmp_path, GENTLE | {"segfault": VIOLENT["segfault"]}, 1, "--workers", 1)
 
@@ -90,6 +91,7 @@ def test_running_again_retries_failures_alone(tmp_path, monkeypatch):
         pytest.param(signal.SIGINT, 0, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_stopped_client_leaves_its_results_and_no_process(processes, tmp_path, monkeypatch, number, workers):
     out, gate = tmp_path / "out", tmp_path / "gate"
     monkeypatch.setenv("TOY_GATE", str(gate))

@@ -81,6 +81,7 @@ def langbench_parts():
 
 
 @pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.slow
 def test_editing_a_plugin_or_its_helper_reruns_its_runs_alone(tmp_path, workers):
     study = toy(problems=[PROBLEM, PROBLEM | {"model": "level"}])
     seen = []
@@ -115,6 +116,7 @@ for factor in (1.0, 3.0):
 """
 
 
+@pytest.mark.slow
 def test_registered_parts_reach_workers_from_a_script_without_a_main_guard(tmp_path):
     shutil.copy(TOY, tmp_path)
     (tmp_path / "helper.py").write_text("def level(): return 2")

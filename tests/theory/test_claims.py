@@ -58,6 +58,7 @@ def test_the_mean_and_draws_of_a_joint_posterior():
     np.testing.assert_allclose(posterior_draws(posterior, rng).var(axis=0), truth.variance, rtol=0.2)
 
 
+@pytest.mark.slow
 def test_the_errors_of_the_tests(study):
     found = study("contraction", LOGISTIC | {"n": 100, "p": [1, 10, 50]}, radii=[1], replicates=2, simulations=3000)
     assert_covers(found("type_I"), [0.006, 0.67, 1.0])

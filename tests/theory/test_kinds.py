@@ -65,6 +65,7 @@ def assert_every_claim_is_answered(findings):
 
 @pytest.mark.parametrize("problem", PROBLEMS)
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_any_problem_is_measured_or_skipped_with_the_reason(kind, problem, tmp_path):
     results = run(kind, PROBLEMS[problem], tmp_path)
     assert set(results.rows["status"]) <= {"ok", "skipped"}, set(results.rows["message"])
