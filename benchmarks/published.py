@@ -16,11 +16,11 @@ import numpy as np
 
 from benchmarks.common import publish
 from langbench import plugin
-from langbench.engine import adaptation
-from langbench.engine.metric_fit import fit_scales
+from langbench.data.options import DataOptions
 from langbench.plugin import Array, Density, Estimator, Method, Posterior, Run, build, exact, measure
 from langbench.studies.densities import density_data
-from langbench.tables.options import DataOptions
+from langbench.warmup import adaptation
+from langbench.warmup.metric_fit import fit_scales
 
 METHODS = ("nuts", "malt", "mams", "mclmc")
 WARMUP, GOAL = 20_000, 0.01

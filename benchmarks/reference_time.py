@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 import langbench
-from langbench.engine import clock
+from langbench.kernels import clock
 from langbench.plugin import Array, build
 
 SIZES = {

@@ -20,9 +20,9 @@ from distributed import Client
 import langbench
 from benchmarks import sleeping_workers
 from benchmarks.sleeping_workers import SECONDS
-from langbench.execution import store
-from langbench.execution.cluster import Cluster
-from langbench.execution.runner import execute
+from langbench.cluster.connection import Cluster
+from langbench.cluster.runner import execute
+from langbench.store import database
 from langbench.studies.plan import plan_study
 
 WORKERS = 2
@@ -98,7 +98,7 @@ def scale(folder: Path) -> None:
     results.report()
     assert (results.rows.status == "ok").all() and not results.missing
     on_clock = results.rows.seconds.sum()
-    in_runs = sum(sum(case.values()) for case in store.finished(study.parent).values())
+    in_runs = sum(sum(case.values()) for case in database.finished(study.parent).values())
     show("100,000 runs: milliseconds a run, on the method's clock", on_clock / 100)
     show("  share of the workers' time in runs", in_runs / (WORKERS * wall), low=0.8)
     show("  share on the methods' clocks, without a run's own checks", on_clock / (WORKERS * wall), low=0.8)

@@ -16,10 +16,10 @@ import dask.config
 import numpy as np
 from distributed import Worker
 
-from langbench.execution import worker
+from langbench.worker import tasks
 
 QUIET = {
-    "distributed.worker.profile.enabled": False,
+    "distributed.tasks.profile.enabled": False,
     "distributed.admin.system-monitor.interval": "1h",
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.tick.interval": "1h",
@@ -40,7 +40,7 @@ def sleep_through(token: str, study: bytes, batch: bytes) -> tuple[list[tuple[st
 
 
 async def serve(address: str, count: int, folder: Path) -> None:
-    worker.serve = sleep_through
+    tasks.serve = sleep_through
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "nthreads": 1, "memory_limit": 0}
     workers = [await Worker(address, local_directory=str(folder / str(n)), **options) for n in range(count)]
     await workers[0].finished()

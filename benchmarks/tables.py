@@ -18,9 +18,9 @@ import pandas as pd
 
 import langbench
 from benchmarks.common import best_of
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.plugin import InputError, build
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
 
 RAW = Path(__file__).parent.parent.parent / "shared" / "data" / "raw"
 # The file, the model, the response, the trials and the covariates.

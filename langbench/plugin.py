@@ -8,15 +8,13 @@ from langbench.analysis.statistics import (
     power_fit,
     proportion_interval,
 )
-from langbench.engine.chains import Chains
-from langbench.engine.feed import Feed, prior_gradient, row_gradient
-from langbench.engine.foreign import call_c
-from langbench.engine.geometry import Geometry
-from langbench.engine.measure import Measurement, measure, misfit
-from langbench.engine.posterior import Posterior
-from langbench.engine.run import Run
-from langbench.engine.vmath import exp, log, rsqrt, sigmoid, softplus
+from langbench.chains.coupled import Chains
 from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
+from langbench.harness.feed import Feed, prior_gradient, row_gradient
+from langbench.harness.measure import Measurement, measure, misfit
+from langbench.harness.run import Run
+from langbench.kernels.foreign import call_c
+from langbench.kernels.vmath import exp, log, rsqrt, sigmoid, softplus
 from langbench.parts.base import Array, Part, Positive, Vector
 from langbench.parts.density import Density, indexed
 from langbench.parts.estimator import Estimator, Fraction, Path
@@ -33,15 +31,17 @@ from langbench.parts.python_model import JaxModel, NumpyModel
 from langbench.parts.scheme import KineticScheme, Scheme, State, Target
 from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
 from langbench.parts.transition import ChainState, Move, Random, Transition, Window, metropolis
+from langbench.parts.truth import Truth
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
 from langbench.registry.model_files import Built, FileDensity
+from langbench.target.posterior import Posterior
 from langbench.truth.bulk import Bulk, find_bulk
 from langbench.truth.integration import integrate
 from langbench.truth.marginal import Marginal, marginals
 from langbench.truth.poincare import poincare
 from langbench.truth.reference import exact
-from langbench.truth.result import Truth
+from langbench.warmup.geometry import Geometry
 
 __all__ = [
     "Array",

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 
-from langbench.execution import store
+from langbench.store import database
 from support import FIXTURES
 
 TOY = FIXTURES / "toy_plugin.py"
@@ -38,7 +38,7 @@ def estimates(results):
 
 
 def stored(folder):
-    return sum(map(len, store.finished(folder).values()))
+    return sum(map(len, database.finished(folder).values()))
 
 
 def until(condition, seconds=120):

@@ -42,8 +42,8 @@ def skewed() -> Posterior:
 
 def credit(path: Path) -> Posterior:
     """Logistic regression on standardised covariates, with an intercept and a standard Gaussian prior."""
-    from langbench.tables.data import read_data
-    from langbench.tables.options import DataOptions
+    from langbench.data.loading import read_data
+    from langbench.data.options import DataOptions
 
     model = registry().one("model", "logistic_regression")
     data = read_data(path, DataOptions.of(standardize=True, intercept=True), model)

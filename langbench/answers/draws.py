@@ -7,15 +7,15 @@ from typing import NoReturn
 
 import numpy as np
 
-from langbench.engine.posterior import Posterior
-from langbench.engine.run import Run
-from langbench.engine.transitions import TransitionChain
+from langbench.chains.transitions import TransitionChain
 from langbench.errors import Unfit
+from langbench.harness.run import Run
 from langbench.parts.base import Array, nested
 from langbench.parts.estimator import PlainAverage
 from langbench.parts.method import Method, Outcome
 from langbench.parts.scheme import Scheme
 from langbench.parts.transition import Transition
+from langbench.target.posterior import Posterior
 
 _INTEGRATOR_THINNING = 100
 _PILOT_STEPS = 20

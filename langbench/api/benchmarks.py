@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from langbench.engine.measure import Measurement, measure
-from langbench.engine.posterior import Posterior
+from langbench.harness.measure import Measurement, measure
 from langbench.registry import Registry
+from langbench.target.posterior import Posterior
 from langbench.truth.reference import exact
 
 _TRIAL_BUDGET = 10_000

@@ -9,6 +9,7 @@ from langbench.api.arguments import whole_seed
 from langbench.conformance.suite import check_part
 from langbench.conformance.testbed import Testbed
 from langbench.conformance.verdict import CheckReport, Result
+from langbench.data.options import DataOptions
 from langbench.errors import InputError
 from langbench.parts.base import Part
 from langbench.registry import KINDS, Registry
@@ -16,7 +17,6 @@ from langbench.registry.companions import how_to_install
 from langbench.registry.files import plugin_paths
 from langbench.registry.grammar import construct, leading_name
 from langbench.registry.notebook import defect
-from langbench.tables.options import DataOptions
 from langbench.wording import nearest, shorten
 
 Subject = str | os.PathLike[str] | Part | type[Part]

@@ -19,15 +19,15 @@ import pandas as pd
 from langbench.answers.draws import ChainDraws, draw_chain
 from langbench.api.arguments import whole_seed
 from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
-from langbench.engine import clock
-from langbench.engine.measure import misfit
+from langbench.ensemble.diagnostics import Diagnostics, diagnose, too_divergent
 from langbench.errors import Diverged, InputError, NoAnswer, Unfit
+from langbench.harness.measure import misfit
+from langbench.kernels import clock
 from langbench.parts.base import Array
 from langbench.parts.method import Method
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
-from langbench.truth.diagnostics import Diagnostics, diagnose, too_divergent
 from langbench.wording import shorten
 
 _INDEX = ("chain", "draw")

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from langbench.answers.budget import Budget, OutOfTime
-from langbench.answers.choice import named_parts
-from langbench.answers.copies import is_bias_free
+from langbench.answers.estimate.budget import Budget, OutOfTime
+from langbench.answers.estimate.choice import named_parts
+from langbench.answers.estimate.copies import is_bias_free
+from langbench.answers.estimate.solve import Solver
 from langbench.answers.influence import prior_warning
-from langbench.answers.solve import Solver
 from langbench.api.arguments import positive, whole_seed
 from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
+from langbench.cluster.connection import Cluster
+from langbench.cluster.copies import Copies
 from langbench.errors import Diverged, InputError, NoAnswer, NoReference, OverBudget, Unfit
-from langbench.execution.cluster import Cluster
-from langbench.execution.copies import Copies
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Method

@@ -7,11 +7,11 @@ from pathlib import Path
 from langbench.api.results import Results
 from langbench.api.selection import Labels, label_pairs
 from langbench.errors import InputError
-from langbench.execution import store
-from langbench.execution.merge import open_folders
-from langbench.execution.sessions import stored_labels
-from langbench.execution.writer import locked
 from langbench.registry import Registry
+from langbench.store import database
+from langbench.store.merge import open_folders
+from langbench.store.sessions import stored_labels
+from langbench.store.writer import locked
 from langbench.studies.labels import Methods, refuse_shared_names
 from langbench.wording import note
 
@@ -72,7 +72,7 @@ def merge(
 
 
 def _refuse_results(folder: Path) -> None:
-    if (folder / store.FILE).exists():
+    if (folder / database.FILE).exists():
         raise InputError(f"{folder} already holds results. Choose a new folder for --out.")
 
 

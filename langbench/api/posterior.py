@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from langbench.engine.posterior import Posterior
-from langbench.engine.validation import bind_density
+from langbench.data.columns import coordinates
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.errors import InputError
+from langbench.harness.validation import bind_density
 from langbench.parts.density import Density
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
 from langbench.studies.densities import density_data
-from langbench.tables.columns import coordinates
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
+from langbench.target.posterior import Posterior
 
 DEFAULT_PRIOR = "flat"
 

@@ -13,12 +13,12 @@ import pandas as pd
 
 from langbench.api.selection import Labels, Names, Selection
 from langbench.errors import InputError, Stopped
-from langbench.execution import store
-from langbench.execution.rows import RETRIED
-from langbench.execution.sessions import Session, latest_sessions, stored_labels
 from langbench.parts.findings import Findings
 from langbench.parts.study import StudyKind
 from langbench.registry import Registry
+from langbench.store import database
+from langbench.store.rows import RETRIED
+from langbench.store.sessions import Session, latest_sessions, stored_labels
 from langbench.studies.labels import Methods
 from langbench.wording import nearest
 
@@ -56,7 +56,7 @@ class Results:
     """
 
     def __init__(self, folder: Path, registry: Registry) -> None:
-        stored = store.read(folder)
+        stored = database.read(folder)
         self.folder = folder
         self.kind: str = stored.kind
         self.study: str = stored.study
@@ -204,7 +204,7 @@ class Results:
                 f"Cannot write the report in {path.parent}: {error.strerror}. The runs are stored. "
                 "Check the disk space and permissions, then use `langbench report`."
             ) from None
-        for format in older_formats(self._report, self.folder / "figures", than=self.folder / store.FILE):
+        for format in older_formats(self._report, self.folder / "figures", than=self.folder / database.FILE):
             warnings.warn(
                 f"the {format} files in {self.folder / 'figures'} are older than the runs. "
                 f"Draw them again with `langbench report --figures {format}`.",

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from langbench.execution.cluster import Cluster
-from langbench.execution.progress import duration
-from langbench.execution.runner import execute
-from langbench.execution.writer import locked
+from langbench.cluster.connection import Cluster
+from langbench.cluster.progress import duration
+from langbench.cluster.runner import execute
+from langbench.store.writer import locked
 from langbench.studies.plan import Plan, StudyLike, plan_study
 from langbench.wording import note
 
@@ -89,7 +89,7 @@ def describe_run(
     study: StudyLike, out: PathLike | None, cluster: Cluster, plugins: Iterable[PathLike], schemes: Iterable[str] = ()
 ) -> str:
     """How many runs `run` would do, and roughly how long they would take. Writes nothing."""
-    from langbench.execution.forecast import forecast
+    from langbench.cluster.forecast import forecast
 
     plan, folder = _prepare(study, out, plugins, schemes)
     ahead = forecast(plan, folder)

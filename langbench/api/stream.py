@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from langbench.answers.choice import choose_online
-from langbench.answers.follower import Follower
-from langbench.answers.tail import follow_file
+from langbench.answers.estimate.choice import choose_online
+from langbench.answers.stream.follower import Follower
+from langbench.answers.stream.tail import follow_file
 from langbench.api.arguments import whole_seed
 from langbench.api.posterior import describe_assumptions
+from langbench.data.options import DataOptions
+from langbench.data.streaming import RowSource
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
-from langbench.tables.options import DataOptions
-from langbench.tables.streaming import RowSource
 from langbench.wording import note
 
 

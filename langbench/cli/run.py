@@ -77,7 +77,7 @@ def command(
 ) -> None:
     """Run what the results folder lacks of a study, print the verdict and write report.html."""
     from langbench.api.run import describe_run, run
-    from langbench.execution.cluster import Cluster
+    from langbench.cluster.connection import Cluster
 
     if dry_run:
         cluster_options = Cluster(workers, None, scheduler, scheduler_file, wait, cluster, jobs)

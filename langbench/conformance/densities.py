@@ -7,16 +7,16 @@ import numpy as np
 
 from langbench.conformance.testbed import Testbed, interpreted, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Inconclusive, Skip
-from langbench.engine.adaptation import first_point
-from langbench.engine.observed import Observed
-from langbench.engine.posterior import Posterior
-from langbench.engine.validation import bind_density
+from langbench.ensemble.long_chains import long_chains
 from langbench.errors import InputError, NoReference, OverBudget
+from langbench.harness.validation import bind_density
 from langbench.parts.base import Array
 from langbench.parts.density import Density
 from langbench.studies.densities import density_data
-from langbench.truth.chains import long_chains
+from langbench.target.observed import Observed
+from langbench.target.posterior import Posterior
 from langbench.truth.draws import exact_draws
+from langbench.warmup.adaptation import first_point
 from langbench.wording import counted, shorten
 
 _POINTS = 6

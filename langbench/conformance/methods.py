@@ -6,7 +6,7 @@ import numpy as np
 
 from langbench.conformance.testbed import Testbed, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
-from langbench.engine.measure import Measurement, measure
+from langbench.harness.measure import Measurement, measure
 from langbench.parts.base import Array, nested
 from langbench.parts.method import Method, Sampler
 

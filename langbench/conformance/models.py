@@ -10,14 +10,14 @@ from langbench.conformance import simulator
 from langbench.conformance.potential import PotentialChecks
 from langbench.conformance.testbed import Testbed, interpreted
 from langbench.conformance.verdict import Claim, Fault, Skip
-from langbench.engine.posterior import Posterior
+from langbench.data.loading import read_data
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.location import LocationModel
 from langbench.parts.model import Model
 from langbench.parts.potential import Kernels
 from langbench.parts.prior import Prior
-from langbench.tables.data import read_data
+from langbench.target.posterior import Posterior
 
 ROWS = 11
 """This is not a multiple of any vector width, so that a loop's remainder is tried too."""

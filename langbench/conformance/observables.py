@@ -7,11 +7,11 @@ import numpy as np
 
 from langbench.conformance.testbed import Testbed, interpreted, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Skip
-from langbench.engine.observed import evaluate
 from langbench.parts.base import Array
 from langbench.parts.density import indexed
 from langbench.parts.observable import Observable
 from langbench.parts.potential import Moments
+from langbench.target.observed import evaluate
 
 _NAMES = tuple(indexed("x", 4))
 _MEAN, _SD = np.array([0.5, -1.0, 0.0, 2.0]), np.array([1.0, 0.5, 2.0, 1.5])

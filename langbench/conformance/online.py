@@ -4,10 +4,10 @@ import numpy as np
 
 from langbench.conformance.testbed import Testbed, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
-from langbench.engine.feed import Feed
-from langbench.engine.posterior import Posterior
+from langbench.harness.feed import Feed
 from langbench.parts.base import Array
 from langbench.parts.online import Online
+from langbench.target.posterior import Posterior
 from langbench.truth.reference import exact
 
 STREAMS = 12

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from langbench.conformance.verdict import Fault, Skip
-from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
+from langbench.target.posterior import Posterior
 
 SPACINGS = (1e-5, 1e-7, 1e-3, 1e-9)
 """A finite difference may cross a kink or be lost to rounding at one of these spacings, but not at all four."""

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from langbench.chains.coupled import Chains
 from langbench.conformance.testbed import Testbed, interpreted
 from langbench.conformance.verdict import Fault, Skip
-from langbench.engine.chains import Chains
-from langbench.engine.program import operations_in
 from langbench.errors import Diverged
+from langbench.kernels.program import operations_in
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, Path, PlainAverage
 from langbench.parts.scheme import Scheme

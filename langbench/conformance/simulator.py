@@ -6,11 +6,11 @@ import numpy as np
 
 from langbench.conformance.testbed import Testbed, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Fault, Skip
-from langbench.engine.posterior import Posterior
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.location import LocationModel
 from langbench.parts.model import Model
+from langbench.target.posterior import Posterior
 
 DRAWS = 200_000
 GROUPS, GROUP_ROWS = 2500, 8

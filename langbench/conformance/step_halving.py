@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from langbench.chains.coupled import Chains
 from langbench.conformance.testbed import Testbed, mean_and_error
-from langbench.engine.chains import Chains
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, Path
 from langbench.parts.scheme import Scheme

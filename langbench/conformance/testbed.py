@@ -6,12 +6,12 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from langbench.engine.posterior import Posterior
-from langbench.engine.run import Run
+from langbench.data.options import DataOptions
+from langbench.harness.run import Run
 from langbench.parts.base import Array, Part
 from langbench.parts.estimator import Estimator, PlainAverage
 from langbench.registry import Registry
-from langbench.tables.options import DataOptions
+from langbench.target.posterior import Posterior
 
 P = TypeVar("P", bound=Part)
 

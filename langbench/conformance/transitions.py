@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from langbench.chains.transitions import TransitionChain
 from langbench.conformance.methods import MethodChecks
 from langbench.conformance.testbed import Testbed, interpreted, mean_and_error, numbers
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Skip
-from langbench.engine.adaptation import Schedule, adapt
-from langbench.engine.transitions import TransitionChain
 from langbench.parts.base import Array
 from langbench.parts.transition import Transition
+from langbench.warmup.adaptation import Schedule, adapt
 
 _BATCHES = 64
 _UNADJUSTED_BIAS = 0.02

@@ -173,7 +173,7 @@ class FileDensity(Density):
         """Return what `build` gave for these data, calling it if this process has not yet."""
         key = type(self), f"{self} {self._digest}", hashlib.sha256(pickle.dumps(data)).digest()
         if key not in _built:
-            from langbench.engine.compiler import compiling
+            from langbench.kernels.compiler import compiling
 
             try:
                 with compiling():

@@ -14,7 +14,8 @@ from langbench.registry.imports import imported, locate
 from langbench.registry.loading import CORE, LIBRARIES
 from langbench.registry.notebook import registered
 
-MEASURING = ("parts/*.py", "engine/*.py", "truth/*.py", "analysis/statistics.py", "registry/model_files.py")
+_MIDDLE = ("parts", "kernels", "target", "chains", "warmup", "harness", "ensemble", "truth")
+MEASURING = (*(f"{layer}/*.py" for layer in _MIDDLE), "analysis/statistics.py", "registry/model_files.py")
 """The files of the core that a plugin can run while it measures."""
 
 _read: dict[Path, tuple[ModuleSpec | None, bytes]] = {}
@@ -30,7 +31,7 @@ def source_digest(parts: Iterable[Part | type[Part]]) -> str:
         # A registered class may have no file, or one edited after its import, so its live code is hashed.
         live = cls in registered() or not _has_source(cls.__module__)
         if live:
-            from langbench.engine.fingerprint import fingerprint
+            from langbench.kernels.fingerprint import fingerprint
 
             sources[f"{cls.kind}:{cls.name}"] = fingerprint(cls).encode()
         for base in cls.__mro__:

@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from langbench.execution.rows import RETRIED
-from langbench.execution.sessions import Session
 from langbench.parts.findings import Figure, Findings, Table
 from langbench.report.failures import failures
 from langbench.report.recipe import Recipe, recipe
 from langbench.report.style import Style, styles
+from langbench.store.rows import RETRIED
+from langbench.store.sessions import Session
 from langbench.wording import counted
 
 WAIT_RATIO, WAIT_SECONDS = 1.5, 1e-3

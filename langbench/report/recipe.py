@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from langbench.execution.sessions import Session
+from langbench.store.sessions import Session
 
 _QUOTED_PATH = re.compile(r"""['"]([^'"]+\.\w+)['"]""")
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from langbench.data.documents import is_document, parse_json, read_bytes
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.errors import InputError
 from langbench.parts.density import Density
-from langbench.tables.data import read_data
-from langbench.tables.documents import is_document, parse_json, read_bytes
-from langbench.tables.options import DataOptions
 from langbench.wording import counted
 
 

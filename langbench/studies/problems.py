@@ -11,8 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from langbench.engine.validation import bind_density
+from langbench.data.columns import coordinates
+from langbench.data.limits import DATA_VALUES
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.errors import InputError
+from langbench.harness.validation import bind_density
 from langbench.parts.density import Density
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
@@ -25,10 +29,6 @@ from langbench.studies.identity import problem_identity
 from langbench.studies.keys import PartKeys, SimulationKeys, checked, refuse_unknown
 from langbench.studies.source import Place, Source
 from langbench.studies.supplied import Supplied, read_supplied
-from langbench.tables.columns import coordinates
-from langbench.tables.data import read_data
-from langbench.tables.limits import DATA_VALUES
-from langbench.tables.options import DataOptions
 
 
 class ProblemReader:

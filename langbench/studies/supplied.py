@@ -13,17 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from langbench.engine.observed import evaluate
+from langbench.data.documents import is_document, parse_json, read_bytes
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.model import Model
 from langbench.parts.observable import Observable
 from langbench.parts.potential import Moments
-from langbench.tables.data import read_data
-from langbench.tables.documents import is_document, parse_json, read_bytes
-from langbench.tables.options import DataOptions
+from langbench.parts.truth import Truth, derived
+from langbench.target.observed import evaluate
 from langbench.truth.draws import batch_moments
-from langbench.truth.result import Truth, derived
 from langbench.wording import shorten
 
 _LEAST_DRAWS = 20

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from langbench.engine.convexity import is_convex
-from langbench.engine.factors import EPSILON, upper_factor
-from langbench.engine.posterior import Posterior
 from langbench.errors import Diverged
 from langbench.parts.base import Array
+from langbench.target.factors import EPSILON, upper_factor
+from langbench.target.posterior import Posterior
+from langbench.warmup.convexity import is_convex
 
 _SPACING = 0.05
 """The spacing of a difference of gradients, in sd. It is far above rounding, and wide enough to cross a kink."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from langbench.engine.factors import EPSILON, require_resolved, upper_factor
-from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
-from langbench.truth.result import Truth
+from langbench.parts.truth import Truth
+from langbench.target.factors import EPSILON, require_resolved, upper_factor
+from langbench.target.posterior import Posterior
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from langbench.engine.observed import Observed
-from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
 from langbench.parts.density import Density
-from langbench.truth.result import Truth
+from langbench.parts.truth import Truth
+from langbench.target.observed import Observed
+from langbench.target.posterior import Posterior
 
 _BATCHES = 64
 _MOST_DRAWS, _MOST_NUMBERS = 2**22, 2**27

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
-from langbench.truth.result import Truth
+from langbench.parts.truth import Truth
+from langbench.target.posterior import Posterior
 
 _RISE = 30.0
 _MOST_POINTS = 4e6

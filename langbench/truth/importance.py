@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from langbench.engine.observed import Observed
-from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
+from langbench.parts.truth import Truth
+from langbench.target.observed import Observed
+from langbench.target.posterior import Posterior
 from langbench.truth.bulk import Bulk, triangular
-from langbench.truth.result import Truth
 
 _REPEATS = 16
 _FEWEST_POINTS = 1024

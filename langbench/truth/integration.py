@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from langbench.engine.posterior import Posterior
+from langbench.parts.truth import Truth
+from langbench.target.posterior import Posterior
 from langbench.truth.bulk import Bulk
 from langbench.truth.importance import importance_sampling
 from langbench.truth.quadrature import quadrature
-from langbench.truth.result import Truth
 
 
 def integrate(posterior: Posterior, bulk: Bulk, accuracy: float, points: float) -> Truth | None:

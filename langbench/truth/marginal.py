@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from langbench.engine.convexity import is_convex
-from langbench.engine.geometry import measure_geometry
-from langbench.engine.posterior import Posterior
 from langbench.errors import Unfit
 from langbench.parts.base import Array
 from langbench.parts.blinding import reveals_answer
+from langbench.target.posterior import Posterior
 from langbench.truth import panels
 from langbench.truth.subject import unapproximated
+from langbench.warmup.convexity import is_convex
+from langbench.warmup.geometry import measure_geometry
 
 _STEEP = 12.0
 """A slope, per width, past which neither the density nor the slowest eigenfunction has any weight."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
+from langbench.target.posterior import Posterior
 
 NODES, WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = np.linalg.inv(legendre.legvander(NODES, 15))

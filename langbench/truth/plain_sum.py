@@ -6,9 +6,9 @@ the methods would agree on a wrong answer.
 
 import numpy as np
 
-from langbench.engine.posterior import Posterior
 from langbench.errors import NoReference
 from langbench.parts.base import Array
+from langbench.target.posterior import Posterior
 
 _MOST_GAP = 0.01
 """The largest gap allowed between the two gradients, in whitened units. It would move the mean by about as many sd."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from langbench.engine.convexity import is_convex
-from langbench.engine.posterior import Posterior
 from langbench.parts.base import Array
 from langbench.parts.blinding import reveals_answer
+from langbench.target.posterior import Posterior
 from langbench.truth.closed_form import gaussian_form
 from langbench.truth.marginal import Marginal, marginals
 from langbench.truth.subject import unapproximated
+from langbench.warmup.convexity import is_convex
 
 _TOLERANCE = 2e-5
 """The relative error allowed in the spectral gap, before extrapolation."""

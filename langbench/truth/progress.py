@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from langbench.engine import clock
-from langbench.engine.meter import Meter
-from langbench.engine.posterior import Posterior
+from langbench.kernels import clock
+from langbench.target.meter import Meter
+from langbench.target.posterior import Posterior
 
 _QUIET_SECONDS = 3.0
 

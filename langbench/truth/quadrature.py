@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.polynomial import legendre
 
-from langbench.engine.posterior import Posterior
 from langbench.errors import Diverged
 from langbench.parts.base import Array
+from langbench.parts.truth import Truth
+from langbench.target.posterior import Posterior
 from langbench.truth import panels
-from langbench.truth.result import Truth
 
 _RISE = 50.0
 

@@ -6,18 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from langbench.engine.convexity import is_convex
-from langbench.engine.factors import EPSILON, inverse_root, require_resolved
-from langbench.engine.geometry import measure_geometry
-from langbench.engine.metric import Dense, Diagonal, Metric
-from langbench.engine.observed import Observed
-from langbench.engine.posterior import Posterior
-from langbench.engine.warmup import metric_of
+from langbench.ensemble.long_chains import long_chains
 from langbench.errors import Diverged, NoReference, OverBudget
 from langbench.parts.blinding import reveals_answer
 from langbench.parts.observable import Observable
+from langbench.parts.truth import Truth, derived
+from langbench.target.factors import EPSILON, inverse_root, require_resolved
+from langbench.target.metric import Dense, Diagonal, Metric
+from langbench.target.observed import Observed
+from langbench.target.posterior import Posterior
 from langbench.truth.bulk import Bulk, find_bulk
-from langbench.truth.chains import long_chains
 from langbench.truth.closed_form import closed_form, gaussian_form
 from langbench.truth.draws import exact_draws
 from langbench.truth.grid import grid
@@ -25,8 +23,10 @@ from langbench.truth.importance import importance_sampling
 from langbench.truth.plain_sum import check_kernels
 from langbench.truth.progress import ReportingMeter
 from langbench.truth.quadrature import quadrature
-from langbench.truth.result import Truth, derived
 from langbench.truth.subject import unapproximated
+from langbench.warmup.convexity import is_convex
+from langbench.warmup.geometry import measure_geometry
+from langbench.warmup.warm_up import metric_of
 
 _MOST_IMPORTANCE_P = 1000
 _IMPORTANCE_AIM = 1.5e-4

@@ -1,6 +1,6 @@
 """The posterior that a reference is about."""
 
-from langbench.engine.posterior import Posterior
+from langbench.target.posterior import Posterior
 
 
 def unapproximated(posterior: Posterior) -> Posterior:

@@ -9,7 +9,7 @@ from distributed import LocalCluster
 
 import langbench
 from cases import CASES, part
-from langbench.answers.copies import is_bias_free
+from langbench.answers.estimate.copies import is_bias_free
 from langbench.errors import InputError, NoAnswer
 from langbench.plugin import Method, Outcome, Unfit
 

@@ -9,8 +9,8 @@ import pytest
 import langbench
 from cases import CASES, ORACLES, oracle, part, posterior_of
 from langbench import NoAnswer
-from langbench.answers.budget import Budget
-from langbench.answers.rounds import BATCHES, Recipe, Rounds
+from langbench.answers.estimate.budget import Budget
+from langbench.answers.estimate.rounds import BATCHES, Recipe, Rounds
 from langbench.cli.app import main
 from langbench.plugin import InputError, NumpyModel, Run, exact
 from support import outside

@@ -7,7 +7,7 @@ import pytest
 import langbench
 from langbench import InputError
 from langbench.cli.app import main
-from langbench.execution.backlog import Backlog
+from langbench.cluster.backlog import Backlog
 from langbench.parts.base import nested
 from langbench.registry import Registry
 from langbench.studies.plan import plan_study

@@ -7,9 +7,9 @@ import pytest
 from scipy import special, stats
 
 import langbench
+from langbench.data.options import DataOptions
 from langbench.plugin import InputError, build
 from langbench.studies.densities import density_data
-from langbench.tables.options import DataOptions
 from support import ROOT
 
 GYM = ROOT.parent / "shared" / "suite" / "gym"

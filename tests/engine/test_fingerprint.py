@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from numba.extending import overload
 
-from langbench.engine.fingerprint import fingerprint, is_one_off, kernel_fingerprint
+from langbench.kernels.fingerprint import fingerprint, is_one_off, kernel_fingerprint
 from langbench.plugin import Kernels, Model, Posterior, build
 
 

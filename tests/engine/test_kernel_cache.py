@@ -9,7 +9,7 @@ import pytest
 from numba.core import caching
 
 import langbench
-from langbench.engine import compiler
+from langbench.kernels import compiler
 from toy_studies import TOY, Processes, finish, toy, write_study
 
 
@@ -28,7 +28,7 @@ def afresh(tmp_path, monkeypatch):
 
     def compile_all(*functions):
         monkeypatch.setattr(compiler, "_compiled", {})
-        monkeypatch.setattr("langbench.engine.kernel_cache._warned", [])
+        monkeypatch.setattr("langbench.kernels.kernel_cache._warned", [])
         with warnings.catch_warnings(record=True, action="always") as caught:
             dispatchers = [compiler.compile_function(function, "float64(float64)") for function in functions]
         assert [dispatcher(7.0) for dispatcher in dispatchers] == [function(7.0) for function in functions]
@@ -77,7 +77,7 @@ def test_the_least_recently_used_kernels_make_room(afresh, tmp_path, monkeypatch
         other.write_bytes(bytes(10**6))
     for file in files + others:
         os.utime(file, (0, 1000 if "halve" in file.name else 0))
-    monkeypatch.setattr("langbench.engine.kernel_cache.MOST_BYTES", 0.75 * sum(f.stat().st_size for f in files))
+    monkeypatch.setattr("langbench.kernels.kernel_cache.MOST_BYTES", 0.75 * sum(f.stat().st_size for f in files))
     assert afresh(triple, lambda x: x + 1) == ([True, False], [])
     assert [file.exists() for file in files] == ["triple" in file.name for file in files]
     assert all(other.exists() for other in others)
@@ -86,7 +86,7 @@ def test_the_least_recently_used_kernels_make_room(afresh, tmp_path, monkeypatch
 @pytest.mark.slow
 def test_a_study_on_several_workers_warns_once_and_loses_no_run(tmp_path):
     source = TOY.read_text().replace("trial.data.sum()", 'compile_function(lambda: 3.0, "float64()")()')
-    (tmp_path / "toy.py").write_text(f"{source}\nfrom langbench.engine.compiler import compile_function\n")
+    (tmp_path / "toy.py").write_text(f"{source}\nfrom langbench.kernels.compiler import compile_function\n")
     study, cache = write_study(tmp_path / "s.toml", toy(plugins=["toy.py"])), {"NUMBA_CACHE_DIR": str(tmp_path)}
     with Processes(tmp_path) as processes:
         assert finish(processes.langbench("run", study, "--workers", 0, env=cache))[0] == 0

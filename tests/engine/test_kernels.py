@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from langbench.engine.normals import normals
-from langbench.engine.program import Program
+from langbench.kernels.normals import normals
+from langbench.kernels.program import Program
 from langbench.plugin import exp, log, rsqrt
 
 FACTOR = 2.0
@@ -73,7 +73,7 @@ def test_an_exception_passes_through_nested_kernels():
 def test_the_disk_cache_is_used_and_never_stale(tmp_path):
     (tmp_path / "main.py").write_text(
         "import helper, numpy\n"
-        "from langbench.engine.program import Program\n"
+        "from langbench.kernels.program import Program\n"
         "def kernel(x, data, out, extra):\n"
         "    return helper.value()\n"
         "print(Program({'execute': kernel}, ()).execute(*[numpy.ones(1)] * 3))\n"

@@ -116,7 +116,7 @@ def test_workers_that_differ_are_named_and_left_out(processes, tmp_path):
     right = install_toy(tmp_path / "right", TOY.read_text())
     other = install_toy(tmp_path / "other", TOY.read_text().replace("trial.data.sum()", "-1"))
     shutil.copytree(ROOT / "langbench", tmp_path / "older" / "langbench")
-    (tmp_path / "older" / "langbench" / "engine" / "more.py").touch()
+    (tmp_path / "older" / "langbench" / "harness" / "more.py").touch()
     (tmp_path / "bare").mkdir()
     (tmp_path / "bare" / "langbench.py").write_text("raise ImportError('not installed')")
     causes = {
@@ -169,7 +169,7 @@ def test_tls_from_the_configuration_of_dask(processes, tmp_path):
 
 
 def test_a_scheduler_that_is_not_there_leaves_the_stored_study_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("langbench.execution.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("langbench.cluster.connection._CONNECT_SECONDS", 0.3)
     with Processes(tmp_path) as processes:
         processes.scheduler()
     langbench.run(toy(), tmp_path, 0)

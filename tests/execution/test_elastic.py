@@ -8,8 +8,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import langbench
-from langbench.execution.backlog import Backlog
-from langbench.execution.rows import Record
+from langbench.cluster.backlog import Backlog
+from langbench.store.rows import Record
 from langbench.studies.plan import plan_study
 from toy_studies import Processes, estimates, finish, stored, toy, until, write_study
 

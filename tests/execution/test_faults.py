@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import langbench
-from langbench.execution.cluster import Cluster
+from langbench.cluster.connection import Cluster
 from toy_studies import TOY, Processes, estimates, finish, living, stored, toy, until, write_study
 
 if sys.platform == "win32":

@@ -8,7 +8,7 @@ import dask.config
 import pytest
 
 import langbench
-from langbench.execution.cluster import Cluster
+from langbench.cluster.connection import Cluster
 from toy_studies import Processes, finish, toy, until, write_study
 
 pytest.importorskip("dask_jobqueue")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import langbench
-from langbench.execution.columns import collect
+from langbench.store.columns import collect
 
 VECTORS = [[0.5 * i, 1.5] for i in range(30)]
 
@@ -25,7 +25,7 @@ VECTORS = [[0.5 * i, 1.5] for i in range(30)]
     ],
 )
 def test_packing_keeps_every_value_and_its_type(values, packed, monkeypatch):
-    monkeypatch.setattr("langbench.execution.columns.LARGE", 20)
+    monkeypatch.setattr("langbench.store.columns.LARGE", 20)
     column = pd.Series(collect((({}, {"x": value}) for value in values), len(values))["x"])
     assert isinstance(column.dtype, pd.ArrowDtype) == packed
     assert repr([None if value is pd.NA else value for value in column]) == repr(values)
@@ -36,7 +36,7 @@ def test_tables_and_exports_do_not_depend_on_the_form_of_the_columns(tmp_path, m
     problems = [{"model": "logistic", "n": 10, "p": 2}]
     study = {"schemes": ["euler", "euler(step=100)"], "budgets": [200, 400], "replicates": 12, "problems": problems}
     ordinary = langbench.run(study, tmp_path, 0)
-    monkeypatch.setattr("langbench.execution.columns.LARGE", 20)
+    monkeypatch.setattr("langbench.store.columns.LARGE", 20)
     compact = langbench.load(tmp_path)
     assert isinstance(compact.rows.estimate.dtype, pd.ArrowDtype) and compact.rows.estimate.isna().any()
     assert compact.verdict == ordinary.verdict and compact.report().exists()

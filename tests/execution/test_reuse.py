@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import langbench
-from langbench.execution.backlog import Backlog
+from langbench.cluster.backlog import Backlog
 from langbench.studies.plan import plan_study
 from toy_studies import PROBLEM, TOY, estimates, toy
 

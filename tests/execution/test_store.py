@@ -10,7 +10,7 @@ import pytest
 
 import langbench
 from langbench.cli.app import main
-from langbench.execution.rows import to_json
+from langbench.store.rows import to_json
 from support import FIXTURES
 from toy_studies import PROBLEM, TOY, toy, write_study
 

@@ -1,8 +1,8 @@
 import pytest
 
 import langbench
-from langbench.execution.sessions import latest_sessions
 from langbench.report.recipe import recipe
+from langbench.store.sessions import latest_sessions
 
 
 @pytest.mark.parametrize("paths", [["a/part.py", "b/part.py"], ["part.py", "b/part.py"]])

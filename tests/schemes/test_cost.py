@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from cases import CASES, estimates, oracle, posterior_of
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.plugin import exact
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
 from support import outside
 
 BUDGETS = 2.0 ** np.arange(12, 21, 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-import langbench.engine
+import langbench
 from cases import once, oracle, part, registry
 from langbench.plugin import Kernels, Model, Scheme, misfit
 from langbench_standard.schemes import coupled
@@ -16,7 +16,9 @@ SCHEMES = [found for found in METHODS if issubclass(found, Scheme)]
 
 
 def test_the_driver_and_the_combinators_name_no_scheme():
-    files = [*Path(langbench.engine.__file__).parent.glob("*.py"), Path(coupled.__file__)]
+    core = Path(langbench.__file__).parent
+    files = [file for layer in ("target", "chains", "warmup", "harness") for file in (core / layer).glob("*.py")]
+    files.append(Path(coupled.__file__))
     files += [Path(inspect.getfile(found)) for found in METHODS if found not in SCHEMES]
     files += Path(coupled.__file__).parent.glob("*/*.py")
     names = {name for scheme in SCHEMES for name in (scheme.name, scheme.__name__)}

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from langbench.data import limits
+from langbench.data import rows as table_rows
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
+from langbench.data.rows import Rows
 from langbench.plugin import InputError, Model
-from langbench.tables import limits
-from langbench.tables import rows as table_rows
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
-from langbench.tables.rows import Rows
 from support import FIXTURES, outside
 
 FORMS = FIXTURES / "forms"

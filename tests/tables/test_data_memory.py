@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.plugin import InputError, Model
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
 from support import FIXTURES
 
 CLEAN = FIXTURES / "forms" / "clean.csv"

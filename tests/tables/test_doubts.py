@@ -7,9 +7,9 @@ import pytest
 
 import langbench
 from cases import part
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 from langbench.plugin import LocationModel
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
 from support import FIXTURES
 
 TABLES = FIXTURES / "tables"

@@ -8,9 +8,9 @@ import pytest
 
 from cases import part
 from langbench import InputError
-from langbench.tables import rows as table_rows
-from langbench.tables.data import read_data
-from langbench.tables.options import DataOptions
+from langbench.data import rows as table_rows
+from langbench.data.loading import read_data
+from langbench.data.options import DataOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore:the residuals")
 

@@ -6,9 +6,9 @@ import pytest
 import langbench
 from cases import CASES, oracle, posterior_of
 from langbench.cli.app import main
-from langbench.engine.convexity import bends_down, is_convex
-from langbench.engine.geometry import measure_geometry
 from langbench.plugin import Posterior, build
+from langbench.warmup.convexity import bends_down, is_convex
+from langbench.warmup.geometry import measure_geometry
 
 STUDENT = """
 import numpy as np

@@ -6,12 +6,12 @@ from scipy.special import digamma, polygamma
 
 import langbench
 from cases import CASES, oracle, part, posterior_of, simulated
-from langbench.engine.geometry import measure_geometry
-from langbench.engine.metric import Dense
-from langbench.engine.observed import Observed
+from langbench.ensemble.long_chains import long_chains
 from langbench.plugin import Posterior, exact, find_bulk
-from langbench.truth.chains import long_chains
+from langbench.target.metric import Dense
+from langbench.target.observed import Observed
 from langbench.truth.importance import importance_sampling
+from langbench.warmup.geometry import measure_geometry
 from support import outside
 
 

@@ -1,0 +1,1 @@
+"""Chains of integrators and of transitions, and the ways of reading their paths."""

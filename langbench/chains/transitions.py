@@ -1,0 +1,169 @@
+"""Advances the chain of a transition: a step with its own state, its own random numbers and a varying cost."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from langbench.chains.blocks import Block
+from langbench.chains.frame import Tally, block_gradients, block_rows
+from langbench.chains.integrators import record
+from langbench.errors import Diverged, OverBudget
+from langbench.kernels.program import Program
+from langbench.kernels.random_stream import random_stream
+from langbench.parts.base import Array
+from langbench.parts.potential import Kernel
+from langbench.parts.transition import ChainState, Transition
+from langbench.target.metric import IDENTITY, Diagonal, Metric
+from langbench.target.posterior import Posterior
+
+
+class Steps(NamedTuple):
+    """k consecutive steps, in the coordinates that the chain moves in. Its arrays are reused."""
+
+    positions: Array
+    """The k + 1 positions, one a row."""
+    gradients: Array
+    """This field and the later ones have an entry for each position but the last."""
+    potentials: Array
+    acceptances: Array
+    divergent: Array
+    times: Array
+    log_steps: Array
+
+
+class StepTuning(NamedTuple):
+    """A Robbins-Monro search for the step whose mean acceptance is as given. A gain of zero holds the step."""
+
+    acceptance: float = 0.0
+    gain: float = 0.0
+    most: float = math.inf
+    """The most gradients that one step may take."""
+
+
+class TransitionChain:
+    """One chain. Since a step's cost varies, the length that it is asked to advance is counted in gradients."""
+
+    levels, cost, trapezoid = 1, 1.0, False
+
+    def __init__(self, posterior: Posterior, transition: Transition, start: Array, rng: np.random.Generator) -> None:
+        p = posterior.p
+        self.posterior, self.tally, self.keeps_gradients = posterior, Tally(), False
+        self.untuned = transition
+        """The transition as the user gave it. `transition` has the parameters in use."""
+        self.step, self.steps = transition.step or 1.0, 0
+        self._buffer = np.empty(2 * p + 1)
+        self._x, self._g, self._potential = np.split(self._buffer, [p, 2 * p])
+        self._own, self._random = transition.workspace(p, rng), random_stream(rng)
+        rows = int(min(block_rows(p), max(posterior.meter.remaining, 1)))
+        self._record = (np.empty((rows + 1, p)), np.empty((rows, p)), *np.empty((5, rows)))
+        posterior.meter.require(1)
+        self._x[:] = start
+        self._potential[0] = posterior.program.potential_and_gradient(self._x, self._g)
+        self.transition, self.metric, self._posterior_program = transition, IDENTITY, posterior.program
+        self.change(transition, IDENTITY)
+
+    @property
+    def gradient(self) -> Array:
+        """The gradient at the chain's position, in the density's coordinates."""
+        return self.metric.gradient_to_x(self._g)
+
+    @property
+    def travelled(self) -> float:
+        return self.posterior.meter.spent
+
+    def change(self, transition: Transition, metric: Metric) -> None:
+        """Go on from the same point with other parameters or another metric."""
+        self._x[:] = metric.to_z(self.metric.to_x(self._x))
+        self._g[:] = metric.gradient_to_z(self.gradient)
+        both_diagonal = isinstance(metric, Diagonal) and isinstance(self.metric, Diagonal)
+        if isinstance(metric, Diagonal) and both_diagonal:
+            metric.overwrite(self._posterior_program)
+        else:
+            self._posterior_program = metric.program(self.posterior.program)
+        if not (both_diagonal and transition is self.transition):
+            meter, state = self.posterior.meter, (self._x, self._g, self._potential, self._own)
+            data = (self._random, state, transition.constants(), meter.counts, float(meter.rows), self._record)
+            self._program = Program(
+                {"execute": _loop(transition.advance)}, (self._posterior_program, *data), transition.compiled
+            )
+        self.transition, self.metric = transition, metric
+
+    def can_step(self) -> bool:
+        return self.posterior.meter.remaining >= self.transition.least_cost()
+
+    def advance(self, until: float, steps: float = math.inf, tuning: StepTuning | None = None) -> Iterator[Steps]:
+        """Step until the meter reads `until`, `steps` steps are taken, or the budget can pay for no more."""
+        meter, name = self.posterior.meter, self.transition.name
+        block, last = block_gradients(self.posterior, self.transition.compiled), self.steps + steps
+        while (before := meter.spent) < until and self.steps < last and self.can_step():
+            meter.require(0)
+            rows, least = min(len(self._record[1]), last - self.steps), self.transition.least_cost()
+            limits = (min(until, before + block), meter.budget, rows, least)
+            control = np.array([self.step, *limits, tuning is not None, *(tuning or StepTuning())], dtype=float)
+            count = int(self._program.execute(control, control, control))
+            if not np.abs(self._x).max() < 1e153:
+                raise Diverged(f"{name} at step {self.step:.4g} left the finite numbers")
+            if meter.spent > meter.budget:
+                raise RuntimeError(f"a step of {name} takes more gradients than `state.most` allows")
+            if meter.spent == before and count > 100:
+                raise RuntimeError(f"the steps of {name} do not evaluate the posterior")
+            self.step, self.steps = control.item(0), self.steps + count
+            yield Steps(self._record[0][: count + 1], *(rows[:count] for rows in self._record[1:]))
+
+    def skip(self, length: int) -> None:
+        for _ in self.advance(self.posterior.meter.spent + length):
+            pass
+
+    def blocks(self, length: int, batches: int) -> Iterator[Block]:
+        began = self.posterior.meter.spent
+        for batch in range(batches):
+            if not self.can_step():
+                raise OverBudget(f"the budget leaves {self.transition.name} too few steps. Use a larger budget.")
+            until = max(began + length * (batch + 1) / batches, math.nextafter(self.posterior.meter.spent, math.inf))
+            for taken in self.advance(until):
+                count, positions = taken.times.size, self.metric.to_x(taken.positions)
+                accepted = float(taken.acceptances.sum()) if self.transition.adjusted else None
+                self.tally.add(count, accepted, int(taken.divergent.sum()))
+                gradients = self.metric.gradient_to_x(taken.gradients) if self.keeps_gradients else positions[:0]
+                yield Block(0, positions, taken.times, positions[: len(gradients)], gradients, [(batch, 0, count)])
+
+    def positions(self) -> Array:
+        return np.array([self.metric.to_x(self._x)])
+
+    def states(self) -> list[Array]:
+        return [self._buffer]
+
+
+@lru_cache(maxsize=256)
+def _loop(advance: Kernel) -> Kernel:
+    def loop(control: Array, data: Any, _: Array, __: Array) -> float:
+        posterior, random, (x, g, potential, own), constants, counts, observations, recorded = data
+        positions, gradients, potentials, acceptances, divergent, times, log_steps = recorded
+        h, until, budget, rows, least = control[0], control[1], control[2], control[3], control[4]
+        adapting, acceptance, gain, most = control[5] > 0, control[6], control[7], min(max(control[8], least), 1e15)
+        k = 0
+        while k < rows:
+            spent = counts[0] + counts[1] / observations
+            if spent >= until or budget - spent < least:
+                break
+            record(x, positions, k)
+            record(g, gradients, k)
+            potentials[k] = potential[0]
+            state = ChainState(x, g, potential, own, int(min(budget - spent, most)), adapting)
+            move = advance(posterior, state, random, h, constants)
+            acceptances[k] = min(move[0], 1.0) if move[0] > 0 else 0.0
+            divergent[k], times[k] = move[1], move[2]
+            if gain > 0:
+                log_steps[k] = math.log(h)
+                h = min(max(h * math.exp(gain * (acceptances[k] - acceptance)), 1e-100), 1e100)
+            k += 1
+        record(x, positions, k)
+        control[0] = h
+        return float(k)
+
+    return loop

@@ -1,0 +1,1 @@
+"""The runner: which runs are left, and where they go."""

@@ -1,0 +1,65 @@
+"""The tests that chains must pass before they are believed (Vehtari, Gelman, Simpson, Carpenter and Bürkner, 2021)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from langbench.kernels import clock
+from langbench.parts.base import Array
+from langbench.wording import shorten
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+MOST_DIVERGENT = 5e-4
+"""The largest share of the steps that may diverge, give or take two standard errors."""
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """One entry for each named value. A value that never varies has an R-hat of 1 and every draw as its ESS."""
+
+    names: Sequence[str]
+    r_hat: Array
+    ess_bulk: Array
+    ess_tail: Array
+
+    def objection(self) -> str | None:
+        """Why the chains cannot be believed; None if they pass."""
+        worst, ess = int(np.argmax(self.r_hat)), np.minimum(self.ess_bulk, self.ess_tail)
+        if self.r_hat[worst] >= MOST_R_HAT:
+            return (
+                f"the chains disagree about {shorten(self.names[worst])}: its R-hat is {self.r_hat[worst]:.3f}, and "
+                f"must be under {MOST_R_HAT}. The density may have several modes, or be too hard for these chains"
+            )
+        if ess.min() < LEAST_ESS:
+            return (
+                f"the chains mix too slowly: the effective sample size of {shorten(self.names[int(ess.argmin())])} "
+                f"is {ess.min():.0f}, and must be {LEAST_ESS}"
+            )
+        return None
+
+
+def diagnose(draws: Array, names: Sequence[str]) -> Diagnostics:
+    """Rank-normalised R-hat and effective sample sizes, from draws of shape (chains, draws, values)."""
+    with clock.Paused(compiling=True):
+        from arviz_stats.base import array_stats
+
+    series = draws.transpose(2, 0, 1)
+    count, varies = series[0].size, np.ptp(series, axis=(1, 2)) != 0
+    r_hat, bulk, tail = np.ones(len(series)), np.full(len(series), float(count)), np.full(len(series), float(count))
+    if varies.any():
+        r_hat[varies] = np.nan_to_num(array_stats.rhat(series[varies]), nan=np.inf, posinf=np.inf)
+        bulk[varies] = np.nan_to_num(array_stats.ess(series[varies]))
+        tail[varies] = np.nan_to_num(array_stats.ess(series[varies], method="tail", prob=(0.05, 0.95)), nan=count)
+    return Diagnostics(names, r_hat, bulk, tail)
+
+
+def too_divergent(divergences: int, steps: int) -> str | None:
+    """Why so many divergences rule out an answer; None if they do not."""
+    if divergences <= (expected := MOST_DIVERGENT * steps) + 2 * expected**0.5:
+        return None
+    return (
+        f"{divergences:,} of {steps:,} steps diverged, so the chains miss a part of the density, such as a funnel's "
+        "neck. Another parameterisation may help"
+    )

@@ -1,0 +1,1 @@
+"""The kernel compiler and its cache, native calls, vector mathematics and random numbers. No statistics."""

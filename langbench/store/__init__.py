@@ -1,0 +1,1 @@
+"""The results folder: reading it, adding to it and merging several."""

@@ -1,0 +1,79 @@
+"""Metrics learnt from draws and their gradients (Seyboldt, Carlson and Carpenter; nutpie).
+
+On a Gaussian the draws' covariance is the inverse of the gradients'. The geometric mean of those two estimates
+minimises a Fisher divergence, and is exact from as few as p + 1 points, however little the chain has moved.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from langbench.kernels.compiler import compiled
+from langbench.parts.base import Array
+from langbench.target.metric import Diagonal, LowRank, Metric
+
+MetricKind = Literal["diagonal", "low_rank", "dense"]
+
+_RIDGE = 1e-5
+_CUTOFF = 2.0
+"""A low-rank metric keeps the directions whose variance is more than this factor from the diagonal's."""
+
+
+def fit_scales(draws: Array, gradients: Array, previous: Array) -> Array:
+    """(Var x / Var g)^(1/4) for each coordinate.
+
+    Where the gradient is constant, as on a plateau or in a linear tail, the scale follows the draws alone.
+    """
+    scales = previous.copy()
+    _fit_scales(draws, gradients, scales)
+    return scales
+
+
+@compiled("void(float64[:, ::1], float64[:, ::1], float64[::1])")
+def _fit_scales(draws: Array, gradients: Array, scales: Array) -> None:
+    """Compiled, because a short warm-up would otherwise spend more time here than in its steps."""
+    for j in range(scales.size):
+        spread, (slope, largest) = _spread(draws, j)[0], _spread(gradients, j)
+        if slope > 1e-12 * largest:
+            scale = min(math.sqrt(spread / slope), max(1e3 * scales[j], spread))
+        else:
+            scale = max(spread, scales[j])
+        if 0 < scale < math.inf:
+            scales[j] = scale
+
+
+def _spread(rows: Array, j: int) -> tuple[float, float]:
+    """A column's standard deviation, and its largest size."""
+    total, squares, largest = 0.0, 0.0, 0.0
+    for k in range(len(rows)):
+        offset = rows[k, j] - rows[-1, j]
+        total, squares, largest = total + offset, squares + offset * offset, max(largest, abs(rows[k, j]))
+    return math.sqrt(max(squares / len(rows) - (total / len(rows)) ** 2, 0.0)), largest
+
+
+def fit_metric(kind: MetricKind, draws: Array, gradients: Array, scales: Array) -> Metric:
+    """Fit a metric of this kind. `scales` are the diagonal metric of the same draws."""
+    centre = draws.sum(axis=0) / len(draws)
+    if kind == "diagonal":
+        return Diagonal(centre, scales)
+    x, g = (draws - centre) / scales, (gradients - gradients.mean(axis=0)) * scales
+    if not (np.abs(x).max() < 1e50 and np.abs(g).max() < 1e50):
+        return Diagonal(centre, scales)
+    basis = np.linalg.qr(np.vstack([x, g]).T)[0] if 2 * len(x) < scales.size else np.eye(scales.size)
+    variances, directions = _geometric_mean(x @ basis, g @ basis)
+    kept = (variances > 0) & (np.abs(np.log(variances)) > np.log(_CUTOFF if kind == "low_rank" else 1.0))
+    if not kept.any():
+        return Diagonal(centre, scales)
+    metric = LowRank(centre, scales, (basis @ directions[:, kept]).T, np.sqrt(variances[kept]))
+    return metric.dense() if 2 * kept.sum() >= scales.size else metric
+
+
+def _geometric_mean(x: Array, g: Array) -> tuple[Array, Array]:
+    """The eigenpairs of the S that solves S (g'g) S = x'x, where each product has a small ridge."""
+    ridge = max(_RIDGE, 1e-13 * max(np.vdot(x, x), np.vdot(g, g))) * np.eye(x.shape[1])
+    lower, upper = np.linalg.cholesky(x.T @ x + ridge), np.linalg.cholesky(g.T @ g + ridge).T
+    # With x'x = L L' and the singular values D and right vectors V of U L, S = L V D^-1 V' L'.
+    _, singular, right = np.linalg.svd(upper @ lower)
+    root = lower @ right.T / np.sqrt(singular)
+    return np.linalg.eigh(root @ root.T)

@@ -1,0 +1,1 @@
+"""The process that measures runs, and what it is sent."""
