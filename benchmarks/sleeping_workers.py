@@ -19,7 +19,7 @@ from distributed import Worker
 from langbench.worker import tasks
 
 QUIET = {
-    "distributed.tasks.profile.enabled": False,
+    "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.interval": "1h",
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.tick.interval": "1h",
