@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import os
-import re
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -18,6 +13,7 @@ import pandas as pd
 
 from langbench.answers.draws import ChainDraws, draw_chain
 from langbench.api.arguments import whole_seed
+from langbench.api.drawn import INDEX, Draws
 from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
 from langbench.ensemble.diagnostics import Diagnostics, diagnose, too_divergent
 from langbench.errors import Diverged, InputError, NoAnswer, Unfit
@@ -30,94 +26,9 @@ from langbench.parts.prior import Prior
 from langbench.registry import Registry
 from langbench.wording import shorten
 
-_INDEX = ("chain", "draw")
 _MOST_NUMBERS = 10**8
 _LEAST_DRAWS = 4
 """The fewest draws in a chain for which R-hat and the effective sample size are defined."""
-_ENTRY = re.compile(r"(.+)\[(\d+(?:,\d+)*)\]")
-
-
-@dataclass(frozen=True, repr=False)
-class Draws:
-    """The draws of several chains, and what their tests found.
-
-    Parameters
-    ----------
-    frame : pandas.DataFrame
-        The columns `chain` and `draw`, which count from 1, then the named values.
-    summary : pandas.DataFrame
-        For each name: `mean`, `sd`, `q5`, `median`, `q95`, `ess_bulk`, `ess_tail` and `r_hat`.
-    diverging : ndarray
-        By chain and draw, how many steps diverged on the way to it.
-    doubts : list of str
-        Why the draws should not be trusted. It is empty if they pass every test.
-    method : str
-        The expression of the method that was used.
-    gradients : float
-        The work, in full gradients.
-    seconds : float
-        The time, without compilation and reading the data.
-    """
-
-    frame: pd.DataFrame
-    summary: pd.DataFrame
-    diverging: Array
-    doubts: list[str]
-    method: str
-    gradients: float
-    seconds: float
-
-    def __repr__(self) -> str:
-        chains, length = self.diverging.shape
-        heading = f"{chains} chains of {length:,} draws by {self.method}, with {self.divergences:,} divergences"
-        return "\n".join([heading, repr(self.summary), *(f"Warning: {doubt}." for doubt in self.doubts)])
-
-    @property
-    def divergences(self) -> int:
-        """How many steps diverged after the warm-up."""
-        return int(self.diverging.sum())
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `frame` to a file.
-
-        Parameters
-        ----------
-        path : path
-            It ends in .csv or .parquet.
-
-        Raises
-        ------
-        InputError
-            If it ends otherwise, or its folder does not exist.
-        """
-        from langbench.report.export import to_csv
-
-        path = output_path(path)
-        if path.suffix.lower() == ".csv":
-            path.write_text(to_csv(self.frame), encoding="utf-8")
-        else:
-            self.frame.to_parquet(path, index=False)
-
-    def to_arviz(self) -> Any:
-        """Convert the draws for ArviZ, with entries such as `theta[1]` joined into arrays.
-
-        Returns
-        -------
-        xarray.DataTree
-            With the groups `posterior` and `sample_stats`. The latter holds `diverging`.
-
-        Raises
-        ------
-        InputError
-            If arviz-base is not installed.
-        """
-        try:
-            import arviz_base
-        except ImportError:
-            raise InputError("to_arviz needs ArviZ's data structures. Install them: pip install arviz-base") from None
-        values = self.frame.iloc[:, len(_INDEX) :]
-        posterior = dict(_arrays(list(values), values.to_numpy().reshape(*self.diverging.shape, -1)))
-        return arviz_base.from_dict({"posterior": posterior, "sample_stats": {"diverging": self.diverging > 0}})
 
 
 def draws(
@@ -181,7 +92,7 @@ def draws(
         posterior, names = loaded.posterior, loaded.names
         if reason := misfit(method, None, posterior.model, posterior.prior):
             raise InputError(reason)
-        if taken := [name for name in names if name in _INDEX]:
+        if taken := [name for name in names if name in INDEX]:
             raise InputError(f"the draws have a column `{taken[0]}` of their own. Give that value another name.")
         if (size := chains * length * max(len(names), posterior.p)) > _MOST_NUMBERS:
             raise InputError(f"these draws would be {size:,} numbers, past the limit of {_MOST_NUMBERS:,}")
@@ -202,16 +113,6 @@ def draws(
     return result
 
 
-def output_path(path: str | os.PathLike[str]) -> Path:
-    """The path of a file that draws can be written to. Raises InputError."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"the output must end in .csv or .parquet, and {path.name} does not")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}")
-    return path
-
-
 def _whole_number(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or value % 1:
         raise InputError(f"`{name}` must be a whole number from {least} to {most:,}, not {shorten(repr(value))}")
@@ -221,7 +122,7 @@ def _whole_number(name: str, value: Any, least: int, most: int) -> int:
 def _collect(chains: list[ChainDraws], names: list[str], method: str, seconds: float) -> Draws:
     values, diverging = np.array([chain.values for chain in chains]), np.array([chain.divergences for chain in chains])
     rows, tests = values.reshape(-1, len(names)), _diagnostics(values, names)
-    index = pd.DataFrame(np.indices(diverging.shape).reshape(2, -1).T + 1, columns=list(_INDEX))
+    index = pd.DataFrame(np.indices(diverging.shape).reshape(2, -1).T + 1, columns=list(INDEX))
     quantiles = dict(zip(("q5", "median", "q95"), np.quantile(rows, [0.05, 0.5, 0.95], axis=0), strict=True))
     columns = {"mean": rows.mean(axis=0), "sd": rows.std(axis=0, ddof=1), **quantiles}
     columns |= {"ess_bulk": tests.ess_bulk, "ess_tail": tests.ess_tail, "r_hat": tests.r_hat}
@@ -243,18 +144,3 @@ def _diagnostics(values: Array, names: list[str]) -> Diagnostics:
     half = values.shape[1] // 2
     as_two = len(values) == 1 and half >= _LEAST_DRAWS
     return diagnose(values[0, : 2 * half].reshape(2, half, -1) if as_two else values, names)
-
-
-def _arrays(names: list[str], values: Array) -> Iterator[tuple[str, Array]]:
-    """Each variable with its draws. Entries that do not fill an array stay apart, under their own names."""
-    groups: dict[str, dict[tuple[int, ...], int]] = defaultdict(dict)
-    for column, name in enumerate(names):
-        entry = _ENTRY.fullmatch(name)
-        base, index = (entry[1], tuple(int(k) - 1 for k in entry[2].split(","))) if entry else (name, ())
-        groups[base][index] = column
-    for base, columns in groups.items():
-        shape = tuple(max(along) + 1 for along in zip(*columns, strict=False))
-        if math.prod(shape) == len(columns) and columns.keys() == set(np.ndindex(shape)):
-            yield base, values[:, :, np.reshape([columns[index] for index in np.ndindex(shape)], shape)]
-        else:
-            yield from ((names[column], values[:, :, column]) for column in columns.values())

@@ -38,7 +38,7 @@ def command(
     **reading: Any,
 ) -> None:
     """Write draws from the posterior to a file, and print their R-hat, effective sample sizes and divergences."""
-    from langbench.api.draws import output_path
+    from langbench.api.drawn import output_path
 
     path = output_path(output)
     if data and data.exists() and path.exists() and path.samefile(data):

@@ -11,7 +11,8 @@ from scipy import signal, stats
 
 import langbench
 from langbench import InputError
-from langbench.api.draws import _arrays, _diagnostics
+from langbench.api.drawn import _arrays
+from langbench.api.draws import _diagnostics
 from langbench.cli.app import main
 from langbench.plugin import Density, Move, Transition
 

@@ -1,0 +1,133 @@
+"""The draws that `draws` returns, and the forms in which they are handed on."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from langbench.errors import InputError
+from langbench.parts.base import Array
+
+INDEX = ("chain", "draw")
+_ENTRY = re.compile(r"(.+)\[(\d+(?:,\d+)*)\]")
+
+
+@dataclass(frozen=True, repr=False)
+class Draws:
+    """The draws of several chains, and what their tests found.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        The columns `chain` and `draw`, which count from 1, then the named values.
+    summary : pandas.DataFrame
+        For each name: `mean`, `sd`, `q5`, `median`, `q95`, `ess_bulk`, `ess_tail` and `r_hat`.
+    diverging : ndarray
+        By chain and draw, how many steps diverged on the way to it.
+    doubts : list of str
+        Why the draws should not be trusted. It is empty if they pass every test.
+    method : str
+        The expression of the method that was used.
+    gradients : float
+        The work, in full gradients.
+    seconds : float
+        The time, without compilation and reading the data.
+    statistics : dict, optional
+        The sampler's statistics by chain and draw, under ArviZ's names: `lp`, `energy`, `acceptance_rate` and
+        `step_size`, each where the method has it.
+    """
+
+    frame: pd.DataFrame
+    summary: pd.DataFrame
+    diverging: Array
+    doubts: list[str]
+    method: str
+    gradients: float
+    seconds: float
+    statistics: dict[str, Array] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        chains, length = self.diverging.shape
+        heading = f"{chains} chains of {length:,} draws by {self.method}, with {self.divergences:,} divergences"
+        return "\n".join([heading, repr(self.summary), *(f"Warning: {doubt}." for doubt in self.doubts)])
+
+    @property
+    def divergences(self) -> int:
+        """How many steps diverged after the warm-up."""
+        return int(self.diverging.sum())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `frame` to a file.
+
+        Parameters
+        ----------
+        path : path
+            It ends in .csv or .parquet.
+
+        Raises
+        ------
+        InputError
+            If it ends otherwise, or its folder does not exist.
+        """
+        from langbench.report.export import to_csv
+
+        path = output_path(path)
+        if path.suffix.lower() == ".csv":
+            path.write_text(to_csv(self.frame), encoding="utf-8")
+        else:
+            self.frame.to_parquet(path, index=False)
+
+    def to_arviz(self) -> Any:
+        """Convert the draws for ArviZ, with entries such as `theta[1]` joined into arrays.
+
+        Returns
+        -------
+        xarray.DataTree
+            With the groups `posterior` and `sample_stats`. The latter holds `diverging`.
+
+        Raises
+        ------
+        InputError
+            If arviz-base is not installed.
+        """
+        try:
+            import arviz_base
+        except ImportError:
+            raise InputError("to_arviz needs ArviZ's data structures. Install them: pip install arviz-base") from None
+        values = self.frame.iloc[:, len(INDEX) :]
+        posterior = dict(_arrays(list(values), values.to_numpy().reshape(*self.diverging.shape, -1)))
+        return arviz_base.from_dict({"posterior": posterior, "sample_stats": {"diverging": self.diverging > 0}})
+
+
+def output_path(path: str | os.PathLike[str]) -> Path:
+    """The path of a file that draws can be written to. Raises InputError."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"the output must end in .csv or .parquet, and {path.name} does not")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}")
+    return path
+
+
+def _arrays(names: list[str], values: Array) -> Iterator[tuple[str, Array]]:
+    """Each variable with its draws. Entries that do not fill an array stay apart, under their own names."""
+    groups: dict[str, dict[tuple[int, ...], int]] = defaultdict(dict)
+    for column, name in enumerate(names):
+        entry = _ENTRY.fullmatch(name)
+        base, index = (entry[1], tuple(int(k) - 1 for k in entry[2].split(","))) if entry else (name, ())
+        groups[base][index] = column
+    for base, columns in groups.items():
+        shape = tuple(max(along) + 1 for along in zip(*columns, strict=False))
+        if math.prod(shape) == len(columns) and columns.keys() == set(np.ndindex(shape)):
+            yield base, values[:, :, np.reshape([columns[index] for index in np.ndindex(shape)], shape)]
+        else:
+            yield from ((names[column], values[:, :, column]) for column in columns.values())
