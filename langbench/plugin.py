@@ -16,7 +16,7 @@ from langbench.harness.run import Run
 from langbench.kernels.foreign import call_c
 from langbench.kernels.vmath import exp, log, rsqrt, sigmoid, softplus
 from langbench.parts.base import Array, Part, Positive, Vector
-from langbench.parts.density import Density, indexed
+from langbench.parts.density import Density, indexed, select_values
 from langbench.parts.estimator import Estimator, Fraction, Path
 from langbench.parts.findings import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
 from langbench.parts.location import LocationData, LocationModel
@@ -31,7 +31,7 @@ from langbench.parts.python_model import JaxModel, NumpyModel
 from langbench.parts.scheme import KineticScheme, Scheme, State, Target
 from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
 from langbench.parts.transition import ChainState, Move, Random, Transition, Window, metropolis
-from langbench.parts.truth import Truth
+from langbench.parts.truth import Quantiles, Truth
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
 from langbench.registry.model_files import Built, FileDensity
@@ -92,6 +92,7 @@ __all__ = [
     "Potential",
     "Prior",
     "Problem",
+    "Quantiles",
     "Random",
     "Rule",
     "Run",
@@ -134,6 +135,7 @@ __all__ = [
     "proportion_interval",
     "row_gradient",
     "rsqrt",
+    "select_values",
     "sigmoid",
     "softplus",
 ]

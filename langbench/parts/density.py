@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,10 +11,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.blinding import reveals_answer
 from langbench.parts.potential import Kernel, Kernels, Moments, Potential
 from langbench.parts.prior import Prior
+from langbench.wording import nearest, shorten
 
 
 class Density(Potential):
@@ -41,7 +44,7 @@ class Density(Potential):
     @classmethod
     def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
         super().__pydantic_init_subclass__(**keywords)
-        for key in {"moments", "draw"} & vars(cls).keys():
+        for key in {"moments", "draw", "log_z"} & vars(cls).keys():
             setattr(cls, key, reveals_answer(vars(cls)[key]))
 
     @abstractmethod
@@ -148,6 +151,21 @@ class Density(Potential):
         """
         return None
 
+    def log_z(self, data: Any) -> float | None:
+        """Give the logarithm of the integral of exp(-potential), for the potential as it is written.
+
+        Parameters
+        ----------
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        float or None
+            None if it is not known.
+        """
+        return None
+
     def simulate(self, rng: np.random.Generator) -> Any:
         """Make the data to use when the user gives none.
 
@@ -223,6 +241,45 @@ def indexed(name: str, count: int) -> list[str]:
         `name[1]` to `name[count]`.
     """
     return [f"{name}[{j}]" for j in range(1, count + 1)]
+
+
+def select_values(names: Sequence[str], wanted: str | Sequence[str] | None) -> list[int]:
+    """Find the values that a user has chosen.
+
+    Parameters
+    ----------
+    names : sequence of str
+        The names of all the values.
+    wanted : str or sequence of str or None
+        Names, as a list or with commas between them. `theta` stands for all its entries, and None for every value.
+
+    Returns
+    -------
+    list of int
+        Their places in `names`, in rising order.
+
+    Raises
+    ------
+    InputError
+        If a name matches no value, or none is given.
+    """
+    if wanted is None:
+        return list(range(len(names)))
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        for key in (name.partition("[")[0], name):
+            places.setdefault(key.replace(" ", ""), []).append(place)
+    chosen: set[int] = set()
+    for text in [wanted] if isinstance(wanted, str) else wanted:
+        # A column's name may hold a comma, and so may the brackets of `Sigma[1,2]`.
+        pieces = [text] if text.replace(" ", "") in places else re.split(r",(?![^\[]*\])", text)
+        for piece in filter(None, map(str.strip, pieces)):
+            if (key := piece.replace(" ", "")) not in places:
+                raise InputError(f"there is no value named {shorten(piece)!r}. {nearest(key, places)}")
+            chosen.update(places[key])
+    if not chosen:
+        raise InputError("the list of values is empty. Name at least one, or leave the list out")
+    return sorted(chosen)
 
 
 @lru_cache(maxsize=256)

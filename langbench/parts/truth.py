@@ -4,12 +4,100 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
 from langbench.parts.base import Array
 from langbench.parts.observable import Observable
 from langbench.parts.potential import Moments
+
+_BATCHES = 32
+"""About how many batches chains are cut into: enough to measure an error, and each still long."""
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """The marginal laws of the named values. Each array has a row for each level, and a column for each value.
+
+    Parameters
+    ----------
+    points : ndarray
+        The quantiles. They are NaN for a value that is ever NaN.
+    probabilities : ndarray
+        The true probability at or below each point. That is about its level, unless the point is an atom.
+    error : ndarray
+        The standard error of each probability.
+
+    Attributes
+    ----------
+    levels : ndarray
+        0.01, 0.025, then 0.05 to 0.95 in steps of 0.05, then 0.975 and 0.99.
+    """
+
+    points: Array
+    probabilities: Array
+    error: Array
+    levels: ClassVar[Array] = np.array([1, 2.5, *range(5, 100, 5), 97.5, 99]) / 100
+
+    @classmethod
+    def of(cls, points: Array, error: Array | float = 0.0) -> Quantiles:
+        """Make the quantiles of a continuous law.
+
+        Parameters
+        ----------
+        points : ndarray
+            The quantiles at `levels`, of shape (levels, values).
+        error : ndarray or float
+            How far the probability below each may be from its level.
+
+        Returns
+        -------
+        Quantiles
+            Its probabilities are the levels.
+        """
+        return cls(points, np.zeros_like(points) + cls.levels[:, None], np.zeros_like(points) + error)
+
+    @classmethod
+    def from_draws(cls, draws: Array, weights: Array | None = None) -> Quantiles:
+        """Estimate quantiles from draws.
+
+        Parameters
+        ----------
+        draws : ndarray
+            Independent draws, of shape (draws, values); or independent chains, of shape (chains, draws, values).
+        weights : ndarray, optional
+            A weight for each draw, in the shape of `draws` without its last axis. They need not sum to 1.
+
+        Returns
+        -------
+        Quantiles
+            The error is that of independent draws or, if it is larger, what the chains and their batches show.
+        """
+        rows = draws.reshape(-1, draws.shape[-1])
+        mass = np.ones(len(rows)) if weights is None else np.ravel(weights)
+        points = np.quantile(rows, cls.levels, axis=0, weights=None if weights is None else mass, method="inverted_cdf")
+        share, probabilities, variances = mass / mass.sum(), [], []
+        for point in points:
+            above = rows > point
+            # Counting from above makes the probability at a greatest value exactly 1.
+            beyond = share @ above
+            deviations = share[:, None] * (above - beyond)
+            variance = np.einsum("ij,ij->j", deviations, deviations)
+            if draws.ndim == 3:
+                variance = np.maximum(variance, _variance_of_sum(deviations.reshape(draws.shape)))
+            probabilities.append(np.where(np.isnan(point), np.nan, 1 - beyond))
+            variances.append(variance)
+        return cls(points, np.array(probabilities), np.sqrt(variances))
+
+
+def _variance_of_sum(deviations: Array) -> Array:
+    """Between whole chains it is right however slowly they mix, and between batches it is less noisy."""
+    chains, length, width = deviations.shape
+    cuts = np.unique(np.linspace(0, length, math.ceil(_BATCHES / chains), endpoint=False).astype(int))
+    batches = np.add.reduceat(deviations, cuts, axis=1)
+    groupings = batches.reshape(-1, width), batches.sum(axis=1)
+    return np.max([(sums**2).sum(axis=0) * len(sums) / max(len(sums) - 1, 1) for sums in groupings], axis=0)
 
 
 @dataclass(frozen=True)
@@ -30,6 +118,10 @@ class Truth:
         Whether the potential is declared convex, or a probe found it so.
     var_square : ndarray, optional
         The variance of each value's square, where the source gives it.
+    quantiles : Quantiles, optional
+        Those of the named values, whatever the observable, if they were asked for and a source gives them.
+    log_z : float, optional
+        The logarithm of the integral of exp(-potential), where the density declares it.
     """
 
     mean: Array
@@ -40,6 +132,8 @@ class Truth:
     m4: float
     convex: bool = True
     var_square: Array | None = None
+    quantiles: Quantiles | None = None
+    log_z: float | None = None
 
     @classmethod
     def of(cls, moments: Moments, method: str) -> Truth:
@@ -71,4 +165,6 @@ def derived(truth: Truth, observable: Observable) -> Truth | None:
     moments = observable.from_moments(
         Moments(truth.mean, truth.variance, truth.var_square, truth.error, truth.variance_error)
     )
-    return replace(Truth.of(moments, truth.method), convex=truth.convex) if moments else None
+    if not moments:
+        return None
+    return replace(Truth.of(moments, truth.method), convex=truth.convex, quantiles=truth.quantiles)

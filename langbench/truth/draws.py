@@ -6,7 +6,7 @@ import numpy as np
 
 from langbench.parts.base import Array
 from langbench.parts.density import Density
-from langbench.parts.truth import Truth
+from langbench.parts.truth import Quantiles, Truth
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
 
@@ -22,6 +22,15 @@ def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
     count = min(_MOST_DRAWS if density.compiled else 2**17, _MOST_NUMBERS // posterior.p) // _BATCHES
     batches = (observed(np.asarray(density.draw(rng, count, posterior.data))) for _ in range(_BATCHES))
     return batch_moments(batches, "exact draws")
+
+
+def drawn_quantiles(posterior: Posterior) -> Quantiles | None:
+    """Estimate the quantiles from the density's own draws, or return None if it makes none."""
+    density, rng = posterior.model, np.random.default_rng(3)
+    if not isinstance(density, Density) or density.draw(rng, 1, posterior.data) is None:
+        return None
+    count = min(2**17, 2**24 // posterior.p)
+    return Quantiles.from_draws(posterior.values(np.asarray(density.draw(rng, count, posterior.data))))
 
 
 def batch_moments(batches: Iterable[Array], method: str) -> Truth:

@@ -9,6 +9,7 @@ import numpy as np
 from langbench.ensemble.long_chains import long_chains
 from langbench.errors import Diverged, NoReference, OverBudget
 from langbench.parts.blinding import reveals_answer
+from langbench.parts.density import Density
 from langbench.parts.observable import Observable
 from langbench.parts.truth import Truth, derived
 from langbench.target.factors import EPSILON, inverse_root, require_resolved
@@ -17,7 +18,7 @@ from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
 from langbench.truth.bulk import Bulk, find_bulk
 from langbench.truth.closed_form import closed_form, gaussian_form
-from langbench.truth.draws import exact_draws
+from langbench.truth.draws import drawn_quantiles, exact_draws
 from langbench.truth.grid import grid
 from langbench.truth.importance import importance_sampling
 from langbench.truth.plain_sum import check_kernels
@@ -39,7 +40,10 @@ _WALL_SLOPE = 30.0
 
 @reveals_answer
 def exact(
-    posterior: Posterior, target: str | Observable = "mean", progress: Callable[[str], None] | None = None
+    posterior: Posterior,
+    target: str | Observable = "mean",
+    progress: Callable[[str], None] | None = None,
+    quantiles: bool = False,
 ) -> Truth:
     """The moments of a posterior's named values, or of an observable of them, with their own error.
 
@@ -54,6 +58,8 @@ def exact(
         The function whose moments are wanted. By default it is the named values themselves.
     progress : callable, optional
         It is given a line of text every few seconds.
+    quantiles : bool, optional
+        Find the quantiles of the named values too.
 
     Returns
     -------
@@ -71,6 +77,10 @@ def exact(
     with np.errstate(all="ignore"):
         truth = _declared(posterior, observed) or _closed_form(posterior, observed) or exact_draws(posterior, observed)
         if truth:
+            if isinstance(posterior.model, Density):
+                truth = replace(truth, log_z=posterior.model.log_z(posterior.data))
+            if quantiles:
+                truth = replace(truth, quantiles=drawn_quantiles(posterior))
             return replace(truth, convex=truth.method == "closed form" or is_convex(posterior))
         if is_convex(posterior) and (truth := _from_the_bulk(posterior, observed, meter)):
             return truth
