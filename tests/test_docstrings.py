@@ -53,7 +53,7 @@ def parameters(thing):
         if issubclass(thing, Part):
             return [name for name in inspect.get_annotations(thing) if name in thing.model_fields]
         if issubclass(thing, tuple):
-            return list(thing._fields)
+            return list(inspect.signature(thing).parameters)
         if dataclasses.is_dataclass(thing):
             return [field.name for field in dataclasses.fields(thing)]
         if "__init__" not in vars(thing) or getattr(thing, "_is_protocol", False):

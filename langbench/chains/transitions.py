@@ -13,6 +13,7 @@ from langbench.chains.blocks import Block
 from langbench.chains.frame import Tally, block_gradients, block_rows
 from langbench.chains.integrators import record
 from langbench.errors import Diverged, OverBudget
+from langbench.kernels.move import tuning_and_energy
 from langbench.kernels.program import Program
 from langbench.kernels.random_stream import random_stream
 from langbench.parts.base import Array
@@ -33,6 +34,8 @@ class Steps(NamedTuple):
     acceptances: Array
     divergent: Array
     times: Array
+    energies: Array
+    """NaN for a transition that reports none."""
     log_steps: Array
 
 
@@ -60,7 +63,7 @@ class TransitionChain:
         self._x, self._g, self._potential = np.split(self._buffer, [p, 2 * p])
         self._own, self._random = transition.workspace(p, rng), random_stream(rng)
         rows = int(min(block_rows(p), max(posterior.meter.remaining, 1)))
-        self._record = (np.empty((rows + 1, p)), np.empty((rows, p)), *np.empty((5, rows)))
+        self._record = (np.empty((rows + 1, p)), np.empty((rows, p)), *np.empty((6, rows)))
         posterior.meter.require(1)
         self._x[:] = start
         self._potential[0] = posterior.program.potential_and_gradient(self._x, self._g)
@@ -143,7 +146,7 @@ class TransitionChain:
 def _loop(advance: Kernel) -> Kernel:
     def loop(control: Array, data: Any, _: Array, __: Array) -> float:
         posterior, random, (x, g, potential, own), constants, counts, observations, recorded = data
-        positions, gradients, potentials, acceptances, divergent, times, log_steps = recorded
+        positions, gradients, potentials, acceptances, divergent, times, energies, log_steps = recorded
         h, until, budget, rows, least = control[0], control[1], control[2], control[3], control[4]
         adapting, acceptance, gain, most = control[5] > 0, control[6], control[7], min(max(control[8], least), 1e15)
         k = 0
@@ -158,9 +161,11 @@ def _loop(advance: Kernel) -> Kernel:
             move = advance(posterior, state, random, h, constants)
             acceptances[k] = min(move[0], 1.0) if move[0] > 0 else 0.0
             divergent[k], times[k] = move[1], move[2]
+            tuning, energies[k] = tuning_and_energy(move)
             if gain > 0:
+                statistic = acceptances[k] if math.isnan(tuning) else min(max(tuning, 0.0), 1.0)
                 log_steps[k] = math.log(h)
-                h = min(max(h * math.exp(gain * (acceptances[k] - acceptance)), 1e-100), 1e100)
+                h = min(max(h * math.exp(gain * (statistic - acceptance)), 1e-100), 1e100)
             k += 1
         record(x, positions, k)
         control[0] = h

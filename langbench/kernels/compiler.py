@@ -20,6 +20,8 @@ from langbench.errors import CompileError
 from langbench.kernels import clock
 from langbench.kernels.fingerprint import fingerprint, in_library, is_one_off, names_in, reachable
 from langbench.kernels.kernel_cache import TAG_LENGTH, CachedDispatcher
+from langbench.kernels.move import make_move
+from langbench.parts.transition import Move
 
 # Loops stay scalar without either option; fastmath=True would also delete the tests for NaN.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -116,6 +118,7 @@ class _Copier:
         return twin
 
     def _convert(self, value: Any, names: tuple[str, ...]) -> Any:
+        value = make_move if value is Move else value
         value = value.py_func if is_jitted(value) else value
         if not isinstance(value, FunctionType | ModuleType) or in_library(value):
             return value

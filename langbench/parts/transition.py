@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
@@ -65,22 +66,44 @@ class ChainState(NamedTuple):
     adapting: bool
 
 
-class Move(NamedTuple):
-    """What a transition reports of one step.
+class _MoveTuple(NamedTuple):
+    acceptance: float
+    divergent: bool
+    time: float
+
+
+class Move(_MoveTuple):
+    """What a transition reports of one step. As a tuple it holds the first three, and the rest are read by name.
 
     Parameters
     ----------
     acceptance : float
-        The probability of acceptance. The warm-up tunes the step until its mean is `target_acceptance`.
+        The probability of acceptance.
     divergent : bool
         Whether the energy's error was so large that the step was given up.
     time : float
         The weight, in averages, of the point that the step left.
+    tuning : float
+        A number from 0 to 1 that falls as the step grows. The warm-up tunes the step until its mean is
+        `target_acceptance`. By default the acceptance serves.
+    energy : float
+        The Hamiltonian at the point that the step left, with its fresh momentum. NaN if there is none.
     """
 
-    acceptance: float
-    divergent: bool = False
-    time: float = 1.0
+    tuning: float = math.nan
+    energy: float = math.nan
+
+    def __new__(
+        cls,
+        acceptance: float,
+        divergent: bool = False,
+        time: float = 1.0,
+        tuning: float = math.nan,
+        energy: float = math.nan,
+    ) -> Self:
+        move = super().__new__(cls, acceptance, divergent, time)
+        move.tuning, move.energy = tuning, energy
+        return move
 
 
 def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential: float, error: float) -> Move:
@@ -272,6 +295,22 @@ class Transition(Method):
         number, array or tuple
         """
         return ()
+
+    def extras(self, own: Any) -> Mapping[str, float]:
+        """The transition's own numbers by name, which join the extras of a run when it ends.
+
+        A kernel keeps its counts in the workspace, and adds to them when `state.adapting` is false.
+
+        Parameters
+        ----------
+        own : array or tuple
+            What `workspace` returned, as the chain left it.
+
+        Returns
+        -------
+        mapping of str to float
+        """
+        return {}
 
     def tuned(self, window: Window) -> Self:
         """The transition with its other parameters fitted to recent draws. Called after each window of the warm-up.
