@@ -9,25 +9,19 @@ from functools import cached_property
 
 import pytest
 
-import langbench
-import langbench.plugin
 from langbench.parts.base import Part
-from test_public_api import RECORD, RETURNED
+from public_api import PUBLIC, surface
 
 
-def recorded():
-    """The recorded functions, classes, methods and properties. An inherited member is listed once."""
-    modules = (langbench, langbench.plugin)
-    owners = {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
-    owners |= {f"returned {cls.__name__}": cls for cls in RETURNED}
+def public():
+    """The public functions, classes, methods and properties. An inherited member is listed once."""
     found = {}
-    for line in RECORD.read_text().splitlines():
-        name = line.partition("(")[0]
+    for name in surface():
         owner, _, member = name.rpartition(".")
-        if name in owners:
-            thing = owners[name]
-        elif owner in owners:
-            thing = inspect.getattr_static(owners[owner], member, None)
+        if name in PUBLIC:
+            thing = PUBLIC[name]
+        elif owner in PUBLIC:
+            thing = inspect.getattr_static(PUBLIC[owner], member, None)
             if isinstance(thing, property | cached_property):
                 found.setdefault(thing, name)
             thing = getattr(thing, "__func__", thing)
@@ -89,7 +83,7 @@ def faults(thing):
 
 
 def test_every_public_name_has_a_whole_docstring():
-    things = recorded()
+    things = public()
     assert {"langbench.run", "langbench.plugin.Run.chains", "returned Stream.mean"} <= set(things)
     gaps = [f"{name} needs {fault}" for name, thing in things.items() for fault in faults(thing)]
     assert not gaps, "\n".join(gaps)

@@ -1,86 +1,120 @@
-"""The public surface, which later releases must keep. Running this file records it again.
-
-A line of the record may be added, gain an optional parameter, or have one become optional. None may go.
-"""
+"""Programs written against a release keep working, and the built-in parts use only what any plugin may."""
 
 import ast
+import hashlib
 import inspect
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
-import typer.main
 
 import langbench
 import langbench.plugin
-from langbench.analysis.comparison import Comparison
-from langbench.api.draws import Draws
-from langbench.api.estimate import Estimate
-from langbench.api.reference import Reference
-from langbench.api.stream import Stream
-from langbench.cli.app import build_app
-from langbench.conformance.verdict import CheckReport, Result
-from langbench.parts.base import Part
-from langbench.registry.listing import Entry
-from langbench.registry.loading import CORE, HOOKS
+from langbench.registry.loading import CORE
 from langbench.registry.sources import MEASURING
+from public_api import CLASSES, listed, listings, members, signature, surface
 from support import FIXTURES, ROOT
 
-RECORD = FIXTURES / "public_api.txt"
-PRIVATE = {
-    "Posterior": ("program", "meter", "once", "hessian_cost", "terms", "has_values"),
-    "Run": ("frame", "mover", "warm_up"),
+RELEASES = {
+    "55cb577": "5aa597ced8362d10125f216dd29fe583edd9d4e1",
+    "d738753": "9fea0131669f22197347dab13d48e5008c88d2c9",
 }
-"""Members that the core's layers share, and that docs/architecture.md declares private."""
-RETURNED = (CheckReport, Comparison, Draws, Entry, Estimate, Reference, Result, Stream)
+"""Each record is frozen by its hash, which is what `git rev-parse RELEASE:tests/fixtures/public_api.txt` prints."""
 
 
-def parameters(function):
-    found, starred = [], False
-    for each in inspect.signature(function).parameters.values():
-        if each.kind is each.KEYWORD_ONLY and not starred:
-            found.append("*")
-        starred |= each.kind in (each.KEYWORD_ONLY, each.VAR_POSITIONAL)
-        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
-        found.append(stars + each.name + "=" * (each.default is not each.empty))
-    return f"({', '.join(name for name in found if name not in ('self', 'cls'))})"
+def still_binds(recorded, now):
+    """Whether every call that the recorded parameters allowed gives each argument to the same parameter now."""
+    old = inspect.signature(eval(f"lambda {recorded.replace('=', '=None')}: None")).parameters.values()
+    named = [each for each in old if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+    ordered = [each.name for each in named if each.kind is each.POSITIONAL_OR_KEYWORD]
+    required = [each.name for each in named if each.default is each.empty]
+    starred = {each.kind for each in old if each not in named}
+    if not starred <= {each.kind for each in now.parameters.values()}:
+        return False
+    calls = [([], required), ([], [each.name for each in named]), (ordered, set(required) - set(ordered))]
+    try:
+        bound = [now.bind(*by_place, **{name: name for name in by_name}) for by_place, by_name in calls]
+    except TypeError:
+        return False
+    return all(
+        call.arguments.get(name) == name
+        for call, names in zip(bound, calls, strict=True)
+        for name in [*names[0], *names[1]]
+    )
 
 
-def attributes(cls):
-    """What its methods assign to `self`."""
-    nodes = ast.walk(ast.parse(inspect.getsource(cls)))
-    stored = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
-    return [node.attr for node in stored if getattr(node.value, "id", None) == "self"]
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_call_of_a_release_still_binds(release):
+    record = (FIXTURES / "released" / f"{release}.txt").read_bytes()
+    assert hashlib.sha1(b"blob %d\0" % len(record) + record).hexdigest() == RELEASES[release]
+    broken = []
+    for line in record.decode().splitlines():
+        name, is_call, parameters = line.removesuffix(")").partition("(")
+        now = surface().get(name)
+        if name not in surface() or (is_call and (now is None or not still_binds(parameters, now))):
+            broken.append(line)
+    assert broken == []
 
 
-def describe(name, thing):
-    yield name + (parameters(thing) if inspect.isfunction(thing) else "")
-    if inspect.isclass(thing) and thing.__module__.startswith("langbench."):
-        ours = [base for base in thing.__mro__ if base.__module__.startswith("langbench.")]
-        if not issubclass(thing, Part) and not getattr(thing, "_is_protocol", False):
-            constructor = thing.__new__ if issubclass(thing, tuple) else thing.__init__
-            if inspect.isfunction(constructor):
-                yield f"{name} made by {parameters(constructor).replace('_cls, ', '')}"
-        members = [key for base in ours for key in [*inspect.get_annotations(base), *vars(base), *attributes(base)]]
-        for key in dict.fromkeys(members):
-            if not key.startswith(("_", "model_")) and key not in PRIVATE.get(thing.__name__, ()):
-                member = inspect.getattr_static(thing, key, None)
-                function = getattr(member, "__func__", member)
-                yield f"{name}.{key}" + (parameters(function) if inspect.isfunction(function) else "")
+@pytest.mark.parametrize(
+    ("function", "binds"),
+    [
+        (lambda a, b=1, *, c=1, **options: None, True),
+        (lambda a=1, b=1, d=1, *, e=1, c=1, **others: None, True),
+        (lambda a, d=1, b=1, *, c=1, **options: None, False),
+        (lambda a, *, b=1, c=1, **options: None, False),
+        (lambda a, b, *, c=1, **options: None, False),
+        (lambda a, b=1, *, renamed=1, **options: None, False),
+        (lambda a, b=1, *, c=1, needed, **options: None, False),
+        (lambda a, b=1, *, c=1: None, False),
+    ],
+)
+def test_each_way_to_break_a_call_is_noticed(function, binds):
+    assert still_binds("a, b=, *, c=, **options", signature(function)) == binds
 
 
-def surface():
-    for module in (langbench, langbench.plugin):
-        for name in module.__all__:
-            yield from describe(f"{module.__name__}.{name}", getattr(module, name))
-    for cls in RETURNED:
-        yield from describe(f"returned {cls.__name__}", cls)
-    yield from (f"hook {name}" for name in HOOKS)
-    for name, command in typer.main.get_command(build_app()).commands.items():
-        yield from (f"command {name} {option}" for parameter in command.params for option in parameter.opts)
+def test_every_listed_member_exists():
+    assert [(owner, member) for owner, member in listings() if member not in members(CLASSES[owner])] == []
 
 
-def test_the_public_surface_is_the_recorded_one():
-    assert set(surface()) == set(RECORD.read_text().splitlines())
+def private_uses(sources):
+    """The uses of members that are not listed.
+
+    A receiver's class is known from its name, as in `run.frame`, or from the annotation of a parameter. With any other
+    receiver, a name is reported if only a private member has it.
+    """
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
+    private = {name.lower(): members(cls) - listed(cls) for name, cls in CLASSES.items()}
+    receivers = {name: set(hidden) for name, hidden in private.items()}
+    innocent = {member for _, member in listings()}.union(*map(dir, (np, np.ndarray, pd.DataFrame, dict, list, str)))
+    for node in nodes:
+        if isinstance(node, ast.arg) and isinstance(node.annotation, ast.Name) and node.annotation.id in CLASSES:
+            receivers.setdefault(node.arg, set()).update(private[node.annotation.id.lower()])
+        elif isinstance(node, ast.FunctionDef):
+            innocent.add(node.name)
+        elif isinstance(node, ast.AnnAssign | ast.Assign):
+            targets = [part for target in getattr(node, "targets", None) or [node.target] for part in ast.walk(target)]
+            innocent |= {part.attr for part in targets if getattr(getattr(part, "value", None), "id", "") == "self"}
+            if isinstance(node, ast.AnnAssign):
+                innocent.add(ast.unparse(node.target))
+    suspect = set().union(*private.values()) - innocent - {"_asdict", "_fields", "_replace"}
+    return {
+        ast.unparse(node)
+        for node in nodes
+        if isinstance(node, ast.Attribute)
+        and node.attr in suspect | receivers.get(ast.unparse(node.value).rpartition(".")[2], set())
+    }
+
+
+def test_the_plugins_that_ship_touch_no_private_member():
+    files = [file for file in ROOT.glob("plugins/**/*.py") if not {"build", "tests"} & set(file.parts)]
+    assert private_uses(file.read_bytes() for file in files) <= {"run.warm_up"}
+
+
+def test_a_private_member_is_noticed_whatever_its_receiver_is_called():
+    source = "def f(model: Posterior, other):\n    return run.posterior.meter, model.program, other.meter, run.rng"
+    assert private_uses([source]) == {"run.posterior.meter", "model.program", "other.meter"}
 
 
 @pytest.mark.parametrize(("module", "page"), [(langbench, "commands.md"), (langbench.plugin, "interfaces.md")])
@@ -103,7 +137,3 @@ def test_an_edit_to_any_code_that_a_plugin_can_run_makes_its_runs_stale():
     ours = {name: thing for name, thing in code.items() if thing.__module__.startswith("langbench.")}
     outside = {name for name, thing in ours.items() if CORE / inspect.getfile(thing) not in hashed}
     assert outside == {"build", "Diverged", "InputError", "NoReference", "OverBudget", "Unfit"}  # none of them computes
-
-
-if __name__ == "__main__":
-    RECORD.write_text("".join(f"{line}\n" for line in surface()))
