@@ -39,14 +39,14 @@ CLASSES = {thing.__name__: thing for thing in PUBLIC.values() if is_our_class(th
 
 @cache
 def members(cls):
-    """All that a class has, public or not: its annotations, its attributes, and what its methods assign to `self`."""
+    """A class's annotations and attributes, and what its methods assign to `self`, but for names with an underscore."""
     found = set()
     for base in filter(is_our_class, cls.__mro__):
         nodes = ast.walk(ast.parse(inspect.getsource(base)))
         stored = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
         found |= {node.attr for node in stored if getattr(node.value, "id", None) == "self"}
         found |= {*inspect.get_annotations(base), *vars(base)}
-    return {name for name in found if not name.startswith(("__", "model_"))}
+    return {name for name in found if not name.startswith(("_", "model_"))}
 
 
 @cache

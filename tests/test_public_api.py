@@ -98,7 +98,7 @@ def private_uses(sources):
             innocent |= {part.attr for part in targets if getattr(getattr(part, "value", None), "id", "") == "self"}
             if isinstance(node, ast.AnnAssign):
                 innocent.add(ast.unparse(node.target))
-    suspect = set().union(*private.values()) - innocent - {"_asdict", "_fields", "_replace"}
+    suspect = set().union(*private.values()) - innocent
     return {
         ast.unparse(node)
         for node in nodes
