@@ -12,6 +12,7 @@ from langbench.chains.core_hmc import CoreHmc
 from langbench.chains.transitions import TransitionChain
 from langbench.ensemble.diagnostics import diagnose, too_divergent
 from langbench.ensemble.starts import CHAINS, warm_ensemble
+from langbench.ensemble.stopping import Standing
 from langbench.errors import Diverged, NoReference, OverBudget
 from langbench.parts.base import Array
 from langbench.parts.transition import Transition
@@ -24,12 +25,10 @@ _BATCHES = 8
 """The number of batches in each chain."""
 _MOST_DRAWS = 800
 """The most draws of each chain that the tests read."""
-_MOST_HALVINGS = 5
+_MOST_VARIANCE_ERROR = 0.4
 _REFERENCE_AIM = 2e-3
 _RETRY_FACTOR = 5
 """Chains that fail their tests get this many times the usual work."""
-_MOST_GRADIENTS_NEAR_PASS = 5e6
-"""The gradients that chains which nearly agree may take, however costly each is."""
 
 
 def usual_gradients(posterior: Posterior) -> float:
@@ -78,42 +77,36 @@ class LongChains:
 
         Raises NoReference if they still fail after `most` gradients, or when the meter's budget is spent.
         """
-        meter = self._posterior.meter
-        began, halvings, records, before = meter.spent, 0, self._begin(), math.inf
+        meter, compiled = self._posterior.meter, self._posterior.program.compiled
+        began, halvings, earlier = meter.spent, 0, math.inf
+        records = self._begin()
         while True:
-            spent, (truth, steps, divergences) = meter.spent - began, self._summary(records, method)
+            truth, steps, divergences = self._summary(records, method)
             error = float(np.max(truth.error / np.sqrt(truth.variance), where=truth.variance > 0, initial=0))
-            cost = CHAINS * _BATCHES * records[0].length
-            last, long = cost > meter.remaining * 1.02, steps > 5000 * CHAINS
-            exhausted, cause = last or spent + cost > most, too_divergent(divergences, steps)
+            spent, cost = meter.spent - began, CHAINS * _BATCHES * records[0].length
+            now = Standing(aim, enough, most, spent, cost, meter.remaining, steps, divergences, error, earlier)
+            cause = too_divergent(divergences, steps)
             say(f"{divergences:,} of {steps:,} steps diverged" if cause else f"the error is {error:.2g} sd")
-            # While it is cheap, even a few divergences are worth a shorter step: they mark a tail that is not reached.
-            early = divergences > 1e-4 * steps and 4 * (spent + cost) < min(enough, most, meter.remaining)
-            can_halve = self._tuned and divergences > 3 and not exhausted
-            if can_halve and halvings < (_MOST_HALVINGS if cause else 2 * early):
+            if self._tuned and now.needs_shorter_steps(halvings):
                 for chain in self.ensemble.chains:
                     chain.step /= 2
                 self.best, self.objection = None, cause
-                halvings, records, before = halvings + 1, self._begin(), math.inf
+                halvings, earlier = halvings + 1, math.inf
+                records = self._begin()
                 continue
-            # A chain that has yet to visit a long tail understates its error, so the round before must agree.
-            done = max(error, before / 2**0.5) <= aim or spent + cost / 2 > enough or last
             if cause:
                 self.best, self.objection = None, cause
-                if exhausted or divergences > 30:
+                if now.gives_up_on_divergences():
                     raise NoReference(cause)
-            elif done or exhausted or (long and error > 0.03):
+            elif now.worth_testing:
                 tests = diagnose(_common_draws(records), self._posterior.names)
-                self.objection = tests.objection() or _heavy_tail_objection(truth)
+                self.objection = tests.objection() or heavy_tail_objection(truth)
                 self.best = None if self.objection else truth
-                if self.best and done:
+                if self.best and now.done:
                     return truth
-                if exhausted and not last and tests.r_hat.max() < 1.05 and self._posterior.program.compiled:
-                    exhausted = spent + cost > _MOST_GRADIENTS_NEAR_PASS
-                # Chains that are far apart after thousands of steps each are in different modes.
-                if self.objection and (exhausted or (tests.r_hat.max() > 1.3 and long)):
+                if self.objection and now.gives_up_on_tests(tests.r_hat.max(), compiled):
                     raise NoReference(self.objection)
-            before = error
+            earlier = error
             for record in records:
                 record.double()
 
@@ -140,15 +133,8 @@ class LongChains:
         by_batch, by_chain = (deviations**2).sum(axis=(0, 1)), (deviations.sum(axis=1) ** 2).sum(axis=0)
         error, variance_error = np.sqrt(np.maximum(by_batch * 1.02, by_chain * CHAINS / (CHAINS - 1)))
         variance = np.maximum(second - first**2, 0.0)
-        # Where the variance is itself uncertain, as with a long tail, the errors are mostly too small.
-        relative_error = np.divide(variance_error, variance, out=np.zeros_like(variance), where=variance > 0)
-        inflation = 1 + 2 * relative_error.clip(0, 1)
-        error, variance_error = inflation * error, inflation * variance_error
         steps, divergences = (sum(getattr(record, key) for record in records) for key in ("steps", "divergences"))
-        # Each divergence may stand for an excursion that was missed, as long as the chain's memory and 3 sds out.
-        memory = np.divide(steps * error**2, variance, out=np.zeros_like(variance), where=variance > 0)
-        missed = divergences / steps * np.maximum(10, 3 * memory)
-        error, variance_error = np.hypot(error, missed * variance**0.5), np.hypot(variance_error, 3 * missed * variance)
+        error, variance_error = widened(variance, error, variance_error, steps, divergences)
         m4 = float(sum(record.fourth for record in records) / times.sum())
         set_aside, lost = self.ensemble.set_aside, self.ensemble.lost
         note = f", with {set_aside} set aside from the far starts, where the mass is negligible" if set_aside else ""
@@ -161,8 +147,20 @@ def _common_draws(records: list[_Record]) -> Array:
     return np.array([record.draws[np.linspace(0, len(record.draws) - 1, count).astype(int)] for record in records])
 
 
-def _heavy_tail_objection(truth: Truth) -> str | None:
-    if (truth.variance_error <= 0.4 * truth.variance).all():
+def widened(variance: Array, error: Array, variance_error: Array, steps: int, divergences: int) -> tuple[Array, Array]:
+    """The errors of the mean and the variance, with allowances for what batch means cannot see."""
+    scale = np.where(variance > 0, variance, np.inf)
+    # Where the variance is itself uncertain, as with a long tail, the errors are mostly too small.
+    inflation = 1 + 2 * (variance_error / scale).clip(0, 1)
+    error, variance_error = inflation * error, inflation * variance_error
+    # Each divergence may stand for an excursion that was missed, as long as the chain's memory and 3 sds out.
+    memory = steps * error**2 / scale
+    missed = divergences / steps * np.maximum(10, 3 * memory)
+    return np.hypot(error, missed * variance**0.5), np.hypot(variance_error, 3 * missed * variance)
+
+
+def heavy_tail_objection(truth: Truth) -> str | None:
+    if (truth.variance_error <= _MOST_VARIANCE_ERROR * truth.variance).all():
         return None
     return "a variance did not settle: the density's tails may be too heavy for it to exist"
 
