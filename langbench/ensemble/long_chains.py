@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,15 +16,17 @@ from langbench.ensemble.stopping import Standing
 from langbench.errors import Diverged, NoReference, OverBudget
 from langbench.parts.base import Array
 from langbench.parts.transition import Transition
-from langbench.parts.truth import Truth
+from langbench.parts.truth import Quantiles, Truth
 from langbench.target.metric import Metric
 from langbench.target.observed import Observed, evaluate
 from langbench.target.posterior import Posterior
 
 _BATCHES = 8
 """The number of batches in each chain."""
-_MOST_DRAWS = 800
+_TESTED_DRAWS = 800
 """The most draws of each chain that the tests read."""
+_MOST_DRAWS, _MOST_NUMBERS = 4000, 10**6
+"""Each chain keeps more for its quantiles, if memory allows. Their error then adds about 1e-4 to a law's b²."""
 _MOST_VARIANCE_ERROR = 0.4
 _REFERENCE_AIM = 2e-3
 _RETRY_FACTOR = 5
@@ -38,7 +40,9 @@ def usual_gradients(posterior: Posterior) -> float:
     return max(2e5, 6e9 / (1.5 * posterior.terms + 12 * posterior.p + 80))
 
 
-def long_chains(posterior: Posterior, observed: Observed, metric: Metric | None = None) -> Truth:
+def long_chains(
+    posterior: Posterior, observed: Observed, metric: Metric | None = None, quantiles: bool = False
+) -> Truth:
     """A reference from the core's own sampler. With Laplace's metric, of a convex posterior, that is MALA.
 
     Raises NoReference if the chains fail their tests.
@@ -47,7 +51,8 @@ def long_chains(posterior: Posterior, observed: Observed, metric: Metric | None 
     # MALA mixes more slowly, so it gets more work from the start. If it fails, the Hamiltonian chains are tried next.
     enough, most = (3 * usual, 3 * usual) if metric else (usual, _RETRY_FACTOR * usual)
     chains = LongChains(posterior, sampler, observed, np.random.default_rng(2), usual, metric)
-    return chains.run(f"{'MALA' if metric else 'HMC'} chains", _REFERENCE_AIM, enough, most)
+    truth = chains.run(f"{'MALA' if metric else 'HMC'} chains", _REFERENCE_AIM, enough, most)
+    return replace(truth, quantiles=chains.quantiles()) if quantiles else truth
 
 
 class LongChains:
@@ -79,7 +84,7 @@ class LongChains:
         """
         meter, compiled = self._posterior.meter, self._posterior.program.compiled
         began, halvings, earlier = meter.spent, 0, math.inf
-        records = self._begin()
+        self._records = records = self._begin()
         while True:
             truth, steps, divergences = self._summary(records, method)
             error = float(np.max(truth.error / np.sqrt(truth.variance), where=truth.variance > 0, initial=0))
@@ -92,14 +97,14 @@ class LongChains:
                     chain.step /= 2
                 self.best, self.objection = None, cause
                 halvings, earlier = halvings + 1, math.inf
-                records = self._begin()
+                self._records = records = self._begin()
                 continue
             if cause:
                 self.best, self.objection = None, cause
                 if now.gives_up_on_divergences():
                     raise NoReference(cause)
             elif now.worth_testing:
-                tests = diagnose(_common_draws(records), self._posterior.names)
+                tests = diagnose(_common_draws(records, _TESTED_DRAWS), self._posterior.names)
                 self.objection = tests.objection() or heavy_tail_objection(truth)
                 self.best = None if self.objection else truth
                 if self.best and now.done:
@@ -109,6 +114,10 @@ class LongChains:
             earlier = error
             for record in records:
                 record.double()
+
+    def quantiles(self) -> Quantiles:
+        """Those of the named values, once the chains have run."""
+        return Quantiles.from_draws(_common_draws(self._records, _MOST_DRAWS))
 
     def _begin(self) -> list[_Record]:
         """Start batches of about twenty steps, or of the nearest length whose doubling ends on the budget."""
@@ -142,8 +151,8 @@ class LongChains:
         return Truth(self._centre + first, variance, error, variance_error, method + note, m4), steps, divergences
 
 
-def _common_draws(records: list[_Record]) -> Array:
-    count = min(len(record.draws) for record in records)
+def _common_draws(records: list[_Record], most: int) -> Array:
+    count = min(most, *(len(record.draws) for record in records))
     return np.array([record.draws[np.linspace(0, len(record.draws) - 1, count).astype(int)] for record in records])
 
 
@@ -210,5 +219,5 @@ class _Record:
         self.fourth += times @ np.einsum("ij,ij->i", outputs, outputs) ** 2
         self.draws = np.vstack([self.draws, values[-self.steps % self._stride :: self._stride]])
         self.steps += len(values)
-        while len(self.draws) > _MOST_DRAWS:
+        while len(self.draws) > np.clip(_MOST_NUMBERS / values.shape[1], _TESTED_DRAWS, _MOST_DRAWS):
             self.draws, self._stride = self.draws[::2], 2 * self._stride
