@@ -75,29 +75,36 @@ class Quantiles:
             The error is that of independent draws or, if it is larger, what the chains and their batches show.
         """
         rows = draws.reshape(-1, draws.shape[-1])
-        mass = np.ones(len(rows)) if weights is None else np.ravel(weights)
-        points = np.quantile(rows, cls.levels, axis=0, weights=None if weights is None else mass, method="inverted_cdf")
-        share, probabilities, variances = mass / mass.sum(), [], []
-        for point in points:
-            above = rows > point
-            # Counting from above makes the probability at a greatest value exactly 1.
-            beyond = share @ above
-            deviations = share[:, None] * (above - beyond)
-            variance = np.einsum("ij,ij->j", deviations, deviations)
-            if draws.ndim == 3:
-                variance = np.maximum(variance, _variance_of_sum(deviations.reshape(draws.shape)))
-            probabilities.append(np.where(np.isnan(point), np.nan, 1 - beyond))
-            variances.append(variance)
-        return cls(points, np.array(probabilities), np.sqrt(variances))
+        share = np.full(len(rows), 1 / len(rows)) if weights is None else np.ravel(weights) / np.sum(weights)
+        chains = len(draws) if draws.ndim == 3 else 0
+        found = np.full((3, cls.levels.size, rows.shape[1]), np.nan)
+        for j in range(rows.shape[1]):
+            column = np.where(share > 0, rows[:, j], 0.0)
+            if not np.isnan(column).any():
+                uneven = None if weights is None else share  # Equal weights are far faster left out.
+                points = np.quantile(column, cls.levels, weights=uneven, method="inverted_cdf")
+                found[..., j] = points, *_probabilities(np.searchsorted(points, column), share, chains)
+        return cls(*found)
 
 
-def _variance_of_sum(deviations: Array) -> Array:
-    """Between whole chains it is right however slowly they mix, and between batches it is less noisy."""
-    chains, length, width = deviations.shape
-    cuts = np.unique(np.linspace(0, length, math.ceil(_BATCHES / chains), endpoint=False).astype(int))
-    batches = np.add.reduceat(deviations, cuts, axis=1)
-    groupings = batches.reshape(-1, width), batches.sum(axis=1)
-    return np.max([(sums**2).sum(axis=0) * len(sums) / max(len(sums) - 1, 1) for sums in groupings], axis=0)
+def _probabilities(cells: Array, share: Array, chains: int) -> tuple[Array, Array]:
+    """The share of draws at or below each quantile, and its error. `cells` counts the quantiles below each draw."""
+    width = Quantiles.levels.size + 1
+
+    def below(weights: Array, groups: int) -> Array:
+        """For equal stretches of the draws, the weight at or below each quantile, and last the whole weight."""
+        places = np.arange(cells.size) * groups // cells.size * width + cells
+        return np.bincount(places, weights, groups * width).reshape(groups, width).cumsum(axis=1)
+
+    (mass,), (squares,) = below(share, 1), below(share**2, 1)
+    probabilities = mass / mass[-1]
+    variance = squares * (1 - probabilities) ** 2 + (squares[-1] - squares) * probabilities**2
+    # Between whole chains the error is right however slowly they mix, and between batches it is less noisy.
+    for groups in {chains, chains * math.ceil(_BATCHES / max(chains, 1))} - {0, 1}:
+        sums = below(share, groups)
+        deviations = sums - sums[:, -1:] * probabilities
+        variance = np.maximum(variance, (deviations**2).sum(axis=0) * groups / (groups - 1))
+    return probabilities[:-1], np.sqrt(variance[:-1])
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """The Gaussian posterior of a quadratic potential."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
 from langbench.parts.base import Array
-from langbench.parts.truth import Truth
+from langbench.parts.truth import Quantiles, Truth
 from langbench.target.factors import EPSILON, require_resolved, upper_factor
 from langbench.target.posterior import Posterior
 
@@ -58,7 +59,7 @@ def _by_least_squares(factor: Array, centre: Array, pull: Array, weights: Array,
     return Gaussian(centre + offset, root, float(4 * (rounding_sds * residuals + cancelled)))
 
 
-def closed_form(posterior: Posterior) -> Truth | None:
+def closed_form(posterior: Posterior, quantiles: bool = False) -> Truth | None:
     """Return a Gaussian posterior's moments. Their error is rounding, magnified by the condition number."""
     if (form := gaussian_form(posterior)) is None:
         return None
@@ -70,4 +71,8 @@ def closed_form(posterior: Posterior) -> Truth | None:
         variance, squares, along = (root**2).sum(axis=1), ((root.T @ root) ** 2).sum(), ((mean @ root) ** 2).sum()
     m4 = float((variance.sum() + mean @ mean) ** 2 + 2 * squares + 4 * along)
     errors = form.rounding * np.sqrt(variance) + 4 * EPSILON * np.abs(mean), form.rounding * variance
-    return Truth(mean, variance, *errors, "closed form", m4, var_square=variance * (4 * mean**2 + 2 * variance))
+    truth = Truth(mean, variance, *errors, "closed form", m4, var_square=variance * (4 * mean**2 + 2 * variance))
+    if not quantiles:
+        return truth
+    sds, standard = np.sqrt(variance), [NormalDist().inv_cdf(level) for level in Quantiles.levels]
+    return replace(truth, quantiles=Quantiles.of(mean + np.outer(standard, sds), truth.error / sds))

@@ -1,4 +1,4 @@
-"""Moments from draws that are already of the right law: a density's exact draws, or a user's."""
+"""Moments and quantiles from draws that are already of the right law: a density's exact draws, or a user's."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,7 @@ from langbench.target.posterior import Posterior
 
 _BATCHES = 64
 _MOST_DRAWS, _MOST_NUMBERS = 2**22, 2**27
+_MOST_HELD_DRAWS, _MOST_HELD_NUMBERS = 2**18, 2**24
 
 
 def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
@@ -26,11 +27,16 @@ def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
 
 def drawn_quantiles(posterior: Posterior) -> Quantiles | None:
     """Estimate the quantiles from the density's own draws, or return None if it makes none."""
-    density, rng = posterior.model, np.random.default_rng(3)
+    density, rng = posterior.model, np.random.default_rng([3, 1])
     if not isinstance(density, Density) or density.draw(rng, 1, posterior.data) is None:
         return None
-    count = min(2**17, 2**24 // posterior.p)
+    count = draws_for_quantiles(posterior)
     return Quantiles.from_draws(posterior.values(np.asarray(density.draw(rng, count, posterior.data))))
+
+
+def draws_for_quantiles(posterior: Posterior) -> int:
+    """How many draws to hold at once: quantiles, unlike moments, cannot be summed batch by batch."""
+    return min(_MOST_HELD_DRAWS, _MOST_HELD_NUMBERS // max(posterior.p, len(posterior.names)))
 
 
 def batch_moments(batches: Iterable[Array], method: str) -> Truth:

@@ -8,13 +8,16 @@ import numpy as np
 from langbench.parts.base import Array
 from langbench.parts.truth import Truth
 from langbench.target.posterior import Posterior
+from langbench.truth.tabulated import Table, tabulated_quantiles
 
 _RISE = 30.0
 _MOST_POINTS = 4e6
 _MOST_TERMS = 1e10
+_REFINEMENT = 64
+"""The points of a table of a marginal density, for each point of the grid."""
 
 
-def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
+def grid(posterior: Posterior, mode: Array, root: Array, quantiles: bool = False) -> Truth | None:
     """Sum over theta = mode + root z, or return None. The error is the change from a wider spacing."""
     most = min(_MOST_POINTS, _MOST_TERMS * posterior.p / posterior.terms)
     if (
@@ -26,7 +29,7 @@ def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
         return None
     best = previous = earlier = None
     for spacing in 0.8 ** np.arange(1, 16):
-        axes = [spacing * np.arange(np.floor(low / spacing), np.ceil(high / spacing) + 1) for low, high in box]
+        axes = _axes(box, spacing)
         if np.prod([len(axis) for axis in axes]) > most:
             break
         current = _sum(posterior, mode, _mesh(axes) @ root.T)
@@ -39,13 +42,44 @@ def grid(posterior: Posterior, mode: Array, root: Array) -> Truth | None:
             if floor and np.all(error**2 > 1e-18 * current.variance):
                 break
             if np.all(error**2 < 1e-18 * current.variance) and np.all(variance_error < 1e-8 * current.variance):
-                return best
+                earlier = None
+                break
         previous = current
     if best and earlier:  # Short of convergence, as beside a far wall, one small change may be luck.
         best = replace(
             best, error=best.error + earlier.error, variance_error=best.variance_error + earlier.variance_error
         )
-    return best if best and np.all(best.error**2 < 1e-9 * best.variance) else None
+    if not (best and np.all(best.error**2 < 1e-9 * best.variance)):
+        return None
+    if quantiles and all(tables := [_tables(posterior, mode, root, j, spacing, most) for j in range(posterior.p)]):
+        return replace(best, quantiles=tabulated_quantiles(filter(None, tables), best.error / np.sqrt(best.variance)))
+    return best
+
+
+def _tables(
+    posterior: Posterior, mode: Array, root: Array, j: int, spacing: float, most: float
+) -> tuple[Table, Table] | None:
+    """Coordinate j's density at two spacings, from a grid that is turned so that only its first axis moves it."""
+    from scipy.signal import resample
+
+    turned = root @ np.linalg.qr(root[j, :, None], mode="complete").Q
+    turned *= np.sign(turned[j, 0])
+    if (box := _box(posterior, mode, turned)) is None or np.prod(np.ptp(box, axis=1) / spacing) > 2 * most:
+        return None
+
+    def table(spacing: float) -> Table:
+        axes = _axes(box, spacing)
+        potentials = posterior.potentials(mode + _mesh(axes) @ turned.T).reshape(len(axes[0]), -1)
+        density = np.nansum(np.exp(np.nanmin(potentials) - potentials), axis=1)
+        # Fourier interpolation converges geometrically, as the sum does.
+        density = resample(density, _REFINEMENT * density.size).clip(0)
+        return mode[j] + turned[j, 0] * (axes[0][0] + spacing / _REFINEMENT * np.arange(density.size)), density
+
+    return table(1.25 * spacing), table(spacing)
+
+
+def _axes(box: Array, spacing: float) -> list[Array]:
+    return [spacing * np.arange(np.floor(low / spacing), np.ceil(high / spacing) + 1) for low, high in box]
 
 
 def _mesh(axes: list[Array]) -> Array:

@@ -5,14 +5,16 @@ It subtracts the gradient as a control variate where that is safe, and takes its
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from langbench.parts.base import Array
-from langbench.parts.truth import Truth
+from langbench.parts.truth import Quantiles, Truth
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
 from langbench.truth.bulk import Bulk, triangular
+from langbench.truth.draws import draws_for_quantiles
 
 _REPEATS = 16
 _FEWEST_POINTS = 1024
@@ -53,15 +55,24 @@ class _Proposal:
         logs = (freedom + p) / 2 * np.log1p((z**2).sum(axis=-1) / freedom) - potentials
         return np.where(np.isfinite(logs), logs, -math.inf)
 
+    def points(self, repeats: int, size: int) -> Array:
+        """At least `size` standard points for each repetition."""
+        blocks = self.blocks(repeats)
+        drawn = [next(blocks)]
+        while sum(block.shape[1] for block in drawn) < size:
+            drawn.append(next(blocks))
+        return np.concatenate(drawn, axis=1)
+
+    def quantiles(self, count: int) -> Quantiles:
+        z = self.points(_REPEATS, count // _REPEATS)
+        logs, values = self.log_weights(z), self.posterior.values(self.centre + np.concatenate(z) @ self.root.T)
+        return Quantiles.from_draws(values.reshape(*logs.shape, -1), np.exp(logs - logs.max()))
+
     def adapt(self, size: int, rounds: int) -> None:
         """Move to the weighted moments of `size` points, until they no longer change."""
         p = self.posterior.p
         for _ in range(rounds):
-            blocks = self.blocks(1)
-            drawn = [next(blocks)[0]]
-            while sum(len(block) for block in drawn) < size:
-                drawn.append(next(blocks)[0])
-            logs = self.log_weights(z := np.vstack(drawn))
+            logs = self.log_weights(z := self.points(1, size)[0])
             # Clipping the largest weights keeps enough points in play while the proposal is still far off.
             ceiling = np.sort(logs)[-max(16, len(z) // 32)]
             if ceiling == -math.inf:
@@ -141,7 +152,12 @@ class _Sums:
 
 
 def importance_sampling(
-    posterior: Posterior, bulk: Bulk, aim: float, points: float, observed: Observed | None = None
+    posterior: Posterior,
+    bulk: Bulk,
+    aim: float,
+    points: float,
+    observed: Observed | None = None,
+    quantiles: bool = False,
 ) -> Truth | None:
     """The moments of a posterior that is not separable, or None if the weights stay too uneven to trust.
 
@@ -164,6 +180,7 @@ def importance_sampling(
             # The second condition keeps a control variate from ending the run before the tails have been seen.
             errors = np.maximum(truth.error / np.sqrt(truth.variance), truth.variance_error / (4 * truth.variance))
             if spent or (np.nan_to_num(errors).max() < aim + bulk.rounding and sums.count * aim > 8):
-                return truth
+                count = min(sums.count, draws_for_quantiles(posterior))
+                return replace(truth, quantiles=proposal.quantiles(count)) if quantiles else truth
         elif spent or sums.count > 32 * size:
             return None

@@ -8,11 +8,12 @@ from langbench.parts.base import Array
 from langbench.parts.truth import Truth
 from langbench.target.posterior import Posterior
 from langbench.truth import panels
+from langbench.truth.tabulated import Table, tabulated_quantiles
 
 _RISE = 50.0
 
 
-def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
+def quadrature(posterior: Posterior, mode: Array, sds: Array, quantiles: bool = False) -> Truth:
     """Integrate the moments. Their error is the change on halving every panel, and no less than rounding."""
     kinks, thinned = panels.cuts_at_kinks(posterior, mode, sds)
     first = _first_edges(posterior, mode, sds, kinks)
@@ -36,14 +37,23 @@ def quadrature(posterior: Posterior, mode: Array, sds: Array) -> Truth:
         density = np.exp(-np.maximum(panels.integrate(edges[j], slopes[j])[0], 0))
         errors = panels.fit_error(edges[j], slopes[j], jumps[j]) * np.diff(edges[j]) * density
         unresolved[j] = np.linalg.norm(errors) / 8
-    edges = [panels.split(cuts, slice(None)) for cuts in edges]
-    shift, variance, third, fourth = fine = _moments(edges, panels.slopes_at(posterior, mode, edges))
+    halved = [panels.split(cuts, slice(None)) for cuts in edges]
+    finer_slopes = panels.slopes_at(posterior, mode, halved)
+    shift, variance, third, fourth = fine = _moments(halved, finer_slopes)
     mean, rounding = mode + shift, np.spacing(np.abs(mode) + sds) + (1e-14 + unresolved) * np.sqrt(variance)
     # The variance of each theta_j^2, in central moments so that a far mean does not cancel.
     var_square = 4 * mean**2 * variance + 4 * mean * third + fourth - variance**2
     m4 = (mean @ mean + variance.sum()) ** 2 + var_square.sum()
     error, variance_error = np.abs(fine - coarse)[:2] + np.array([rounding, rounding * np.sqrt(variance)])
-    return Truth(mean, variance, error, variance_error, "quadrature", float(m4), var_square=var_square)
+    tables = zip(map(_table, mode, edges, slopes), map(_table, mode, halved, finer_slopes), strict=True)
+    law = tabulated_quantiles(tables, error / np.sqrt(variance)) if quantiles else None
+    return Truth(mean, variance, error, variance_error, "quadrature", float(m4), var_square=var_square, quantiles=law)
+
+
+def _table(mode: float, edges: Array, slopes: Array) -> Table:
+    along = np.linspace(0, 1, 64, endpoint=False)
+    potential = legendre.legval(2 * along - 1, panels.integrate(edges, slopes))
+    return mode + (edges[:-1, None] + np.outer(np.diff(edges), along)).ravel(), np.exp(-potential).ravel()
 
 
 def _extent(posterior: Posterior, mode: Array, sds: Array, side: int) -> Array:

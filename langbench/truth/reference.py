@@ -1,6 +1,6 @@
 """A posterior's reference, from the most accurate source that does not decline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from langbench.errors import Diverged, NoReference, OverBudget
 from langbench.parts.blinding import reveals_answer
 from langbench.parts.density import Density
 from langbench.parts.observable import Observable
-from langbench.parts.truth import Truth, derived
+from langbench.parts.truth import Quantiles, Truth, derived
 from langbench.target.factors import EPSILON, inverse_root, require_resolved
 from langbench.target.metric import Dense, Diagonal, Metric
 from langbench.target.observed import Observed
@@ -36,6 +36,10 @@ _MOST_TERMS = 1e10
 """The most points times the operations of a gradient, which takes a few seconds."""
 _WALL_SLOPE = 30.0
 """No uniform grid resolves a slope this many times a normal's."""
+_MOST_ERRORS = 6.0
+"""Two sources contradict each other if they are this many errors apart, which chance does not bring about."""
+_TYPED_ROUNDING = 0.01
+"""Declared moments may have been typed with three digits, so a relative gap below this contradicts nothing."""
 
 
 @reveals_answer
@@ -59,7 +63,7 @@ def exact(
     progress : callable, optional
         It is given a line of text every few seconds.
     quantiles : bool, optional
-        Find the quantiles of the named values too.
+        Find the quantiles of the named values too. Where the source of the moments has none, the next ones are tried.
 
     Returns
     -------
@@ -75,20 +79,40 @@ def exact(
     posterior = unapproximated(posterior)
     observed, meter = Observed(posterior, target), ReportingMeter(posterior, progress)
     with np.errstate(all="ignore"):
-        truth = _declared(posterior, observed) or _closed_form(posterior, observed) or exact_draws(posterior, observed)
-        if truth:
-            if isinstance(posterior.model, Density):
-                truth = replace(truth, log_z=posterior.model.log_z(posterior.data))
-            if quantiles:
-                truth = replace(truth, quantiles=drawn_quantiles(posterior))
-            return replace(truth, convex=truth.method == "closed form" or is_convex(posterior))
-        if is_convex(posterior) and (truth := _from_the_bulk(posterior, observed, meter)):
-            return truth
-        try:
-            moved, meter.stage = posterior.standardized(), "long chains"
-            return replace(long_chains(moved, Observed(moved, target)), convex=is_convex(posterior))
-        except OverBudget:
-            raise NoReference("the chains could not be tuned with the work that a reference may take") from None
+        sources = filter(None, _sources(posterior, observed, meter, quantiles))
+        truth = next(sources)
+        if quantiles and truth.quantiles is None:
+            truth = replace(truth, quantiles=drawn_quantiles(posterior) or _later_quantiles(truth, sources))
+        log_z = posterior.model.log_z(posterior.data) if isinstance(posterior.model, Density) else None
+        return replace(truth, convex=truth.method == "closed form" or is_convex(posterior), log_z=log_z)
+
+
+def _sources(
+    posterior: Posterior, observed: Observed, meter: ReportingMeter, quantiles: bool
+) -> Iterator[Truth | None]:
+    """Each source's answer, or None where it declines. The last raises NoReference instead."""
+    yield _declared(posterior, observed)
+    yield _closed_form(posterior, observed, quantiles)
+    yield exact_draws(posterior, observed)
+    if is_convex(posterior):
+        yield from _from_the_bulk(posterior, observed, meter, quantiles)
+    try:
+        moved, meter.stage = posterior.standardized(), "long chains"
+        yield long_chains(moved, Observed(moved, observed.observable))
+    except OverBudget:
+        raise NoReference("the chains could not be tuned with the work that a reference may take") from None
+
+
+def _later_quantiles(truth: Truth, sources: Iterator[Truth]) -> Quantiles | None:
+    """Those of the next source that has any, unless it contradicts the moments, as chains that miss a mode do."""
+    with suppress(NoReference, Diverged):
+        for other in sources:
+            if other.quantiles:
+                gaps = np.abs([other.mean - truth.mean, other.variance - truth.variance])
+                errors = np.hypot([other.error, other.variance_error], [truth.error, truth.variance_error])
+                rounding = _TYPED_ROUNDING * np.array([np.sqrt(other.variance), other.variance])
+                return None if (gaps > _MOST_ERRORS * errors + rounding).any() else other.quantiles
+    return None
 
 
 def _declared(posterior: Posterior, observed: Observed) -> Truth | None:
@@ -96,8 +120,9 @@ def _declared(posterior: Posterior, observed: Observed) -> Truth | None:
     return derived(Truth.of(moments, "declared moments"), observed.observable) if moments else None
 
 
-def _closed_form(posterior: Posterior, observed: Observed) -> Truth | None:
-    if posterior.has_values or (form := gaussian_form(posterior)) is None or not (truth := closed_form(posterior)):
+def _closed_form(posterior: Posterior, observed: Observed, quantiles: bool) -> Truth | None:
+    form = None if posterior.has_values else gaussian_form(posterior)
+    if form is None or not (truth := closed_form(posterior, quantiles)):
         return None
     magnitudes = np.abs(truth.mean) + np.sqrt(truth.variance)
     in_sds = magnitudes / form.root if form.root.ndim == 1 else np.abs(inverse_root(form.root)) @ magnitudes
@@ -105,25 +130,27 @@ def _closed_form(posterior: Posterior, observed: Observed) -> Truth | None:
     return derived(truth, observed.observable)
 
 
-def _from_the_bulk(posterior: Posterior, observed: Observed, meter: ReportingMeter) -> Truth | None:
-    bulk, truth = find_bulk(posterior), None
+def _from_the_bulk(
+    posterior: Posterior, observed: Observed, meter: ReportingMeter, quantiles: bool
+) -> Iterator[Truth | None]:
+    bulk = find_bulk(posterior)
     centre, root = bulk.centre, bulk.root
     if not posterior.separable:
         require_resolved(inverse_root(root), np.abs(centre) + np.linalg.norm(root, axis=1))
     check_kernels(posterior, centre, root, bulk.rounding)
     if posterior.separable and not posterior.has_values:
         meter.stage = "quadrature"
-        truth = derived(quadrature(posterior, centre, root), observed.observable)
-    if truth is None and posterior.p <= _MOST_IMPORTANCE_P:
-        dense, meter.stage = replace(bulk, root=np.diag(root)) if root.ndim == 1 else bulk, "summing over a grid"
-        truth = grid(posterior, centre, dense.root) if observed.identity and bulk.steepest < _WALL_SLOPE else None
+        yield derived(quadrature(posterior, centre, root, quantiles), observed.observable)
+    if posterior.p <= _MOST_IMPORTANCE_P:
+        dense = replace(bulk, root=np.diag(root)) if root.ndim == 1 else bulk
+        if observed.identity and bulk.steepest < _WALL_SLOPE:
+            meter.stage = "summing over a grid"
+            yield grid(posterior, centre, dense.root, quantiles)
         meter.stage = "importance sampling"
-        truth = truth or importance_sampling(posterior, dense, _IMPORTANCE_AIM, _MOST_TERMS / posterior.terms, observed)
-    if truth is None:
-        meter.stage = "long chains"
-        with suppress(NoReference, OverBudget):
-            truth = long_chains(posterior, observed, _metric(posterior, bulk))
-    return truth
+        yield importance_sampling(posterior, dense, _IMPORTANCE_AIM, _MOST_TERMS / posterior.terms, observed, quantiles)
+    meter.stage = "long chains"
+    with suppress(NoReference, OverBudget):
+        yield long_chains(posterior, observed, _metric(posterior, bulk))
 
 
 def _metric(posterior: Posterior, bulk: Bulk) -> Metric:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from langbench.plugin import InputError, Quantiles, select_values
+from langbench.parts.blinding import blinded
+from langbench.plugin import Density, InputError, Moments, Posterior, Quantiles, Unfit, build, exact, select_values
 
 LEVELS = Quantiles.levels[:, None]
 
@@ -42,6 +43,135 @@ def test_an_atom_has_its_own_probability_and_a_nan_stays_in_its_column():
     assert (np.abs(found.probabilities - stats.binom.cdf(found.points, 3, 0.4)) <= 4 * found.error)[:, 0].all()
     assert found.probabilities[-1, 0] == 1
     assert np.isnan(found.probabilities[:, 1]).all()
+
+
+class LogGammas(Density):
+    """x[1] + x[2] and x[2] are the logarithms of independent Gamma(3) variables, if `coupled`; or else each x is."""
+
+    name = "log_gammas"
+    convex = True
+    p: int = 2
+    coupled: bool = True
+
+    @property
+    def separable(self):
+        return not self.coupled
+
+    def dimension(self, data):
+        return self.p
+
+    def prepare(self, data):
+        return (float(self.coupled),)
+
+    @staticmethod
+    def potential_and_gradient(x, prepared, out):
+        y = x.copy()
+        y[0] += prepared[0] * x[1]
+        out[:] = np.exp(y) - 3
+        out[1] += prepared[0] * out[0]
+        return np.sum(np.exp(y) - 3 * y)
+
+    def cdf(self, points):
+        first = (
+            stats.betaprime(3, 3).cdf(np.exp(points[:, :1])) if self.coupled else stats.loggamma(3).cdf(points[:, :1])
+        )
+        return np.hstack([first, stats.loggamma(3).cdf(points[:, 1:])])
+
+
+@pytest.mark.parametrize(
+    ("density", "method", "most"),
+    [
+        (LogGammas(coupled=False), "quadrature", 1e-4),
+        (LogGammas(), "grid", 1e-4),
+        (LogGammas(p=4), "importance sampling", 2e-3),
+    ],
+)
+def test_each_numerical_source_gives_quantiles_within_its_error(density, method, most):
+    truth, plain = (exact(Posterior(density), quantiles=asked) for asked in (True, False))
+    assert truth.method == method
+    assert np.abs(scores(truth.quantiles, density.cdf)).max() < 3
+    assert truth.quantiles.error.max() < most
+    assert plain.quantiles is None
+    np.testing.assert_array_equal(plain.mean, truth.mean)
+
+
+def test_a_closed_form_gives_those_of_the_named_values_whatever_the_target():
+    posterior = Posterior(build("model", "gaussian"), build("prior", "flat"), np.arange(8.0).reshape(4, 2))
+    truth = exact(posterior, build("observable", "second_moment"), quantiles=True)
+    assert truth.method == "closed form"
+    np.testing.assert_allclose(truth.quantiles.points, stats.norm.ppf(LEVELS, [3, 4], 0.5))
+
+
+class Declared(LogGammas):
+    name = "declared_log_gammas"
+    shift: float = 0.0
+
+    def moments(self, data):
+        return Moments(np.full(2, 0.923 + self.shift), np.full(2, 0.395))
+
+
+def test_declared_moments_take_quantiles_from_the_next_source_unless_it_contradicts_them():
+    truth = exact(Posterior(density := Declared(coupled=False)), quantiles=True)
+    assert truth.method == "declared moments"
+    assert np.abs(scores(truth.quantiles, density.cdf)).max() < 3
+    assert exact(Posterior(Declared(coupled=False, shift=0.1)), quantiles=True).quantiles is None
+
+
+class Cauchy(Density):
+    """A Cauchy variable, and whether it exceeds 1."""
+
+    name = "cauchy_and_indicator"
+
+    def dimension(self, data):
+        return 1
+
+    def names(self, data):
+        return ["x", "large"]
+
+    @staticmethod
+    def potential_and_gradient(x, prepared, out):
+        out[0] = 2 * x[0] / (1 + x[0] ** 2)
+        return np.log1p(x[0] ** 2)
+
+    @staticmethod
+    def values(x, prepared, out):
+        out[0], out[1] = x[0], x[0] > 1
+
+    def draw(self, rng, count, data):
+        return rng.standard_cauchy((count, 1))
+
+
+def test_exact_draws_give_quantiles_of_a_law_with_no_moments_and_of_an_atom():
+    found = exact(Posterior(Cauchy()), quantiles=True).quantiles
+    true = np.column_stack([stats.cauchy.cdf(found.points[:, 0]), stats.bernoulli.cdf(found.points[:, 1], 0.25)])
+    assert (np.abs(found.probabilities - true) <= 4 * found.error).all()
+    assert found.error.max() < 1e-3
+    assert set(found.points[:, 1]) == {0, 1}
+
+
+@pytest.mark.parametrize(("weight", "sd"), [(0.5, 1), (0.2, 0.5), (0.9, 3)])
+def test_the_mixture_is_what_it_declares(weight, sd):
+    posterior = Posterior(build("density", f"mixture(p=3, gap=4, weight={weight}, sd={sd})"))
+    truth, modes = exact(posterior, quantiles=True), (stats.norm(), stats.norm(4, sd))
+
+    def mixed(function):
+        return weight * function(modes[0]) + (1 - weight) * function(modes[1])
+
+    points = np.random.default_rng(0).normal(2, 2, (50, 3))
+    density = mixed(lambda mode: mode.pdf(points).prod(axis=1))
+    slope = mixed(lambda mode: mode.pdf(points).prod(axis=1)[:, None] * (points - mode.mean()) / mode.var())
+    np.testing.assert_allclose(np.exp(-posterior.potentials(points) - truth.log_z), density)
+    np.testing.assert_allclose(posterior.gradients(points), slope / density[:, None], atol=1e-12)
+    first, second, fourth = (mixed(lambda mode, k=k: mode.moment(k)) for k in (1, 2, 4))
+    np.testing.assert_allclose(truth.mean, first)
+    np.testing.assert_allclose(truth.variance, second - first**2)
+    np.testing.assert_allclose(truth.var_square, fourth - second**2)
+    assert np.abs(scores(truth.quantiles, lambda x: mixed(lambda mode: mode.cdf(x)))).max() < 4
+
+
+def test_a_method_is_not_told_log_z():
+    with blinded("a cheat"), pytest.raises(Unfit, match="asked for a reference"):
+        build("density", "mixture").log_z(None)
 
 
 NAMES = ["v", "theta[1]", "theta[2]", "theta_raw[1]", "S[1,1]", "S[1,2]", "height, cm"]
