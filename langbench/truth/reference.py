@@ -98,7 +98,7 @@ def _sources(
         yield from _from_the_bulk(posterior, observed, meter, quantiles)
     try:
         moved, meter.stage = posterior.standardized(), "long chains"
-        yield long_chains(moved, Observed(moved, observed.observable))
+        yield long_chains(moved, Observed(moved, observed.observable), quantiles=quantiles)
     except OverBudget:
         raise NoReference("the chains could not be tuned with the work that a reference may take") from None
 
@@ -150,7 +150,7 @@ def _from_the_bulk(
         yield importance_sampling(posterior, dense, _IMPORTANCE_AIM, _MOST_TERMS / posterior.terms, observed, quantiles)
     meter.stage = "long chains"
     with suppress(NoReference, OverBudget):
-        yield long_chains(posterior, observed, _metric(posterior, bulk))
+        yield long_chains(posterior, observed, _metric(posterior, bulk), quantiles)
 
 
 def _metric(posterior: Posterior, bulk: Bulk) -> Metric:

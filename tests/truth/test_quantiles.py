@@ -117,6 +117,21 @@ def test_declared_moments_take_quantiles_from_the_next_source_unless_it_contradi
     assert exact(Posterior(Declared(coupled=False, shift=0.1)), quantiles=True).quantiles is None
 
 
+class OnlyMoments(type(build("density", "mixture"))):
+    name = "mixture_with_only_moments"
+
+    def draw(self, rng, count, data):
+        return None
+
+
+@pytest.mark.slow
+def test_declared_moments_take_quantiles_from_long_chains_only_if_those_find_every_mode():
+    near = exact(Posterior(OnlyMoments(p=1, gap=3)), quantiles=True)
+    assert np.abs(scores(near.quantiles, lambda x: (stats.norm.cdf(x) + stats.norm.cdf(x - 3)) / 2)).max() < 4
+    hidden = exact(Posterior(OnlyMoments(p=1, gap=1e5, sd=1e-3)), quantiles=True)
+    assert (hidden.method, hidden.quantiles) == ("declared moments", None)
+
+
 class Cauchy(Density):
     """A Cauchy variable, and whether it exceeds 1."""
 
