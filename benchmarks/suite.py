@@ -2,7 +2,7 @@
 
 import argparse
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import vl_convert
@@ -11,35 +11,34 @@ import langbench
 from benchmarks.common import DOCS, publish
 from langbench_standard.studies.cost.caveats import spread_notes
 from langbench_standard.studies.cost.curves import curves
-from langbench_standard.studies.cost.standings import Cell, Standing, cells, relative, standings
+from langbench_standard.studies.cost.ranking import Grid, Rank, counts, ranks, relative
 from langbench_standard.studies.wording import bracketed, short
 
 BASELINE = "nuts"
-Grid = Mapping[str, Mapping[str, Cell]]
 
 
 def ratios(grid: Grid, method: str) -> list[float]:
     """Its gradients over the baseline's on each target; NaN where that does not count."""
     return [
-        relative(column, method, BASELINE, "gradients") if column[method].counts else math.nan
+        relative(column, method, BASELINE, "gradients").value if counts(column[method]) else math.nan
         for column in grid.values()
     ]
 
 
-def draw(grid: Grid, ranked: Sequence[Standing], path: Path) -> None:
+def draw(grid: Grid, ranked: Sequence[Rank], path: Path) -> None:
     """As a heat map, blue where a method needs fewer gradients than the baseline."""
     marks = []
     for each in ranked:
-        name = f"{each.rank}{'=' * each.tied}  {each.method}"
+        name = f"{each.place}  {each.method}"
         for target, ratio in zip(
             [*grid, "Geometric mean"], [*ratios(grid, each.method), each.gradients.value], strict=True
         ):
             text = short(ratio, 2) or "never"
-            if target in grid and (own := grid[target][each.method]).price and not own.counts:
+            if target in grid and (own := grid[target][each.method]).point and not counts(own):
                 text = "narrow"
-            elif target in grid and own.price:
-                bound = "≤" * own.price.at_most if grid[target][BASELINE].price else "<"
-                text = bound + text + "†" * bool(spread_notes(own.last))
+            elif target in grid and own.point:
+                bound = relative(grid[target], each.method, BASELINE, "gradients").bound
+                text = bound + text + "†" * bool(spread_notes(own.curve.points[-1]))
             marks.append({"method": name, "target": target, "text": text, "log": math.log10(ratio) if ratio > 0 else 0})
     shades = {"field": "log", "type": "quantitative", "legend": None}
     shades["scale"] = {
@@ -82,13 +81,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--write", action="store_true", help="put the tables and the figure in the docs")
     arguments = parser.parse_args()
-    grid = cells(curves(langbench.load(arguments.folder).summary))
-    ranked, rows = standings(grid, BASELINE), []
+    grid = {
+        name: {c.method: c.price_of_goal("b2_avg") for c in along}
+        for name, along in curves(langbench.load(arguments.folder).summary).items()
+    }
+    ranked, rows = ranks(grid, BASELINE), []
     for each in ranked:
         fewer = sum(ratio < 1 for ratio in ratios(grid, each.method))
-        missed = [target for target, column in grid.items() if not column[each.method].counts]
-        numbers = [bracketed(each.gradients), short(each.seconds, 2), str(fewer), ", ".join(missed)]
-        rows.append([f"{each.rank}{'=' * each.tied}", f"`{each.method}`", *numbers])
+        missed = [target for target, column in grid.items() if not counts(column[each.method])]
+        numbers = [bracketed(each.gradients.interval), str(each.seconds), str(fewer), ", ".join(missed)]
+        rows.append([f"{each.place}", f"`{each.method}`", *numbers])
     header = [
         "Rank",
         "Method",
@@ -99,11 +101,17 @@ def main() -> None:
     ]
     publish("suite", header, rows, arguments.write)
     floors = [
-        [target, f"`{method}`", f"{own.last.budget:,}", short(own.last.b2_avg, 2), short(own.last.b2_bias, 2)]
+        [
+            target,
+            f"`{method}`",
+            f"{own.curve.points[-1].budget:,}",
+            short(own.curve.points[-1].b2_avg, 2),
+            short(own.curve.points[-1].b2_bias, 2),
+        ]
         for target, column in grid.items()
-        if any(own.counts for own in column.values())
+        if any(counts(own) for own in column.values())
         for method, own in column.items()
-        if own.last.b2_bias > max(own.last.b2_avg / 3, 1e-3)
+        if own.curve.points[-1].b2_bias > max(own.curve.points[-1].b2_avg / 3, 1e-3)
     ]
     publish("floors", ["Target", "Method", "Gradients", "`b2_avg`", "`b2_bias`"], floors, arguments.write)
     if arguments.write:

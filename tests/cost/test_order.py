@@ -46,7 +46,7 @@ def langbench_parts():
 @pytest.mark.parametrize("size", [0.0, 3.0])
 def test_the_interval_of_a_norm_covers_it(p, size):
     rng = np.random.default_rng(0)
-    found = [bias_norm([size / p**0.5 + rng.standard_normal((16, p))], [np.zeros(p)]) for _ in range(200)]
+    found = [bias_norm([size / p**0.5 + rng.standard_normal((16, p))], 0.0) for _ in range(200)]
     assert np.mean([each.low <= size <= each.high for each in found]) > 0.9
 
 

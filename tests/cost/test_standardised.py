@@ -10,7 +10,7 @@ import langbench
 from cost_rows import frame, reference, runs
 from langbench.plugin import Posterior, build, measure
 from langbench_standard.studies.cost.bias import bias_and_variance
-from langbench_standard.studies.cost.progress import crossing
+from langbench_standard.studies.cost.curves import cost_to_reach
 from langbench_standard.studies.cost.tables import tables
 
 
@@ -43,8 +43,8 @@ def test_the_interval_of_the_bias_covers_it_and_is_not_idle(sds, bias):
 
 def test_the_crossing_is_the_last_and_is_interpolated():
     gradients = np.array([1.0, 10, 100, 1000])
-    assert crossing(gradients, np.array([1, 0.001, 0.1, 0.001])) == pytest.approx(10**2.5)
-    assert crossing(gradients, np.array([1, 0.001, 0.1, 0.02])) == math.inf
+    assert cost_to_reach(0.01, [1, 0.001, 0.1, 0.001], gradients, gradients) == pytest.approx(10**2.5)
+    assert cost_to_reach(0.01, [1, 0.001, 0.1, 0.02], gradients, gradients) == math.inf
 
 
 @pytest.mark.slow

@@ -36,7 +36,7 @@ def test_the_winner_changes_with_the_accuracy(rng):
     biased = runs("biased", rng, bias=0.015, pace=1e-7, replicates=128)
     found = read(reference(), mode, biased, runs("exact", rng, noise=2, replicates=128))
     assert cheapest(found) == {"30%": "mode", "10%": "biased", "3%": "biased", "1%": "exact"}
-    assert leads(found)["10%"] == "no clear winner: tied with exact"
+    assert leads(found)["10%"].startswith("≤≥ ")
     assert leads(found)["3%"].endswith("× over exact")
     assert leads(found)["1%"] == "no other method got there"
     assert not found.warnings
@@ -52,12 +52,12 @@ def test_one_replicate_never_gives_a_clear_winner(rng):
     assert all(text.startswith("no clear winner") for text in leads(found).values())
 
 
-def test_a_cheap_method_that_ran_out_of_budget_still_rivals_the_winner(rng):
+def test_a_cheap_method_that_ran_out_of_budget_is_shown_but_ties_with_nothing(rng):
     found = read(reference(), runs("dear", rng, noise=2), runs("cheap", rng, noise=6, pace=1e-9))
-    assert (cheapest(found)["1%"], leads(found)["1%"]) == ("dear", "no clear winner: tied with cheap")
+    assert (cheapest(found)["1%"], leads(found)["1%"]) == ("dear", "no other method got there")
     times = found.ranking[0]
     (cell,) = [row[times.columns.index("1%")] for row in times.rows if row[0] == "cheap"]
-    assert (cell[:2], float(cell[2:-1]), cell[-1]) == ("> ", pytest.approx(1e3 * 1e-9 * 1e5, rel=0.05), "*")
+    assert (cell[:2], float(cell[2:])) == ("> ", pytest.approx(1e3 * 1e-9 * 1e5, rel=0.05))
 
 
 def test_every_tied_method_is_in_the_table_of_times_when_the_verdict_has_no_room(rng):
@@ -90,7 +90,7 @@ def test_a_price_between_budgets_allows_for_the_set_up_time(rng):
     for row in rows:
         row.update(estimate=[1 + row["budget"] ** -0.5, 1], seconds=1e-3 + 1e-6 * row["budget"])
     price = curves(tables(frame(reference(), rows))["summary"])["toy"][0].price(0.025)
-    assert (price.gradients, price.seconds.value) == pytest.approx((1600, 2.6e-3))
+    assert (price.work.value, price.seconds.value) == pytest.approx((1600, 2.6e-3))
 
 
 def test_a_diverged_point_is_drawn_but_not_ranked(rng):

@@ -13,6 +13,7 @@ from langbench_standard.studies.wording import cpu_note, listed, short
 if TYPE_CHECKING:
     import pandas as pd
 
+HINDSIGHT = "step chosen in hindsight"
 SPREAD_LIMIT = 1.5
 VALUE_SPREAD_LIMIT = 2.0
 """This limit is wider, since the variance of a single value is noisier than the sum."""

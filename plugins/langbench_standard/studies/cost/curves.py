@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from langbench.plugin import Interval, power_fit
-from langbench_standard.studies.cost.points import Point
+from langbench_standard.studies.cost.points import B2_GOAL, Point
 
 if TYPE_CHECKING:
     import pandas as pd
 
 STALL_EXPONENT = 6
 """Euler's exponent is 3, and that of a scheme of order 1/2 is 4. An error that falls slower than this has stalled."""
-BEST_EXPONENT, WORST_EXPONENT = 2, 3
-"""How an interval of cost is carried past the largest budget: at the Monte Carlo rate below, at Euler's above."""
+WORST_EXPONENT = 3
+"""The upper end of an interval of cost is carried past the largest budget at Euler's rate."""
 
 Currency = Literal["seconds", "gradients"]
 
 
 @dataclass(frozen=True, eq=False)
 class Price:
-    """What an accuracy costs a method. Its values are infinite where no budget reached the accuracy."""
+    """What an accuracy costs a method. Where no budget reached it, this is what the largest cost."""
 
     curve: Curve
     seconds: Interval
@@ -34,16 +36,11 @@ class Price:
     """The first point from which the accuracy holds."""
 
     @property
-    def gradients(self) -> float:
-        return self.work.value
-
-    def cost(self, currency: Currency) -> Interval:
-        return self.seconds if currency == "seconds" else self.work
-
-    @property
-    def at_most(self) -> bool:
-        """The smallest budget was already enough, so that a smaller one might do."""
-        return self.point is self.curve.ranked[0] and not self.curve.direct
+    def bound(self) -> str:
+        """> if no budget was enough; ≤ if the smallest was, so that a smaller one might do."""
+        if self.point is None:
+            return ">"
+        return "≤" if self.point is self.curve.ranked[0] and not self.curve.direct else ""
 
 
 @dataclass(frozen=True)
@@ -101,44 +98,54 @@ class Curve:
     def price(self, rmse: float) -> Price:
         """What this error costs. The ends of each interval come from those of the errors and the times."""
         points = self.ranked
-        gradients = [point.gradients for point in points]
-        times = ([getattr(point, key) for point in points] for key in ("seconds", "seconds_low", "seconds_high"))
-        at = _holds_from([point.rmse for point in points], rmse)
-        seconds, work = self._cost(rmse, at, *times), self._cost(rmse, at, gradients, gradients, gradients)
-        return Price(self, seconds, work, points[at] if at < len(points) else None)
+        if (at := _holds_from([point.rmse for point in points], rmse)) == len(points):
+            last = (points or self.points)[-1]
+            return Price(self, Interval(last.seconds), Interval(last.gradients))
+        seconds = self._cost(rmse, [(point.seconds, point.seconds_low, point.seconds_high) for point in points])
+        return Price(self, seconds, self._cost(rmse, [(point.gradients,) * 3 for point in points]), points[at])
 
-    def _cost(self, rmse: float, at: int, costs: list[float], lows: list[float], highs: list[float]) -> Interval:
-        low, high = self._least_cost(rmse, lows), self._most_cost(rmse, highs)
-        if at == len(self.ranked):
-            return Interval(math.inf, low, high)
-        value = self._interpolate([point.rmse for point in self.ranked], costs, at, rmse)
+    def _cost(self, rmse: float, intervals: Sequence[Sequence[float]]) -> Interval:
+        costs, lows, highs = np.transpose(intervals)
+        gradients, errors, least, most = np.transpose(
+            [(point.gradients, point.rmse, point.rmse_low, point.rmse_high) for point in self.ranked]
+        )
+        value = cost_to_reach(rmse, errors, gradients, costs)
+        if np.isnan([least, most, lows, highs]).any():
+            return Interval(value, 0.0, math.inf)
+        low = cost_to_reach(rmse, np.minimum.accumulate(least), gradients, lows)
+        high = cost_to_reach(rmse, most, gradients, highs)
+        if math.isinf(high) and not self.stalled:
+            high = float(highs[-1] * min(most[-1] / rmse, 1e30) ** WORST_EXPONENT)
         return Interval(value, min(low, value), max(high, value))
 
-    def _least_cost(self, rmse: float, costs: list[float]) -> float:
-        errors = [point.rmse_low for point in self.ranked]
-        if any(map(math.isnan, errors + costs)):
-            return 0.0
-        if min(errors) <= rmse:
-            return self._interpolate(errors, costs, next(i for i, error in enumerate(errors) if error <= rmse), rmse)
-        return math.inf if self.stalled else costs[-1] * min(errors[-1] / rmse, 1e30) ** BEST_EXPONENT
+    def price_of_goal(self, score: str) -> Price:
+        """What it costs for a b², which is a column of `summary`, to fall to its goal.
 
-    def _most_cost(self, rmse: float, costs: list[float]) -> float:
-        errors = [point.rmse_high for point in self.ranked]
-        if any(map(math.isnan, errors + costs)):
-            return math.inf
-        if errors[-1] <= rmse:
-            return self._interpolate(errors, costs, _holds_from(errors, rmse), rmse)
-        return math.inf if self.stalled else costs[-1] * min(errors[-1] / rmse, 1e30) ** WORST_EXPONENT
+        Only the budgets count that lie above the last at which a run diverged or was skipped: at that budget, the runs
+        that finished would be a biased sample. b² is floored at a tenth of the goal, since a fall to rounding error
+        would make the interpolated cost too low.
+        """
+        lost = max((point.budget for point in self.points if point.status in ("diverged", "skipped")), default=0)
+        points = []
+        for point in self.points:
+            ends = [getattr(point, score + end) if point.budget > lost else math.nan for end in ("", "_low", "_high")]
+            value, low, high = np.sqrt(np.maximum(ends, B2_GOAL / 10)).tolist()
+            points.append(replace(point, rmse=value, rmse_low=low, rmse_high=high))
+        return replace(self, points=points).price(math.sqrt(B2_GOAL))
 
-    def _interpolate(self, errors: Sequence[float], costs: Sequence[float], at: int, rmse: float) -> float:
-        """Between two points the error is a power of the gradients, and a cost is linear in them: time has a set-up."""
-        before, after = self.ranked[at - 1].gradients, self.ranked[at].gradients
-        if at == 0 or errors[at] <= 0 or math.isinf(errors[at - 1]) or not 0 < before < after:
-            return costs[at]
-        gradients = before * (after / before) ** (
-            math.log(errors[at - 1] / rmse) / math.log(errors[at - 1] / errors[at])
-        )
-        return costs[at - 1] + (costs[at] - costs[at - 1]) * (gradients - before) / (after - before)
+
+def cost_to_reach(goal: float, errors: Any, gradients: Any, costs: Any) -> float:
+    """The cost from which the errors stay at or under the goal; infinite if the last is above it.
+
+    Between two points the error is a power of the gradients, and a cost is linear in them: time has a set-up.
+    """
+    if (at := _holds_from(errors, goal)) == len(errors):
+        return math.inf
+    before, after = gradients[at - 1], gradients[at]
+    if at == 0 or errors[at] <= 0 or not math.isfinite(errors[at - 1]) or not 0 < before < after:
+        return float(costs[at])
+    share = math.log(errors[at - 1] / goal) / math.log(errors[at - 1] / errors[at])
+    return float(np.interp(before * (after / before) ** share, [before, after], [costs[at - 1], costs[at]]))
 
 
 def curves(summary: pd.DataFrame) -> dict[str, list[Curve]]:
@@ -165,6 +172,6 @@ def _slope(points: Sequence[Point]) -> Interval:
     )
 
 
-def _holds_from(errors: Sequence[float], rmse: float) -> int:
+def _holds_from(errors: Iterable[float], rmse: float) -> int:
     """The index from which on every error is at most `rmse`: a lucky dip before it does not count."""
-    return max((index + 1 for index, error in enumerate(errors) if error > rmse), default=0)
+    return max((index + 1 for index, error in enumerate(errors) if not error <= rmse), default=0)

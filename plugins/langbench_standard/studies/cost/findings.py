@@ -8,15 +8,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
+from langbench_standard.studies.cost.by_accuracy import at_largest_budget, best_first, costs, winners
+from langbench_standard.studies.cost.by_problem import with_ranking
 from langbench_standard.studies.cost.caveats import details, mixed_cpus, warnings
 from langbench_standard.studies.cost.curves import Curve, curves
-from langbench_standard.studies.cost.league import with_league
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
 from langbench_standard.studies.cost.progress import progress_items
-from langbench_standard.studies.cost.ranking import at_largest_budget, costs
 from langbench_standard.studies.cost.scaling import scaling_items
 from langbench_standard.studies.cost.sweeps import sweep_panels, swept
-from langbench_standard.studies.cost.verdict import best_first, winners
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,8 +94,8 @@ def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) ->
         title=f"The cost of the posterior {statistic}" + f" of {target}" * (target != statistic),
         verdict=[
             f"The method that reaches each accuracy in the least time ({meaning}). Brackets hold 95% intervals, and "
-            "methods whose intervals overlap are tied. Costs are interpolated between the budgets tried; ≤ means "
-            "that the smallest was already enough."
+            "methods are tied if noise could explain their difference. Costs are interpolated between the budgets "
+            "tried; ≤ means that the smallest was already enough."
             if problems
             else "No run is stored yet.",
             *(winners(problem, along, unit) for problem, along in problems.items()),
@@ -123,7 +122,7 @@ def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) ->
         + [item for item in progress if isinstance(item, Table)],
         best=best_first(problems.values()),
     )
-    return with_league(found, problems, baseline) if baseline and problems else found
+    return with_ranking(found, problems, baseline) if baseline and problems else found
 
 
 def _named_curves(tables: Mapping[str, pd.DataFrame]) -> dict[str, list[Curve]]:

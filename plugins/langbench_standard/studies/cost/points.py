@@ -69,7 +69,8 @@ class Point:
 
     @property
     def ranked(self) -> bool:
-        return math.isfinite(self.rmse) and not self.trivial
+        """Where most runs are missing, the rest may be the lucky ones."""
+        return math.isfinite(self.rmse) and not self.trivial and 2 * self.failures <= self.runs
 
 
 def summarise(runs: Mapping[str, Any]) -> Point:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from langbench.plugin import Array, Axis, Figure, Panel, Rule, Series, Table
+from langbench_standard.studies.cost.curves import cost_to_reach
 from langbench_standard.studies.cost.points import B2_GOAL
 from langbench_standard.studies.wording import short
 
@@ -59,17 +60,6 @@ def _curves(progress: dict[str, Any], truth: Any, variances: Any, judged: Any) -
     return np.column_stack([progress["gradients"], progress["seconds"], b2.mean(axis=1), b2.max(axis=1)])
 
 
-def crossing(gradients: Array, b2: Array) -> float:
-    """The cost from which b2 stays at or under its goal, interpolated in logarithms; infinite if it ends above."""
-    if not b2[-1] <= B2_GOAL:
-        return np.inf
-    if not (above := np.flatnonzero(b2 > B2_GOAL)).size:
-        return float(gradients[0])
-    k = above[-1]
-    share = np.log(b2[k] / B2_GOAL) / np.log(b2[k] / max(b2[k + 1], 1e-300))
-    return float(gradients[k] * (gradients[k + 1] / gradients[k]) ** share)
-
-
 def progress_items(progress: pd.DataFrame) -> list[Figure | Table]:
     """The figures of the mean and the largest b², and the table of where each reaches its goal."""
     judged = progress.dropna(subset="median_b2_avg")
@@ -112,5 +102,5 @@ def progress_items(progress: pd.DataFrame) -> list[Figure | Table]:
 
 def _cell(curve: pd.DataFrame, column: str) -> str:
     gradients = curve["gradients"].to_numpy()
-    cost = crossing(gradients, curve[column].to_numpy())
+    cost = cost_to_reach(B2_GOAL, curve[column].to_numpy(), gradients, gradients)
     return f"> {short(gradients[-1])}" if np.isinf(cost) else "≤ " * bool(cost == gradients[0]) + short(cost)

@@ -1,73 +1,141 @@
-"""Every method's standing on one problem."""
+"""The one rule for ties and bounds, and the ranking of methods on many problems that follows from it."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import geometric_mean
 
-from langbench.plugin import Interval, Table
-from langbench_standard.studies.cost.caveats import annotated, caveats, mixed_cpus
-from langbench_standard.studies.cost.curves import Currency, Curve, Price
-from langbench_standard.studies.cost.points import Point
-from langbench_standard.studies.cost.verdict import notes, prices_by_accuracy, tied_with_first
-from langbench_standard.studies.wording import bracketed, duration, percent, short
+from langbench.plugin import Interval
+from langbench_standard.studies.cost.caveats import too_narrow
+from langbench_standard.studies.cost.curves import Currency, Price
+from langbench_standard.studies.wording import short
 
+WIDEST_TIE = math.log(10)
+"""No tie spans more than a factor of ten. An interval as wide as that comes from extrapolating, not from runs."""
+NARROWEST_TIE = math.log(1.05)
+"""Runs stop a few gradients short of their budgets, and that alone separates no two methods."""
 
-def costs(problem: str, curves: Sequence[Curve], unit: str, currency: Currency) -> Table:
-    """What each accuracy costs each method, with those that get furthest first."""
-    found = prices_by_accuracy(curves, currency)
-    cells: dict[str, dict[float, str]] = {}
-    names: dict[str, str] = {}
-    for share, prices in reversed(found):
-        leaders = [prices[0], *tied_with_first(prices, currency)]
-        for price in prices:
-            if price.point or price in leaders:
-                method = price.curve.method
-                cells.setdefault(method, {})[share] = _cell(price, currency) + "*" * (price in leaders)
-                names.setdefault(method, annotated(method, notes(price)))
-    shares, timed = [share for share, _ in found], currency == "seconds"
-    return Table(
-        f"{problem}: {'milliseconds' if timed else 'gradients'} to each RMSE / {unit}{mixed_cpus(curves) * timed}",
-        ["Method", *map(percent, shares)],
-        [[names[method], *(row.get(share) for share in shares)] for method, row in cells.items()],
-        "* marks the cheapest and those tied with it. ≤: the smallest budget was enough. "
-        "> or blank: no budget was enough.",
-        f"{currency}:{problem}",
-    )
+Grid = Mapping[str, Mapping[str, Price]]
+"""The prices of one accuracy, by problem and then by method."""
 
 
-def _cell(price: Price, currency: Currency) -> str:
-    factor = 1e3 if currency == "seconds" else 1
-    if price.point is None:
-        return f"> {short(factor * getattr(price.curve.ranked[-1], currency), 2)}"
-    return "≤ " * price.at_most + short(factor * price.cost(currency).value, 2)
+@dataclass(frozen=True)
+class Amount:
+    """A cost, or a ratio of costs."""
+
+    value: float = math.nan
+    margin: float = math.nan
+    """The half-width of the 95% interval of its logarithm; NaN where there is no interval."""
+    bound: str = ""
+    """Empty if it is measured. Else how the truth stands to it: ≤, <, ≥, >, or ≤≥ if it may lie on either side."""
+
+    def __str__(self) -> str:
+        return f"{self.bound} {short(self.value, 2)}".strip()
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.value, self.value / math.exp(self.margin), self.value * math.exp(self.margin))
 
 
-def at_largest_budget(problem: str, curves: Sequence[Curve], unit: str) -> Table:
-    """Every method at its largest budget, most accurate first."""
+def amount(price: Price, currency: Currency) -> Amount:
+    """Its margin is the wider finite side of the price's interval, since the budgets may cut the other short."""
+    cost = price.seconds if currency == "seconds" else price.work
+    sides = [abs(math.log(end / cost.value)) for end in (cost.low, cost.high) if 0 < end < math.inf]
+    return Amount(cost.value, max(sides, default=math.nan), price.bound)
 
-    def last(curve: Curve) -> Point:
-        return (curve.ranked or curve.points)[-1]
 
-    rows = []
-    for curve in sorted(curves, key=lambda curve: last(curve).rmse if curve.ranked else math.inf):
-        point = last(curve)
-        remarks = [note for note in caveats(point) if not note.startswith("spread")]
-        elsewhere = {each.status for each in curve.points} - {"ok", point.status}
-        remarks += [f"{status} at some budgets" for status in sorted(elsewhere)]
-        error = point.error.times(100 / point.scale)
-        exponent = "stalls" if curve.stalled and not curve.direct else bracketed(curve.exponent)
-        rows.append(
-            [
-                annotated(curve.method, remarks),
-                short(point.gradients),
-                duration(Interval(point.seconds)),
-                bracketed(error, "%"),
-                exponent,
-                short(point.spread, 2),
-            ]
-        )
-    return Table(
-        f"{problem}: each method at its largest budget{mixed_cpus(curves)}",
-        ["Method", "Gradients", "Time", f"RMSE / {unit}", "Exponent", "Spread"],
-        rows,
-        name=f"largest-budget:{problem}",
-    )
+def tied(first: Amount, second: Amount) -> bool:
+    """Whether noise could explain the difference. Both need intervals, and a bound ties only with another bound."""
+    margin = math.hypot(first.margin, second.margin)
+    if math.isnan(margin) or first.bound != second.bound:
+        return False
+    return abs(math.log(first.value / second.value)) <= min(max(margin, NARROWEST_TIE), WIDEST_TIE)
+
+
+def ratio(above: Amount, below: Amount) -> Amount:
+    """A ratio of a bound, or to one, is a bound. Its margin leaves out the divisor's noise, which a column shares."""
+    inverted = {"": "", "≤": "≥", ">": "<"}[below.bound]
+    value = above.value / below.value if below.value > 0 else math.nan
+    return Amount(value, above.margin, _joint_bound([above.bound, inverted]))
+
+
+def _joint_bound(bounds: Sequence[str]) -> str:
+    """The bound on a product."""
+    signs = "".join(bounds)
+    return next((sign for sign in "<≤" if sign in signs), "") + next((sign for sign in ">≥" if sign in signs), "")
+
+
+def leaders(prices: Sequence[Price], currency: Currency) -> list[Price]:
+    """The cheapest of the prices that reach their accuracy, and then those that are tied with it."""
+    reached = sorted((price for price in prices if price.point), key=lambda price: amount(price, currency).value)
+    return reached[:1] + [each for each in reached[1:] if tied(amount(reached[0], currency), amount(each, currency))]
+
+
+@dataclass(frozen=True)
+class Rank:
+    """One method on every problem. Its costs are geometric means, over the problems where it reaches the goal."""
+
+    method: str
+    reached: int
+    gradients: Amount
+    """Relative to the baseline's, as are `seconds`."""
+    seconds: Amount
+    only_bounds: bool
+    """The smallest budget was enough on each of those problems."""
+    place: str = ""
+
+
+def counts(price: Price) -> bool:
+    """It reaches the goal, and not by missing a part of the posterior. Only such a price enters a ranking."""
+    return price.point is not None and not too_narrow(price.curve.points[-1])
+
+
+def relative(column: Mapping[str, Price], method: str, baseline: str, currency: Currency) -> Amount:
+    """A method's cost on one problem over the baseline's."""
+    unit = amount(column[baseline], currency) if baseline in column else Amount()
+    if method == baseline:
+        return Amount(1.0, unit.margin)
+    return ratio(amount(column[method], currency), unit)
+
+
+def ranks(grid: Grid, baseline: str) -> list[Rank]:
+    """The methods by how many problems they solve, and then by their gradients.
+
+    A method shares the place of the first in its group if it solves as many, and is tied with it.
+    """
+    methods = dict.fromkeys(method for column in grid.values() for method in column)
+    found = [_rank(grid, method, baseline) for method in methods]
+    found.sort(key=lambda each: (-each.reached, each.gradients.value if each.gradients.value > 0 else math.inf))
+    groups: list[list[Rank]] = []
+    for each in found:
+        if groups and _level(groups[-1][0], each):
+            groups[-1].append(each)
+        else:
+            groups.append([each])
+    return [
+        replace(each, place=f"{found.index(group[0]) + 1}{'=' * (len(group) > 1)}")
+        for group in groups
+        for each in group
+    ]
+
+
+def _rank(grid: Grid, method: str, baseline: str) -> Rank:
+    solved = [column for column in grid.values() if method in column and counts(column[method])]
+    gradients = _geometric_mean([relative(column, method, baseline, "gradients") for column in solved])
+    seconds = _geometric_mean([relative(column, method, baseline, "seconds") for column in solved])
+    return Rank(method, len(solved), gradients, seconds, all(column[method].bound for column in solved))
+
+
+def _level(first: Rank, second: Rank) -> bool:
+    """The baseline's bounds are common to both, so only their own can keep them apart."""
+    own = (replace(each.gradients, bound="≤" * each.only_bounds) for each in (first, second))
+    return first.reached == second.reached and tied(*own)
+
+
+def _geometric_mean(ratios: Sequence[Amount]) -> Amount:
+    if not (known := [each for each in ratios if each.value > 0]):
+        return Amount()
+    margin = math.hypot(*(each.margin for each in known)) / len(known)
+    return Amount(geometric_mean(each.value for each in known), margin, _joint_bound([each.bound for each in known]))

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from langbench.plugin import Axis, Figure, Interval, Panel, Series, Table, power_fit
+from langbench_standard.studies.cost.by_accuracy import ACCURACIES
 from langbench_standard.studies.cost.caveats import details
 from langbench_standard.studies.cost.curves import Curve, Price, curves
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN
-from langbench_standard.studies.cost.verdict import ACCURACIES
 from langbench_standard.studies.wording import fitted, percent
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def _price(curve: Curve, accuracy: float) -> Price | None:
     if not curve.ranked or accuracy * curve.ranked[0].scale < REFERENCE_MARGIN * curve.ranked[0].reference_error:
         return None
     price = curve.price(accuracy * curve.ranked[0].scale)
-    return price if price.point and not price.at_most and price.gradients > 0 else None
+    return price if not price.bound and price.work.value > 0 else None
 
 
 def _families(summary: pd.DataFrame) -> dict[str, dict[int, str]]:

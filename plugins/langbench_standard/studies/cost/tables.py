@@ -12,6 +12,7 @@ import numpy as np
 from langbench_standard.studies.cost.curves import curves
 from langbench_standard.studies.cost.points import Point, summarise
 from langbench_standard.studies.cost.progress import progress_table
+from langbench_standard.studies.cost.references import references
 from langbench_standard.studies.cost.scaling import scaling_table
 
 if TYPE_CHECKING:
@@ -56,8 +57,8 @@ def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     counts = dict.fromkeys(["steps", "burn_in_steps", "divergences"], "Int64")
     runs = runs.astype(dict.fromkeys(MEASURED, float) | counts | {"budget": int})
     statistic = "variance" if runs[["statistic", "target"]].eq("variance").any(axis=None) else "mean"
-    references = _references(rows, statistic)
-    runs = runs.drop(columns=references.columns, errors="ignore").join(references, on=["problem", "dataset"])
+    truths = references(rows, statistic)
+    runs = runs.drop(columns=truths.columns, errors="ignore").join(truths, on=["problem", "dataset"])
 
     ok, judged = (runs["status"] == "ok").to_numpy(), runs["judged"].to_numpy()
     # A large study's estimates are packed, and stay so unless a reference chooses among their entries.
@@ -161,32 +162,6 @@ def levels_table(runs: pd.DataFrame) -> pd.DataFrame:
     return groups.agg(runs=("step", "size"), **{key: (key, "mean") for key in LEVELS}).reset_index()
 
 
-def _references(rows: pd.DataFrame, statistic: str) -> pd.DataFrame:
-    wanted = [f"reference_{statistic}", f"reference_{statistic}_error", "reference_variance"]
-    kept = ["reference_method", "statistical_accuracy", "data_hash", "judged"]
-    found = rows.reindex(columns=list(dict.fromkeys(["task", "status", "problem", "dataset", *wanted, *kept])))
-    found = found[(found["task"] == "reference") & (found["status"] == "ok")].set_index(["problem", "dataset"])
-    truths, errors, variances = ([np.asarray(value, float) for value in found[key]] for key in wanted)
-    total = np.array([variance.sum() for variance in variances], float)
-    # A reference has no fourth moments, so the error of a variance is scaled as it would be under a Gaussian law.
-    of_f = variances if statistic == "mean" else [2 * each**2 for each in variances]
-    reference_b2 = [np.mean(e[v > 0] ** 2 / v[v > 0]) if v.any() else 0 for e, v in zip(errors, of_f, strict=True)]
-    return found[kept].assign(
-        variances_of_f=_objects(of_f),
-        reference_b2=np.array(reference_b2, float),
-        truth=_objects(truths),
-        variances=_objects(variances),
-        reference_error=np.array([np.linalg.norm(error) for error in errors], float),
-        posterior_variance=total,
-        scale=np.sqrt(total) if statistic == "mean" else np.array([np.linalg.norm(each) for each in variances], float),
-        statistical_accuracy=found["statistical_accuracy"].astype(float) if statistic == "mean" else math.nan,
-    )
-
-
 def _positions(runs: pd.DataFrame) -> dict[Any, Any]:
     """The rows of each point, under keys that sort problems and methods as the study lists them, then by budget."""
     return dict(runs.groupby([runs["problem"].factorize()[0], runs["method"].factorize()[0], "budget"]).indices)
-
-
-def _objects(values: list[Any]) -> Any:
-    return np.fromiter(values, object, len(values))

@@ -1,7 +1,7 @@
 """Run a method at rising budgets until it is accurate enough, and read off what each accuracy cost."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from langbench.plugin import (
-    Array,
     Diverged,
     Interval,
     Measurement,
@@ -28,6 +27,7 @@ from langbench.plugin import (
     median_interval,
     misfit,
 )
+from langbench_standard.studies.cost.curves import cost_to_reach
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN
 from langbench_standard.studies.theory.constants import accuracy, curvature_bounds
 
@@ -115,17 +115,9 @@ def costs_to_reach(row: Mapping[Any, Any], fraction: float) -> tuple[Interval, I
     gradients, seconds = [row["rung_gradients"]] * 3, np.transpose(row["rung_seconds"])
     found = []
     for costs in gradients, seconds:
-        value, low, high = (_crossing(error, cost, goal) for error, cost in zip(errors, costs, strict=True))
-        found.append(Interval(value, min(low, value), max(high, value)) if value > 0 else Interval())
+        value, low, high = (
+            cost_to_reach(goal, error, gradients[0], cost) for error, cost in zip(errors, costs, strict=True)
+        )
+        high = max(high, value) if high < math.inf else math.nan
+        found.append(Interval(value, min(low, value), high) if 0 < value < math.inf else Interval())
     return found[0], found[1]
-
-
-def _crossing(errors: Array, costs: Sequence[float], goal: float) -> float:
-    """Interpolate the cost on log scales, or return NaN if the last error is still above the goal."""
-    above = np.flatnonzero(~(errors <= goal))
-    if above.size == 0:
-        return costs[0]
-    if (k := above[-1]) == errors.size - 1:
-        return math.nan
-    share = math.log(errors[k] / goal) / math.log(errors[k] / max(errors[k + 1], 1e-300))
-    return float(costs[k] ** (1 - share) * costs[k + 1] ** share)

@@ -7,37 +7,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from langbench.plugin import Axis, Figure, Findings, Interval, Panel, Rule, Section, Series, Table
-from langbench_standard.studies.cost.caveats import annotated, details, mixed_cpus, spread_notes
-from langbench_standard.studies.cost.curves import Curve
+from langbench_standard.studies.cost.caveats import HINDSIGHT, annotated, details, mixed_cpus, spread_notes
+from langbench_standard.studies.cost.curves import Curve, Price
 from langbench_standard.studies.cost.points import B2_GOAL, Point
-from langbench_standard.studies.cost.standings import Cell, Standing, cells, leaders, relative, standings
-from langbench_standard.studies.cost.verdict import HINDSIGHT
+from langbench_standard.studies.cost.ranking import Grid, Rank, counts, leaders, ranks, relative
 from langbench_standard.studies.wording import bracketed, duration, listed, short
 
-Grid = Mapping[str, Mapping[str, Cell]]
 
-
-def with_league(found: Findings, problems: Mapping[str, Sequence[Curve]], baseline: str) -> Findings:
-    """The findings, with the table of methods by problems as their verdict.
-
-    Parameters
-    ----------
-    found : Findings
-    problems : mapping
-        Each problem's curves.
-    baseline : str
-        The canonical name of the method that costs are relative to. If it is not shown, the first method stands in.
-
-    Returns
-    -------
-    Findings
-    """
+def with_ranking(found: Findings, problems: Mapping[str, Sequence[Curve]], baseline: str) -> Findings:
+    """The findings, with that table as their verdict. If the baseline is not shown, the first method stands in."""
     curves = [curve for along in problems.values() for curve in along]
     baseline = next((curve for curve in curves if curve.expression == baseline), curves[0]).method
-    grid = cells(problems)
-    ranked = standings(grid, baseline)
-    rows = [_row(grid, each, baseline, curves) for each in ranked]
-    absolute = [_absolute(column.get(baseline)) for column in grid.values()]
+    grid = {name: {curve.method: curve.price_of_goal("b2_avg") for curve in along} for name, along in problems.items()}
+    ranked = ranks(grid, baseline)
+    rows = [_row(grid, each, baseline) for each in ranked]
+    absolute = [_absolute(column[baseline]) if baseline in column else "" for column in grid.values()]
     table = Table(
         f"The cost of b² = {B2_GOAL}, relative to {baseline}{mixed_cpus(curves)}",
         ["Rank", "Method", "Reached", "Gradients", "Seconds", *grid],
@@ -62,32 +46,33 @@ def with_league(found: Findings, problems: Mapping[str, Sequence[Curve]], baseli
     )
 
 
-def _row(grid: Grid, standing: Standing, baseline: str, curves: Sequence[Curve]) -> list[str]:
-    own = [curve for curve in curves if curve.method == standing.method]
-    notes = [HINDSIGHT] * any(curve.hindsight for curve in own)
-    notes += ["interpreted"] * any(point.interpreted for curve in own for point in curve.points)
-    doubts = sum(column[standing.method].in_doubt for column in grid.values() if standing.method in column)
+def _row(grid: Grid, rank: Rank, baseline: str) -> list[str]:
+    own = [column[rank.method] for column in grid.values() if rank.method in column]
+    notes = [HINDSIGHT] * any(price.curve.hindsight for price in own)
+    notes += ["interpreted"] * any(point.interpreted for price in own for point in price.curve.points)
+    doubts = sum(counts(price) and price.curve.points[-1].b2_avg_high > B2_GOAL for price in own)
     return [
-        f"{standing.rank}{'=' * standing.tied}",
-        annotated(standing.method, notes),
-        f"{standing.reached} of {len(grid)}" + f" ({doubts} in doubt)" * (doubts > 0),
-        bracketed(standing.gradients),
-        short(standing.seconds, 2),
-        *(_cell(column, standing.method, baseline) if standing.method in column else "" for column in grid.values()),
+        rank.place,
+        annotated(rank.method, notes),
+        f"{rank.reached} of {len(grid)}" + f" ({doubts} in doubt)" * (doubts > 0),
+        f"{rank.gradients.bound} {bracketed(rank.gradients.interval)}".strip(),
+        str(rank.seconds),
+        *(_cell(column, rank.method, baseline) if rank.method in column else "" for column in grid.values()),
     ]
 
 
-def _cell(column: Mapping[str, Cell], method: str, baseline: str) -> str:
-    own = column[method]
-    if own.price is None:
-        return _why_not(own.last)
+def _cell(column: Mapping[str, Price], method: str, baseline: str) -> str:
+    price = column[method]
+    if (point := price.point) is None:
+        return _why_not(price.curve.points[-1])
     gradients, seconds = (relative(column, method, baseline, currency) for currency in ("gradients", "seconds"))
-    costs = f"{short(gradients, 2)} / {short(seconds, 2)}" if gradients > 0 else _absolute(own)
-    bound = "< " if gradients > 0 and not column[baseline].price else "≤ " * (own.price.at_most and method != baseline)
-    point = own.price.point
-    failed = [f"{point.failures} of {point.runs} runs {point.status}"] if point and point.failures else []
-    text = f"{bound}{costs} ({short(own.b2_max, 2)}){'*' * (method in leaders(column))}"
-    return annotated(text, spread_notes(own.last) + failed)
+    costs = f"{gradients} / {short(seconds.value, 2)}" if gradients.value > 0 else _absolute(price)
+    b2_max = (
+        point.b2_max if point is price.curve.ranked[0] or not point.b2_avg else point.b2_max / point.b2_avg * B2_GOAL
+    )
+    starred = price in leaders(list(filter(counts, column.values())), "gradients")
+    failed = [f"{point.failures} of {point.runs} runs {point.status}"] * (point.failures > 0)
+    return annotated(f"{costs} ({short(b2_max, 2)}){'*' * starred}", spread_notes(price.curve.points[-1]) + failed)
 
 
 def _why_not(last: Point) -> str:
@@ -98,46 +83,38 @@ def _why_not(last: Point) -> str:
     return f"never (floor {short(last.b2_bias, 2)})" if last.b2_bias > B2_GOAL / 2 else "never"
 
 
-def _absolute(own: Cell | None) -> str:
-    if own is None or math.isnan(own.cost("gradients")):
-        return ""
-    bound = "> " if own.price is None else "≤ " * own.price.at_most
-    return f"{bound}{short(own.cost('gradients'), 2)} / {duration(Interval(own.cost('seconds')))}"
+def _absolute(price: Price) -> str:
+    text = f"{price.bound} {short(price.work.value, 2)} / {duration(Interval(price.seconds.value))}"
+    return "" if math.isnan(price.work.value) else text.strip()
 
 
 def _shortfalls(grid: Grid) -> Iterator[str]:
     for problem, column in grid.items():
-        missed = [
-            method
-            for method, each in column.items()
-            if not each.price and (each.last.ranked or each.last.status == "diverged")
-        ]
+        last = {method: price.curve.points[-1] for method, price in column.items() if not price.point}
+        missed = [method for method, point in last.items() if point.ranked or point.status == "diverged"]
         if missed:
             who = "any method" if len(missed) == len(column) else listed(missed, 400)
-            budget = max(column[method].last.budget for method in missed)
+            budget = max(last[method].budget for method in missed)
             yield f"{problem}: b² = {B2_GOAL} is never reached within {budget:,} gradients by {who}."
-        if narrow := [method for method, each in column.items() if each.price and not each.counts]:
+        if narrow := [method for method, each in column.items() if each.point and not counts(each)]:
             yield (
                 f"{problem}: the chains of {listed(narrow, 400)} reach b² = {B2_GOAL} but miss much of the posterior's "
                 "variance. That may be luck, so it does not count in the ranking."
             )
 
 
-def _floors(grid: Grid, ranked: Sequence[Standing]) -> Table:
-    def text(last: Point) -> str:
+def _floors(grid: Grid, ranked: Sequence[Rank]) -> Table:
+    def text(column: Mapping[str, Price], method: str) -> str:
+        if method not in column:
+            return ""
+        last = column[method].curve.points[-1]
         floor = f" ({short(last.b2_bias, 2)})" * (last.b2_bias > 0)
         return _why_not(last) if math.isnan(last.b2_avg) else short(last.b2_avg, 2) + floor
 
     return Table(
         "b² at the largest budget, and its floor of bias",
         ["Method", *grid],
-        [
-            [
-                each.method,
-                *(text(column[each.method].last) if each.method in column else "" for column in grid.values()),
-            ]
-            for each in ranked
-        ],
+        [[each.method, *(text(column, each.method) for column in grid.values())] for each in ranked],
         "In brackets is the part of b² that is bias, where noise cannot explain it. More replicates cannot lower it.",
         "floors",
     )
