@@ -24,12 +24,15 @@ class Part(BaseModel):
         The interface that it implements. Each base class sets this.
     name : str
         What studies call it. It is unique within its kind.
+    differs_from_paper : str
+        How it differs from the paper that it is named after, if it does. A ranking says so beside its row.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    differs_from_paper: ClassVar[str] = ""
 
     def __str__(self) -> str:
         arguments: list[str] = []

@@ -19,7 +19,7 @@ from langbench.wording import shorten
 
 AXES = ("task", "dataset", "budget", "step", "method", "scheme", "estimator")
 """The columns along which one folder may extend another. Any other is a setting, on which they must agree."""
-STUDY_WIDE = ("target",)
+STUDY_WIDE = ("target", "judge")
 """The settings that must agree even between different problems."""
 _DEFINITION = ("model", "prior", "n", "p", "theta", "model_hash")
 
@@ -168,7 +168,7 @@ def _check_settings(
     """Refuse a setting that is constant in each study but differs between them, since tables would pool the runs."""
     ours, others = _constants(own), _constants(theirs)
     for task in ours.keys() & others.keys():
-        shared = [key for key in ours[task] if key in others[task] and (key in only if only else key not in AXES)]
+        shared = only or [key for key in ours[task] if key in others[task] and key not in AXES]
         if cause := _differences(ours[task], others[task], shared):
             _refuse(own[0].folder, theirs[0].folder, f"their settings differ{where}: {cause}")
 
