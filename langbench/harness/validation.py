@@ -20,8 +20,11 @@ MOST_DIMENSION = 100_000
 _UNWRITTEN = 1.2345678e-300
 
 
-def bind_density(density: Density, data: Any) -> Posterior:
-    """The density given its data, once its kernels have been tried. Raises InputError."""
+def bind_density(density: Density, data: Any, start: Any = None) -> Posterior:
+    """The density given its data, once its kernels have been tried. Raises InputError.
+
+    A `start`, which is parameters by name or the coordinates, takes the place of the density's guess.
+    """
     try:
         p = density.dimension(data)
         if not isinstance(p, int | np.integer) or not 0 < p <= MOST_DIMENSION:
@@ -35,6 +38,8 @@ def bind_density(density: Density, data: Any) -> Posterior:
     except Exception as error:
         raise InputError(_set_up_failure(density, data, error)) from None
     _check_names(density, posterior, names)
+    if start is not None:
+        posterior.guess = _coordinates(density, data, start, posterior.p)
     with np.errstate(all="ignore"):
         _check_length(posterior, density.potential_and_gradient, "gradient", posterior.p)
         if density.values:
@@ -43,7 +48,18 @@ def bind_density(density: Density, data: Any) -> Posterior:
             first_point(posterior.metered(), np.random.default_rng(0), np.zeros(posterior.p))
         except CompileError as error:
             raise InputError(str(error)) from None
+        except InputError as error:
+            raise InputError(density.why_not_finite(data) or str(error)) from None
     return posterior
+
+
+def _coordinates(density: Density, data: Any, start: Any, p: int) -> np.ndarray:
+    if isinstance(start, Mapping):
+        return np.array(density.unconstrain(start, data), dtype=float)
+    with suppress(TypeError, ValueError):
+        if (point := np.array(start, dtype=float, ndmin=1)).shape == (p,) and np.isfinite(point).all():
+            return point
+    raise InputError(f"the start should be parameters by name, or a list of {counted(p, 'finite coordinate')}")
 
 
 def _set_up_failure(density: Density, data: Any, error: Exception) -> str:

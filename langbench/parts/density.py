@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar, Self
 
@@ -14,6 +14,7 @@ import numpy as np
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.blinding import reveals_answer
+from langbench.parts.inits import entries
 from langbench.parts.potential import Kernel, Kernels, Moments, Potential
 from langbench.parts.prior import Prior
 from langbench.wording import nearest, shorten
@@ -116,6 +117,60 @@ class Density(Potential):
             One name for each value, spelt as Stan does: `tau`, `theta[1]`. The default is `x[1]`, `x[2]`, ...
         """
         return indexed("x", self.dimension(data))
+
+    def dims_and_coords(self, data: Any) -> tuple[Mapping[str, Sequence[str]], Mapping[str, Sequence[Any]]]:
+        """Name the axes of the variables, for ArviZ.
+
+        Parameters
+        ----------
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        dims, coords : mapping
+            The names of each variable's axes, and the labels along each axis. By default both are empty.
+        """
+        return {}, {}
+
+    def unconstrain(self, parameters: Mapping[str, Any], data: Any) -> Array:
+        """Find the coordinates x of a start that is given by name. Override it where `values` is defined.
+
+        Parameters
+        ----------
+        parameters : mapping
+            Numbers or nested lists, as in Stan's inits. Those that are left out keep their value at `guess`.
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        ndarray
+
+        Raises
+        ------
+        InputError
+            If a name, a shape or a value does not fit.
+        """
+        if self.values:
+            raise InputError(f"the density {self} defines no `unconstrain`, so give its start as a list of coordinates")
+        given = entries(parameters, names := self.names(data))
+        return np.array([given.get(name, default) for name, default in zip(names, self.guess(data), strict=True)])
+
+    def why_not_finite(self, data: Any) -> str:
+        """Explain the refusal, once no point of finite density has been found.
+
+        Parameters
+        ----------
+        data : object
+            None, a table's array or a JSON file's dict.
+
+        Returns
+        -------
+        str
+            The cause, or by default nothing.
+        """
+        return ""
 
     def moments(self, data: Any) -> Moments | None:
         """Give the exact moments of the named values, which then become the reference.

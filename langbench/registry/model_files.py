@@ -7,10 +7,10 @@ import pickle
 import tempfile
 import traceback
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +22,7 @@ from pydantic import PrivateAttr
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.density import Density
+from langbench.parts.inits import entries
 from langbench.registry.files import digest, import_file
 from langbench.registry.imports import plugin_sources
 from langbench.wording import shorten
@@ -46,12 +47,25 @@ class Built:
         What the kernels read.
     owner : object
         Whatever must stay alive for the addresses in `prepared` to be valid.
+    unconstrain : callable, optional
+        From the numbers of some entries, such as `{"theta[2]": 1.0}`, to the coordinates. It may raise ValueError.
+    failure : str
+        Why the density was finite at no point that was tried. It is not yet refused, since a start may be given.
+    engine : mapping
+        The version of each program that runs the model, for the provenance.
+    dims, coords : mapping
+        The names of each variable's axes, and the labels along each axis.
     """
 
     guess: Array
     names: Sequence[str]
     prepared: Any
     owner: Any = None
+    unconstrain: Callable[[Mapping[str, float]], Array] | None = None
+    failure: str = ""
+    engine: Mapping[str, str] = field(default_factory=dict)
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
 
 class FileDensity(Density):
@@ -209,6 +223,26 @@ class FileDensity(Density):
 
     def prepare(self, data: Any) -> Any:
         return self._build_once(data).prepared
+
+    def dims_and_coords(self, data: Any) -> tuple[Mapping[str, Sequence[str]], Mapping[str, Sequence[Any]]]:
+        built = self._build_once(data)
+        return built.dims, built.coords
+
+    def unconstrain(self, parameters: Mapping[str, Any], data: Any) -> Array:
+        if (built := self._build_once(data)).unconstrain is None:
+            return super().unconstrain(parameters, data)
+        given, outside = entries(parameters, built.names), f"the start is not within the bounds of {self}"
+        try:
+            with np.errstate(all="ignore"):
+                point = built.unconstrain(given)
+        except ValueError as error:
+            raise InputError(f"{outside}: {error}") from None
+        if not np.isfinite(point).all():
+            raise InputError(outside)
+        return point
+
+    def why_not_finite(self, data: Any) -> str:
+        return self._build_once(data).failure
 
     def work(self, data: Any) -> int:
         # Small data sets tend to come with loops and special functions, and large ones with products of matrices.

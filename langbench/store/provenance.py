@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
 from langbench.registry.imports import NEVER_LOCAL, imported, plugin_sources
+from langbench.registry.model_files import FileDensity
 from langbench.registry.sources import source_digest
 from langbench.studies.plan import Plan
 
@@ -39,7 +40,7 @@ def provenance(plan: Plan, cluster: str) -> dict[str, Any]:
         "client": socket.gethostname(),
         "platform": platform.platform(),
         "python": platform.python_version(),
-        "packages": package_versions(plan),
+        "packages": package_versions(plan) | _engines(plan),
         "data": {digest: note for note, digest in plan.notes.items()},
         "sources": {f"{cls.kind}:{cls.name}": source_digest([cls])[:16] for cls in plan.classes},
     }
@@ -63,6 +64,16 @@ def package_versions(plan: Plan) -> dict[str, str]:
                 queue += _requirements(name)
     found |= {name: metadata.version(name) for name in providers.values()}
     return {name: found[name] for name in (*_PACKAGES, *sorted(found.keys() - _PACKAGES))}
+
+
+def _engines(plan: Plan) -> dict[str, str]:
+    """The versions of the programs that run the models which were written in other languages."""
+    problems = {id(job.case.problem): job.case.problem for job in plan.jobs}.values()
+    found: dict[str, str] = {}
+    for problem in problems:
+        if isinstance(problem.model, FileDensity):
+            found |= problem.model._build_once(plan.data.get(problem.data_digest or "")).engine
+    return found
 
 
 def _requirements(package: str) -> list[NormalizedName]:

@@ -10,6 +10,7 @@ from scipy import stats
 
 import langbench
 from langbench import InputError
+from langbench.harness.validation import bind_density
 from langbench.plugin import Posterior, build
 
 pytestmark = pytest.mark.slow
@@ -156,3 +157,21 @@ def test_a_pymc_model_is_a_density_in_python(write, tmp_path):
     problem = {"density": model, "reference": {"names": ["rate"], "mean": [RATE.mean()], "sd": [RATE.std()]}}
     study = {"replicates": 2, "budgets": [2e4], "schemes": ["nuts"], "problems": [problem]}
     assert (langbench.run(study, out=tmp_path / "out", workers=1).summary["rmse"] < 0.1 * RATE.std()).all()
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_start_by_name_becomes_the_coordinates_with_those_values(language, write):
+    density = build("density", write(language))
+
+    def values(start):
+        posterior = bind_density(density, DATA, start)
+        return dict(zip(posterior.names, posterior.values(posterior.guess[None])[0], strict=True))
+
+    assert values({"rate": RATE.mean(), "b": OFFSETS.tolist()}) == pytest.approx(MEANS)
+    assert values({"b[2,1]": 7}) == pytest.approx(values(None) | {"b[2,1]": 7})
+    with pytest.warns(UserWarning, match="lp__"):
+        assert values({"rate": 3, "lp__": 0})["twice"] == pytest.approx(6)
+    refused = {"rate": (-1, "bound"), "b": (OFFSETS.T, "b is 2 by 3, and its start is 3 by 2"), "rat": (1, "mean rate")}
+    for name, (value, message) in refused.items():
+        with pytest.raises(InputError, match=message):
+            values({name: value})

@@ -1,6 +1,7 @@
 """BridgeStan's C interface, of which only functions that every release since 2.0 has are used."""
 
 import ctypes
+import re
 import sys
 from ctypes import c_bool, c_char_p, c_double, c_int, c_uint, c_void_p
 from typing import Any
@@ -11,6 +12,7 @@ from langbench.plugin import Array
 
 SEED = 1234
 """It is fixed because any random numbers in `transformed data` must be the same in every process."""
+_INDICES = re.compile(r"(?:\.\d+)+")
 
 
 class StanError(Exception):
@@ -36,10 +38,17 @@ class StanModel:
     def address(self, function: str) -> int:
         return ctypes.cast(getattr(self._library, function), c_void_p).value or 0
 
-    def names(self, generated: bool) -> list[str]:
-        """Of the parameters and transformed parameters, then perhaps the generated quantities, as in `theta.1`."""
-        listed = self._call("bs_param_names", c_char_p, c_void_p(self.handle), c_bool(True), c_bool(generated))
-        return listed.decode().split(",")
+    def names(self, transformed: bool, generated: bool) -> list[str]:
+        """Of the parameters, then perhaps the transformed ones and the generated quantities, as in `theta[1]`."""
+        listed = self._call("bs_param_names", c_char_p, c_void_p(self.handle), c_bool(transformed), c_bool(generated))
+        return [_INDICES.sub(lambda dots: f"[{dots[0][1:].replace('.', ',')}]", n) for n in listed.decode().split(",")]
+
+    def versions(self) -> dict[str, str]:
+        """Those of BridgeStan and Stan that the library was built with, as far as it tells."""
+        if not hasattr(self._library, "bs_model_info"):
+            return {}
+        info = self._call("bs_model_info", c_char_p, c_void_p(self.handle)).decode(errors="replace")
+        return {f"{name} (compiled)": version for name, version in re.findall(r"(\w*Stan) version: (\S+)", info)}
 
     def new_rng(self) -> int:
         return self._checked("bs_rng_construct", c_void_p, c_uint(SEED))
@@ -50,12 +59,17 @@ class StanModel:
         self._checked("bs_log_density_gradient", c_int, c_void_p(self.handle), *arguments)
         return value.value
 
-    def generate(self, x: Array, rng: int, count: int) -> Array:
-        """All `count` values, with the generated quantities."""
+    def constrain(self, x: Array, count: int, rng: int = 0) -> Array:
+        """The `count` entries of the parameters or, given a generator, of all the values."""
         out = np.empty(count)
-        arguments = c_bool(True), c_bool(True), _pointer(x), _pointer(out), c_void_p(rng)
+        arguments = c_bool(rng), c_bool(rng), _pointer(x), _pointer(out), c_void_p(rng)
         self._checked("bs_param_constrain", c_int, c_void_p(self.handle), *arguments)
         return out
+
+    def unconstrain(self, parameters: Array) -> Array:
+        x = np.empty(self.dimension)
+        self._checked("bs_param_unconstrain", c_int, c_void_p(self.handle), _pointer(parameters), _pointer(x))
+        return x
 
     def _call(self, function: str, result: Any, *arguments: Any) -> Any:
         return ctypes.CFUNCTYPE(result, *map(type, arguments))(self.address(function))(*arguments)

@@ -1,7 +1,9 @@
 """What the bridges share: their libraries, the data that a Python model gets, and the names of values."""
 
 import importlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib import metadata
 from types import ModuleType
 from typing import Any
 
@@ -9,7 +11,9 @@ import numpy as np
 
 from langbench.plugin import Array, FileDensity, InputError
 
-_TRIAL_POINTS = 30
+_TRIAL_SCALES = (1.0, 0.1, 3.0, 10.0, 30.0, 1e2, 1e3, 1e4, 1e6)
+"""A parameter whose bound is not declared, such as an onset before the first of some dates, may lie far out."""
+_TRIALS_PER_SCALE = 6
 
 
 def library(module: str, density: str, extra: str) -> ModuleType:
@@ -50,12 +54,35 @@ def entry_names(name: str, shape: Iterable[int]) -> list[str]:
     return [f"{name}[{','.join(str(j + 1) for j in index)}]" if index else name for index in np.ndindex(*shape)]
 
 
-def trial_points(guess: Array) -> Iterator[Array]:
-    """The guess, then points near it and far from it, at which to look for a finite density."""
+def first_finite(guess: Array, potential: Callable[[Array], float]) -> Array | None:
+    """The guess if the density is finite there, and otherwise such a point ever farther from it, if one is found."""
+    if math.isfinite(potential(guess)):
+        return guess
     rng = np.random.default_rng(0)
-    yield guess
-    for scale in np.resize([1.0, 0.1, 3.0, 10.0], _TRIAL_POINTS):
-        yield from (guess + (offset := scale * rng.standard_normal(guess.size)), guess + abs(offset))
+    for scale in np.repeat(_TRIAL_SCALES, _TRIALS_PER_SCALE):
+        offset = scale * rng.standard_normal(guess.size)
+        for point in (guess + offset, guess + abs(offset), guess - abs(offset)):
+            if math.isfinite(potential(point)):
+                return point
+    return None
+
+
+def not_finite(title: str, cause: str) -> str:
+    """The refusal of a model that has no finite density."""
+    return (
+        f"{title} has no finite density at any point that was tried{cause}. Check that the data lie in the support of "
+        "their distribution, or give a start at which they do."
+    )
+
+
+def overridden(name: str, array: Any, given: Mapping[str, float]) -> Array:
+    """A variable's value, with the entries that are given put in."""
+    pairs = zip(entry_names(name, np.shape(array)), np.ravel(array), strict=True)
+    return np.reshape([given.get(entry, default) for entry, default in pairs], np.shape(array))
+
+
+def versions(*packages: str) -> dict[str, str]:
+    return {package: metadata.version(package) for package in packages}
 
 
 def discrete(file: str, names: Sequence[str]) -> InputError:

@@ -1,13 +1,23 @@
 """NumPyro models. JAX cannot be called without Python, so the chains on them are interpreted."""
 
-import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from langbench.plugin import Array, Built, FileDensity, InputError
-from langbench_standard.bridges.common import discrete, entry_names, library, model_function, trial_points, with_arrays
+from langbench_standard.bridges.common import (
+    discrete,
+    entry_names,
+    first_finite,
+    library,
+    model_function,
+    not_finite,
+    overridden,
+    versions,
+    with_arrays,
+)
 
 
 class Numpyro(FileDensity):
@@ -23,7 +33,7 @@ class Numpyro(FileDensity):
         numpyro = library("numpyro", "numpyro", "jax")
         import jax
         from jax.flatten_util import ravel_pytree
-        from numpyro.infer.util import constrain_fn, potential_energy
+        from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
         numpyro.enable_x64()
         model = partial(model_function(self), with_arrays(data))
@@ -51,15 +61,23 @@ class Numpyro(FileDensity):
             found = constrain_fn(seeded(), (), {}, unravel(x), return_deterministic=True)
             return jax.numpy.concatenate([jax.numpy.ravel(found[name]).astype(float) for name in sites])
 
-        guess = np.array(zeros)
-        if not any(math.isfinite(density(point)[-1]) for point in trial_points(guess)):
-            raise InputError(
-                f"{self.file} has no finite density at any point that was tried. "
-                "Check that the data lie in the support of their distribution."
-            )
+        def unconstrain(given: Mapping[str, float]) -> Array:
+            defaults = constrain_fn(seeded(), (), {}, unravel(guess))
+            start = {name: overridden(name, defaults[name], given) for name in shapes}
+            return np.array(ravel_pytree(unconstrain_fn(seeded(), (), {}, start))[0])
+
+        point = first_finite(np.array(zeros), lambda x: density(x)[-1])
+        guess = np.array(zeros) if point is None else point
         values(guess)  # JAX compiles now, so that no run is timed while it does.
-        names = [entry for name, site in sites.items() for entry in entry_names(name, np.shape(site["value"]))]
-        return Built(guess, names, (density, values))
+        return Built(
+            guess,
+            [entry for name, site in sites.items() for entry in entry_names(name, np.shape(site["value"]))],
+            (density, values),
+            unconstrain=unconstrain,
+            failure=not_finite(self.file, "") if point is None else "",
+            engine=versions("numpyro", "jax"),
+            dims={name: plates for name, site in sites.items() if (plates := _plates(site))},
+        )
 
     def _sites(self, numpyro: Any, model: Any) -> dict[str, Any]:
         """The latent and deterministic sites of one pass through the model."""
@@ -87,3 +105,10 @@ class Numpyro(FileDensity):
     @staticmethod
     def values(x: Array, prepared: Any, out: Array) -> None:
         out[:] = prepared[1](x)
+
+
+def _plates(site: Mapping[str, Any]) -> list[str]:
+    """The names of a site's plates from left to right, if these are its leading axes."""
+    frames = sorted(site.get("cond_indep_stack", []), key=lambda frame: frame.dim)
+    leading = np.shape(site["value"])[: len(frames)]
+    return [frame.name for frame in frames] if leading == tuple(frame.size for frame in frames) else []

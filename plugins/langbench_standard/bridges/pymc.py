@@ -4,13 +4,23 @@ import math
 import pickle
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from langbench.plugin import Array, Built, FileDensity, InputError, call_c
-from langbench_standard.bridges.common import discrete, entry_names, library, model_function, trial_points, with_arrays
+from langbench_standard.bridges.common import (
+    discrete,
+    entry_names,
+    first_finite,
+    library,
+    model_function,
+    not_finite,
+    overridden,
+    versions,
+    with_arrays,
+)
 
 _PICKLED = ".pickled-model"
 
@@ -77,9 +87,8 @@ class _Graphs:
 
         self._pm, self._model, self._title = pm, model, title
         self._inputs = [model.rvs_to_values[variable] for variable in model.free_RVs]
-        start = pm.initial_point.make_initial_point_fn(model=model, return_transformed=True)(0)
-        pieces = [np.asarray(start[value.name], dtype=float) for value in self._inputs]
-        self._guess = np.concatenate([piece.ravel() for piece in pieces])
+        pieces = self._initial_point({})
+        self._guess = _joined(pieces)
         self._x = pt.tensor("x", dtype="float64", shape=self._guess.shape)
         ends = np.cumsum([piece.size for piece in pieces]).tolist()
         self._slices = {
@@ -99,13 +108,37 @@ class _Graphs:
         potential = pytensor.graph.rewrite_graph(-_with_constant_data(logp), include=("canonicalize", "stabilize"))
         gradients = pytensor.grad(potential, self._inputs, disconnected_inputs="ignore")
         density = self._compile(potential, gradients)
-        self._require_finite(density)
+        point = first_finite(self._guess, lambda x: _potential(density, x))
         variables = self._reported()
         shapes = self._evaluate([variable.shape for variable in variables.values()], self._guess)
         names = [entry for name, shape in zip(variables, shapes, strict=True) for entry in entry_names(name, shape)]
         values = self._compile(pt.zeros(()), [_with_constant_data(each) for each in variables.values()])
         owner = _c_function(density, self._guess.size), _c_function(values, self._guess.size)
-        return Built(self._guess, names, (owner[0].address, owner[1].address, np.zeros(1)), owner)
+        return Built(
+            self._guess if point is None else point,
+            names,
+            (owner[0].address, owner[1].address, np.zeros(1)),
+            owner,
+            unconstrain=self._unconstrain,
+            failure=self._failure() if point is None else "",
+            engine=versions("pymc", "pytensor"),
+            dims={name: dims for name, dims in self._model.named_vars_to_dims.items() if name in variables},
+            coords={dim: labels for dim, labels in self._model.coords.items() if labels is not None},
+        )
+
+    def _initial_point(self, overrides: Mapping[str, Array]) -> list[Array]:
+        """The unconstrained value of each free variable, where some may be given on their own scale."""
+        make = self._pm.initial_point.make_initial_point_fn
+        start = make(model=self._model, overrides=overrides, return_transformed=True)(0)
+        return [np.asarray(start[value.name], dtype=float) for value in self._inputs]
+
+    def _unconstrain(self, given: Mapping[str, float]) -> Array:
+        named = {entry.partition("[")[0] for entry in given}
+        free = [variable for variable in self._model.free_RVs if variable.name in named]
+        with warnings.catch_warnings(action="ignore"):
+            defaults = self._evaluate(self._model.replace_rvs_by_values(free), self._guess)
+            pairs = zip(free, defaults, strict=True)
+            return _joined(self._initial_point({rv.name: overridden(rv.name, value, given) for rv, value in pairs}))
 
     def _reported(self) -> dict[str, Any]:
         """The free variables, constrained, and the deterministics that are functions of them, as declared."""
@@ -120,31 +153,33 @@ class _Graphs:
         import pytensor.tensor as pt
 
         vector = pt.concatenate([pt.as_tensor(array).ravel().astype("float64") for array in arrays])
-        outputs = pytensor.clone_replace([number.astype("float64"), vector], self._slices)
+        outputs = pytensor.graph.clone_replace([number.astype("float64"), vector], self._slices)
         return self._pm.compile([self._x], outputs, mode="NUMBA").vm.jit_fn
 
     def _evaluate(self, graphs: Sequence[Any], point: Array) -> list[Array]:
         import pytensor
 
-        outputs = pytensor.clone_replace(list(graphs), self._slices)
+        outputs = pytensor.graph.clone_replace(list(graphs), self._slices)
         mode = pytensor.compile.Mode("py", "fast_compile")
         return self._pm.compile([self._x], outputs, mode=mode, on_unused_input="ignore")(point)
 
-    def _require_finite(self, density: Any) -> None:
-        """The first call also shows any shape that does not fit, while its message can still be read."""
-        for point in trial_points(self._guess):
-            try:
-                if np.isfinite(density(point)[0]):
-                    return
-            except np.linalg.LinAlgError:
-                continue
+    def _failure(self) -> str:
         variables = [*self._model.basic_RVs, *self._model.potentials]
         terms = self._evaluate(self._model.logp(variables, sum=False), self._guess)
         faulty = [variable.name for variable, term in zip(variables, terms, strict=True) if not np.isfinite(term).all()]
-        raise InputError(
-            f"{self._title} has no finite density at any point that was tried, because of {', '.join(faulty)}. "
-            "Check that the data lie in the support of their distribution."
-        )
+        return not_finite(self._title, f", because of {', '.join(faulty)}")
+
+
+def _joined(pieces: Sequence[Array]) -> Array:
+    return np.concatenate([piece.ravel() for piece in pieces])
+
+
+def _potential(density: Any, point: Array) -> float:
+    """The first call also shows any shape that does not fit, while its message can still be read."""
+    try:
+        return float(density(point)[0])
+    except np.linalg.LinAlgError:
+        return math.inf
 
 
 def _shared_inputs(graph: Any) -> list[Any]:
@@ -162,7 +197,7 @@ def _with_constant_data(graph: Any) -> Any:
     import pytensor
 
     constants = {shared: shared.type.make_constant(shared.get_value()) for shared in _shared_inputs(graph)}
-    return pytensor.clone_replace(graph, constants)
+    return pytensor.graph.clone_replace(graph, constants)
 
 
 def _c_function(function: Any, p: int) -> Any:
