@@ -244,6 +244,19 @@ class FileDensity(Density):
     def why_not_finite(self, data: Any) -> str:
         return self._build_once(data).failure
 
+    def engine(self, data: Any) -> Mapping[str, str]:
+        """Give the version of each program that runs the model.
+
+        Parameters
+        ----------
+        data : None, array or dict
+
+        Returns
+        -------
+        mapping
+        """
+        return self._build_once(data).engine
+
     def work(self, data: Any) -> int:
         # Small data sets tend to come with loops and special functions, and large ones with products of matrices.
         numbers = _count(data)

@@ -72,7 +72,7 @@ def _engines(plan: Plan) -> dict[str, str]:
     found: dict[str, str] = {}
     for problem in problems:
         if isinstance(problem.model, FileDensity):
-            found |= problem.model._build_once(plan.data.get(problem.data_digest or "")).engine
+            found |= problem.model.engine(plan.data.get(problem.data_digest or ""))
     return found
 
 

@@ -36,7 +36,7 @@ class StanModel:
         self.dimension: int = self._call("bs_param_unc_num", c_int, c_void_p(self.handle))
 
     def address(self, function: str) -> int:
-        return ctypes.cast(getattr(self._library, function), c_void_p).value or 0
+        return address(self._library, function)
 
     def names(self, transformed: bool, generated: bool) -> list[str]:
         """Of the parameters, then perhaps the transformed ones and the generated quantities, as in `theta[1]`."""
@@ -84,6 +84,10 @@ class StanModel:
                 self._call("bs_free_error_msg", None, message)
             raise StanError(text)
         return returned
+
+
+def address(library: ctypes.CDLL, function: str) -> int:
+    return ctypes.cast(getattr(library, function), c_void_p).value or 0
 
 
 def _pointer(array: Array) -> c_void_p:

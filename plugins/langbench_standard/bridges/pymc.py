@@ -102,7 +102,8 @@ class _Graphs:
         import pytensor
         import pytensor.tensor as pt
 
-        if _is_random(logp := self._model.logp()):
+        model = self._model
+        if _is_random(logp := model.logp()):
             raise InputError(f"the density of {self._title} is random, as with a Minibatch. Give it all the data.")
         # PyMC's own sampler rewrites before it differentiates: the gradient is then stable where the density is.
         potential = pytensor.graph.rewrite_graph(-_with_constant_data(logp), include=("canonicalize", "stabilize"))
@@ -122,8 +123,8 @@ class _Graphs:
             unconstrain=self._unconstrain,
             failure=self._failure() if point is None else "",
             engine=versions("pymc", "pytensor"),
-            dims={name: dims for name, dims in self._model.named_vars_to_dims.items() if name in variables},
-            coords={dim: labels for dim, labels in self._model.coords.items() if labels is not None},
+            dims={name: dims for name, dims in model.named_vars_to_dims.items() if name in variables},
+            coords={dim: labels for dim, labels in model.coords.items() if labels is not None},
         )
 
     def _initial_point(self, overrides: Mapping[str, Array]) -> list[Array]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from langbench.plugin import Array, Built, FileDensity, InputError, call_c
-from langbench_standard.bridges.bridgestan import SEED, StanError, StanModel
+from langbench_standard.bridges.bridgestan import SEED, StanError, StanModel, address
 from langbench_standard.bridges.common import first_finite, library, not_finite, versions
 from langbench_standard.bridges.stan_data import declared_data
 from langbench_standard.bridges.stan_source import COMMENT_OR_STRING, ENDLESS, Source, words
@@ -106,11 +106,14 @@ class Stan(FileDensity):
         reported = _not_random(model, guess, rng, names) if rng and compiled else np.arange(len(names))
         libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
         prepared = _Model(
-            *map(model.address, ("bs_log_density_gradient", "bs_param_constrain", "bs_free_error_msg")),
-            *(ctypes.cast(function, ctypes.c_void_p).value for function in (libc.strstr, libc.strncpy)),
-            model.handle,
-            generating.handle,
-            rng,
+            log_density_gradient=model.address("bs_log_density_gradient"),
+            constrain=model.address("bs_param_constrain"),
+            free_error=model.address("bs_free_error_msg"),
+            strstr=address(libc, "strstr"),
+            strncpy=address(libc, "strncpy"),
+            model=model.handle,
+            generating=generating.handle,
+            rng=rng,
             log_density=np.zeros(1),
             constrained=np.zeros(len(names)),
             reported=reported,
