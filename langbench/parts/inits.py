@@ -26,7 +26,7 @@ def entries(parameters: Mapping[str, Any], names: Sequence[str]) -> dict[str, fl
         if len(unknown) == len(parameters):
             raise InputError(message + nearest(unknown[0], variables))
         warnings.warn(message + nearest(unknown[0], variables), stacklevel=2)
-    found = {}
+    found: dict[str, float] = {}
     for key in (key for key in parameters if key in indices):
         shape = tuple(np.max(list(indices[key].values()), axis=0).astype(int) + 1)
         try:

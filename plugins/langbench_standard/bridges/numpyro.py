@@ -62,7 +62,7 @@ class Numpyro(FileDensity):
             return jax.numpy.concatenate([jax.numpy.ravel(found[name]).astype(float) for name in sites])
 
         def unconstrain(given: Mapping[str, float]) -> Array:
-            defaults = constrain_fn(seeded(), (), {}, unravel(guess))
+            defaults = constrain_fn(seeded(), (), {}, unravel(jax.numpy.asarray(guess)))
             start = {name: overridden(name, defaults[name], given) for name in shapes}
             return np.array(ravel_pytree(unconstrain_fn(seeded(), (), {}, start))[0])
 

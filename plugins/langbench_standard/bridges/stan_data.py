@@ -58,13 +58,13 @@ def _fitted(declaration: Declaration, shape: tuple[int, ...], data: Mapping[str,
     name = declaration.name
     if min(shape, default=0) < 0:
         raise StanError(f"{name} is declared {_size(shape)}, and a size cannot be negative")
-    if name not in data and math.prod(shape):
+    if name not in data and 0 not in shape:
         alike = [field for field in data if field.strip().casefold() == name.casefold()]
         raise StanError(f"the field {name} is missing" + "".join(f", though there is {field!r}" for field in alike))
     array = _numbers(name, data.get(name, []))
     # R writes a number as a list of one, or the reverse. An axis of length one cannot change the order of the entries.
     padded = array.ndim != len(shape) and array.squeeze().shape == tuple(size for size in shape if size != 1)
-    if not (array.shape == shape or padded or array.size == math.prod(shape) == 0):
+    if not (array.shape == shape or padded or (0 in shape and not array.size)):
         turned = ". It may be transposed: JSON lists a matrix row by row" * (array.shape == shape[::-1])
         raise StanError(f"{name} is declared {_size(shape)}, and given {_size(array.shape)}{turned}")
     if declaration.whole and (wrong := array[(array != array.round()) | (abs(array) > _MOST_INT)]).size:
