@@ -30,7 +30,7 @@ from langbench.parts.prior import Prior
 from langbench.parts.python_model import JaxModel, NumpyModel
 from langbench.parts.scheme import KineticScheme, Scheme, State, Target
 from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
-from langbench.parts.transition import ChainState, Move, Random, Transition, Window, metropolis
+from langbench.parts.transition import ChainState, Move, Random, Transition, Window, hamiltonian, leapfrog, metropolis
 from langbench.parts.truth import Quantiles, Truth
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
@@ -118,9 +118,11 @@ __all__ = [
     "exact",
     "exp",
     "find_bulk",
+    "hamiltonian",
     "hookimpl",
     "indexed",
     "integrate",
+    "leapfrog",
     "log",
     "marginals",
     "mean_interval",

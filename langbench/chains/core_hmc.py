@@ -7,7 +7,7 @@ import numpy as np
 
 from langbench.parts.base import Array
 from langbench.parts.scheme import Target
-from langbench.parts.transition import ChainState, Move, Random, Transition
+from langbench.parts.transition import ChainState, Move, Random, Transition, hamiltonian, leapfrog
 
 
 class _Workspace(NamedTuple):
@@ -40,27 +40,20 @@ class CoreHmc(Transition):
         h = step * random.uniform() ** 0.3
         count = math.ceil(min(random.uniform() * time[0] / h + 1e-9, most, state.most))
         random.normals(v)
-        before = potential = state.potential[0]
         for j in range(x.size):
             y[j], slope[j] = x[j], state.g[j]
-            before += v[j] ** 2 / 2
-        error = 0.0
+        before = hamiltonian(state.potential[0], v)
+        potential, error = 0.0, 0.0
         for _ in range(count):
-            for j in range(x.size):
-                v[j] -= h / 2 * slope[j]
-                y[j] += h * v[j]
-            potential = posterior.potential_and_gradient(y, slope)
-            error = potential - before
-            for j in range(x.size):
-                v[j] -= h / 2 * slope[j]
-                error += v[j] ** 2 / 2
+            potential = leapfrog(posterior, y, v, slope, h)
+            error = hamiltonian(potential - before, v)
             if not abs(error) < 1000:
                 break
         # Far from the bulk the energy can fall by any amount, and the warm-up takes such a move.
         if not (abs(error) < 1000 or (state.adapting and -math.inf < error < 0)):
             if state.adapting and count > 1:
                 time[0] *= 0.97
-            return Move(0.0, math.isfinite(potential) and count > 1, 1.0)
+            return Move(0.0, math.isfinite(potential) and count > 1, energy=before)
         if state.adapting:
             outward = 0.0
             for j in range(x.size):
@@ -71,4 +64,4 @@ class CoreHmc(Transition):
             state.potential[0] = potential
             for j in range(x.size):
                 x[j], state.g[j] = y[j], slope[j]
-        return Move(acceptance, False, 1.0)
+        return Move(acceptance, energy=before)

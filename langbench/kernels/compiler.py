@@ -157,6 +157,12 @@ def _explain(report: str, sources: list[FunctionType]) -> str:
     if unknown := re.search(r"name '(\w+)' is not defined", cause):  # numba gives no line for this one
         place = next(_uses(unknown[1], sources), place)
         return f"numba cannot compile {place}: the name {unknown[1]} is not defined."
+    # Every other plain function has been replaced by one that numba knows.
+    if (untyped := re.search(r"Untyped global name '(\w+)'", cause)) and untyped[1] in {s.__name__ for s in sources}:
+        return (
+            f"numba cannot compile {place}: {untyped[1]} calls itself, and a kernel cannot recurse. "
+            "Write it as a loop, or set `compiled = False` on the part to run it as ordinary Python."
+        )
     return (
         f"numba cannot compile {place}: {cause.rstrip(':.')}. "
         "A kernel may use numbers, NumPy arrays, `math` and other plain functions; "

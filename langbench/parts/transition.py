@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from langbench.parts.base import Array, Positive
 from langbench.parts.handles import Run
 from langbench.parts.method import Method, Outcome
+from langbench.parts.scheme import Target
 
 Gradients = Annotated[int, Field(ge=0, le=10**15)]
 
@@ -106,7 +107,59 @@ class Move(_MoveTuple):
         return move
 
 
-def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential: float, error: float) -> Move:
+def hamiltonian(potential: float, v: Array) -> float:
+    """In a kernel: add the kinetic energy |v|²/2 to a potential.
+
+    Parameters
+    ----------
+    potential : float
+        The potential, measured from any level.
+    v : ndarray
+        The momentum.
+
+    Returns
+    -------
+    float
+    """
+    for j in range(v.size):
+        potential += v[j] ** 2 / 2
+    return potential
+
+
+def leapfrog(posterior: Target, y: Array, v: Array, g: Array, h: float, steps: int = 1) -> float:
+    """In a kernel: take leapfrog steps in place. Each is half a kick, a drift and half a kick, and costs one gradient.
+
+    Parameters
+    ----------
+    posterior : Target
+        The posterior.
+    y, v, g : ndarray
+        The position, the momentum and the gradient at the position.
+    h : float
+        The step size.
+    steps : int
+        How many, at least one.
+
+    Returns
+    -------
+    float
+        The potential at the end.
+    """
+    potential = 0.0
+    for k in range(steps):
+        kick = h if k else h / 2  # The half kicks between two steps are merged.
+        for j in range(y.size):
+            v[j] -= kick * g[j]
+            y[j] += h * v[j]
+        potential = posterior.potential_and_gradient(y, g)
+    for j in range(y.size):
+        v[j] -= h / 2 * g[j]
+    return potential
+
+
+def metropolis(
+    state: ChainState, random: Random, y: Array, g: Array, potential: float, error: float, energy: float = math.nan
+) -> Move:
     """In a kernel: move to a proposal with probability min(1, exp(-error)).
 
     Parameters
@@ -119,6 +172,8 @@ def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential:
         The proposal, and the gradient and the potential there. One that is not finite is rejected.
     error : float
         The rise in energy, or minus the logarithm of the acceptance ratio. Above 1000 it is a divergence.
+    energy : float, optional
+        The Hamiltonian at the start, which is passed on to the `Move`.
 
     Returns
     -------
@@ -126,13 +181,13 @@ def metropolis(state: ChainState, random: Random, y: Array, g: Array, potential:
         The probability of acceptance, and whether the step diverged.
     """
     if not -math.inf < error < 1000:
-        return Move(0.0, potential != math.inf, 1.0)
+        return Move(0.0, potential != math.inf, energy=energy)
     acceptance = math.exp(min(0.0, -error))
     if random.uniform() < acceptance:
         state.potential[0] = potential
         for j in range(y.size):
             state.x[j], state.g[j] = y[j], g[j]
-    return Move(acceptance, False, 1.0)
+    return Move(acceptance, energy=energy)
 
 
 @dataclass(frozen=True)

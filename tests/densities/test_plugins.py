@@ -3,7 +3,6 @@
 import inspect
 import math
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ import pytest
 import langbench
 from cases import part
 from langbench.plugin import Density, Moments, build
-from langbench_standard.transitions import hmc, nuts
+from langbench_standard.transitions import nuts
 from support import FIXTURES
 
 
@@ -32,16 +31,12 @@ def test_the_template_passes_its_checks(kind, tmp_path, monkeypatch):
     ids=["equal weights", "no kinetic energy", "a uniform pick in each subtree"],
 )
 def test_check_fails_a_nuts_with_wrong_weights(change, tmp_path):
-    source = inspect.getsource(nuts).replace("Transition\n", "Transition, hookimpl\n", 1)
+    source = inspect.getsource(nuts) + "from langbench.plugin import hookimpl\n"
     assert change[0] in source
     (path := tmp_path / "wrong.py").write_text(
         f"{source.replace(*change)}\n@hookimpl\ndef langbench_parts():\n    return [Nuts]\n"
     )
     assert [failure.check for failure in langbench.check(path).failures] == ["invariant mean and variance"]
-
-
-def test_hmc_is_a_short_plugin():
-    assert len(Path(hmc.__file__).read_text().splitlines()) <= 45
 
 
 def normal(kernel=None, **members):

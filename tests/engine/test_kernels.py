@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from langbench.errors import CompileError
 from langbench.kernels.normals import normals
 from langbench.kernels.program import Program
 from langbench.plugin import exp, log, rsqrt
@@ -68,6 +69,15 @@ def test_an_exception_passes_through_nested_kernels():
     assert outer.execute(*[np.zeros(1)] * 3) == 1
     with pytest.raises(ValueError, match="not here"):
         outer.execute(*[np.ones(1)] * 3)
+
+
+def factorial(n):
+    return n * factorial(n - 1) if n > 1 else 1.0
+
+
+def test_a_kernel_that_recurses_is_told_that_it_cannot():
+    with pytest.raises(CompileError, match=r"test_kernels.py, line \d+, .*factorial calls itself"):
+        apply(factorial, np.ones(1))
 
 
 def test_the_disk_cache_is_used_and_never_stale(tmp_path):

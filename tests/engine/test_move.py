@@ -1,14 +1,16 @@
-"""What a transition's kernel may return, compiled or not."""
+"""What a transition's kernel may call and return, compiled or not."""
 
 import math
 import pickle
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from cases import part
+from langbench.chains.core_hmc import CoreHmc
 from langbench.chains.transitions import StepTuning, TransitionChain
-from langbench.plugin import Move, Posterior, Transition, metropolis
+from langbench.plugin import Move, Posterior, Transition, leapfrog, metropolis
 
 
 def short(posterior, state, random, h, constants):
@@ -54,3 +56,34 @@ def test_each_form_is_recorded_and_tunes_the_step(kernel, tuning, energy, is_com
 def test_a_copy_keeps_what_is_read_by_name():
     move = pickle.loads(pickle.dumps(Move(0.5, energy=2.0)))
     assert (*move, move.energy) == (0.5, False, 1.0, 2.0)
+
+
+@pytest.mark.parametrize("steps", [1, 7])
+def test_leapfrog_is_the_known_linear_map_on_a_normal(steps):
+    h, posterior = 0.3, Posterior(part("density", "normal(p=1)")).metered(100)
+    one_step = np.array([[1 - h**2 / 2, h], [-h * (1 - h**2 / 4), 1 - h**2 / 2]])
+    x, momentum = np.linalg.matrix_power(one_step, steps) @ [1.0, -0.5]
+    y, v, g = np.array([[1.0], [-0.5], [1.0]])
+    potential = leapfrog(posterior.program, y, v, g, h, steps)
+    assert (*y, *v, *g, potential) == pytest.approx((x, momentum, x, x**2 / 2))
+    assert posterior.meter.spent == steps
+
+
+def first_steps(transition):
+    posterior = Posterior(part("density", "normal(p=3, condition=1)")).metered(1e6)
+    chain = TransitionChain(posterior, transition, np.ones(3), np.random.default_rng(0))
+    return next(chain.advance(math.inf, 2000))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hmc", "malt", "nuts", "core"])
+def test_the_energy_is_the_potential_plus_that_of_a_fresh_momentum(name):
+    taken = first_steps(CoreHmc() if name == "core" else part("scheme", name))
+    assert stats.kstest(2 * (taken.energies - taken.potentials), stats.chi2(3).cdf).pvalue > 1e-3
+
+
+@pytest.mark.slow
+def test_mclmc_accepts_every_step_and_has_no_hamiltonian():
+    taken = first_steps(part("scheme", "mclmc"))
+    assert (taken.acceptances == 1).all()
+    assert np.isnan(taken.energies).all()

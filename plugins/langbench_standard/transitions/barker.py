@@ -38,4 +38,4 @@ class Barker(Transition):
         for j in range(y.size):
             error += softplus(-w[j] * g[j]) - softplus(w[j] * state.g[j])
         # A proposal far up a steep wall is an ordinary rejection: there is no trajectory that could diverge.
-        return Move(metropolis(state, random, y, g, potential, error).acceptance, False, 1.0)
+        return Move(metropolis(state, random, y, g, potential, error).acceptance)

@@ -6,7 +6,19 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from langbench.plugin import Array, ChainState, Move, Positive, Random, Target, Transition, Window, metropolis
+from langbench.plugin import (
+    Array,
+    ChainState,
+    Move,
+    Positive,
+    Random,
+    Target,
+    Transition,
+    Window,
+    hamiltonian,
+    leapfrog,
+    metropolis,
+)
 
 
 class Hmc(Transition):
@@ -27,17 +39,19 @@ class Hmc(Transition):
 
     @staticmethod
     def advance(posterior: Target, state: ChainState, random: Random, h: float, constants: tuple[int, float]) -> Move:
-        (leapfrogs, duration), y, v, g, u = constants, state.own[0], state.own[1], state.own[2], random.uniform()
-        count, h = (leapfrogs, h * (0.8 + 0.4 * u)) if leapfrogs else (1 + int(min(2 * u * duration / h, 1023)), h)
+        leapfrogs, duration = constants
+        y, v, g = state.own[0], state.own[1], state.own[2]
+        # A trajectory of fixed length can resonate with a period of the posterior, so its step or its time is random.
+        if leapfrogs:
+            count = leapfrogs
+            h *= 0.8 + 0.4 * random.uniform()
+        else:
+            count = 1 + int(min(2 * random.uniform() * duration / h, 1023))
         random.normals(v)
-        error, potential = -state.potential[0], 0.0
+        energy = state.potential[0]
         for j in range(y.size):
-            y[j], g[j], error = state.x[j], state.g[j], error - v[j] ** 2 / 2
-        for k in range(min(count, state.most)):
-            for j in range(y.size):
-                v[j] -= (h if k else h / 2) * g[j]
-                y[j] += h * v[j]
-            potential = posterior.potential_and_gradient(y, g)
-        for j in range(y.size):
-            error += (v[j] - h / 2 * g[j]) ** 2 / 2
-        return metropolis(state, random, y, g, potential, error + potential)
+            y[j], g[j] = state.x[j], state.g[j]
+            energy += v[j] ** 2 / 2
+        potential = leapfrog(posterior, y, v, g, h, min(count, state.most))
+        error = hamiltonian(-energy, v) + potential
+        return metropolis(state, random, y, g, potential, error, energy)

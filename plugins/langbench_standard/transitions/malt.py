@@ -5,7 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from langbench.plugin import Array, ChainState, Move, Positive, Random, Target, Transition, Window, metropolis
+from langbench.plugin import (
+    Array,
+    ChainState,
+    Move,
+    Positive,
+    Random,
+    Target,
+    Transition,
+    Window,
+    hamiltonian,
+    leapfrog,
+    metropolis,
+)
 
 
 class Malt(Transition):
@@ -31,23 +43,22 @@ class Malt(Transition):
 
     @staticmethod
     def advance(posterior: Target, state: ChainState, random: Random, h: float, constants: Any) -> Move:
-        (duration, friction), y, v, g, noise = constants, state.own[0], state.own[1], state.own[2], state.own[3]
+        duration, friction = constants
+        y, v, g, noise = state.own[0], state.own[1], state.own[2], state.own[3]
         count = min(max(int(min(duration / h, 1023) + random.uniform()), 1), state.most)
         decay, kick = math.exp(-friction * h), math.sqrt(-math.expm1(-2 * friction * h))
         for j in range(y.size):
             y[j], g[j], v[j] = state.x[j], state.g[j], 0.0
-        kinetic, potential = 0.0, 0.0
+        kinetic, potential, energy = 0.0, 0.0, 0.0
         for k in range(count):
             random.normals(noise)
             for j in range(y.size):
                 v[j] = decay * v[j] + kick * noise[j] if k else noise[j]
                 kinetic -= v[j] ** 2 / 2
-                v[j] -= h / 2 * g[j]
-                y[j] += h * v[j]
-            potential = posterior.potential_and_gradient(y, g)
-            for j in range(y.size):
-                v[j] -= h / 2 * g[j]
-                kinetic += v[j] ** 2 / 2
+            if k == 0:
+                energy = state.potential[0] - kinetic
+            potential = leapfrog(posterior, y, v, g, h)
+            kinetic = hamiltonian(kinetic, v)
             if not kinetic + potential - state.potential[0] < 1000:
                 break
-        return metropolis(state, random, y, g, potential, kinetic + potential - state.potential[0])
+        return metropolis(state, random, y, g, potential, kinetic + potential - state.potential[0], energy)

@@ -39,12 +39,12 @@ class Mclmc(Isokinetic):
         potential, error = trajectory(posterior, state, h, 1, gradients)
         if not -math.inf < error < 1000:
             refresh(work, random, 0.0)
-            return Move(0.0, potential != math.inf, 1.0)
+            return Move(0.0, potential != math.inf)
         fall = state.potential[0] - potential
         _accept(state, potential)
         # Far from the bulk, an error is judged beside the fall of the potential.
         allowed = d * variance + (0.05 * max(fall - 2 * math.sqrt(d), 0.0)) ** 2
-        return Move(1 - error**2 / (allowed * _CLIP), False, 1.0)
+        return Move(1.0, tuning=1 - error**2 / (allowed * _CLIP))
 
 
 def _add_descent_noise(posterior: Target, state: ChainState, random: Random, h: float) -> None:

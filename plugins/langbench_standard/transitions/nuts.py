@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from langbench.plugin import Array, ChainState, Move, Random, Target, Transition
+from langbench.plugin import Array, ChainState, Move, Random, Target, Transition, leapfrog
 
 
 class _Tree(NamedTuple):
@@ -57,9 +57,9 @@ class Nuts(Transition):
                 _reverse(tree)
             weight, threshold, picked, turned = 0.0, 0.0, 0.0, 0
             for i in range(points, 2 * points):
-                potential, energy = _leapfrog(posterior, tree, h, _zero_bits(i))
+                potential, energy = _add_point(posterior, tree, h, _zero_bits(i))
                 if not -math.inf < energy < start + 1000:
-                    return Move(accepted / i, potential != math.inf, 1.0)
+                    return Move(accepted / i, potential != math.inf, energy=start)
                 if energy < floor - 200:
                     shrink, floor = math.exp(energy - floor), energy
                     total, weight, threshold = total * shrink, weight * shrink, threshold * shrink
@@ -72,14 +72,14 @@ class Nuts(Transition):
                     _copy(tree.y, tree.g, tree.pick_y, tree.pick_g)
                 turned = _turning_stretch(tree, i)
                 if 0 < turned <= points:
-                    return Move(accepted / i, False, 1.0)
+                    return Move(accepted / i, energy=start)
             if weight >= total or random.uniform() * total < weight:
                 state.potential[0] = picked
                 _copy(tree.pick_y, tree.pick_g, state.x, state.g)
             total, points = total + weight, 2 * points
             if turned:
                 break
-        return Move(accepted / (points - 1), False, 1.0)
+        return Move(accepted / (points - 1), energy=start)
 
 
 def _start_tree(tree: _Tree, state: ChainState, random: Random) -> float:
@@ -103,21 +103,16 @@ def _reverse(tree: _Tree) -> None:
         tree.rho[j] = -tree.rho[j]
 
 
-def _leapfrog(posterior: Target, tree: _Tree, h: float, row: int) -> tuple[float, float]:
+def _add_point(posterior: Target, tree: _Tree, h: float, row: int) -> tuple[float, float]:
     """Add a point, and return its potential and its energy."""
     y, v, g, rho = tree.y, tree.v, tree.g, tree.rho
     if row:
         _copy(v, rho, tree.previous[row], tree.sums[row])
+    potential, kinetic = leapfrog(posterior, y, v, g, h), 0.0
     for j in range(y.size):
-        v[j] -= h / 2 * g[j]
-        y[j] += h * v[j]
-    potential, kinetic = posterior.potential_and_gradient(y, g), 0.0
-    for j in range(y.size):
-        v[j] -= h / 2 * g[j]
         rho[j] += v[j]
         kinetic += v[j] ** 2
-    if row:
-        for j in range(y.size):
+        if row:
             tree.momenta[row, j] = v[j]
     return potential, potential + kinetic / 2
 
