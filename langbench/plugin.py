@@ -19,6 +19,7 @@ from langbench.parts.base import Array, Part, Positive, Vector
 from langbench.parts.density import Density, indexed, select_values
 from langbench.parts.estimator import Estimator, Fraction, Path
 from langbench.parts.findings import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
+from langbench.parts.halving import halving_leapfrog
 from langbench.parts.location import LocationData, LocationModel
 from langbench.parts.method import Ladder, Level, Method, Outcome, Sampler
 from langbench.parts.model import Model
@@ -118,6 +119,7 @@ __all__ = [
     "exact",
     "exp",
     "find_bulk",
+    "halving_leapfrog",
     "hamiltonian",
     "hookimpl",
     "indexed",

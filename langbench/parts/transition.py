@@ -17,6 +17,8 @@ from langbench.parts.method import Method, Outcome
 from langbench.parts.scheme import Target
 
 Gradients = Annotated[int, Field(ge=0, le=10**15)]
+DIVERGENCE = 1000.0
+"""An error of the energy beyond this is a divergence, as in Stan."""
 
 
 class Random(Protocol):
@@ -180,7 +182,7 @@ def metropolis(
     Move
         The probability of acceptance, and whether the step diverged.
     """
-    if not -math.inf < error < 1000:
+    if not -math.inf < error < DIVERGENCE:
         return Move(0.0, potential != math.inf, energy=energy)
     acceptance = math.exp(min(0.0, -error))
     if random.uniform() < acceptance:

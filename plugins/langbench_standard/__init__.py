@@ -15,6 +15,7 @@ from langbench_standard.schemes.preconditioned import Preconditioned
 from langbench_standard.schemes.random_walk import RandomWalk
 from langbench_standard.schemes.unbiased.method import Unbiased
 from langbench_standard.transitions.nuts import Nuts
+from langbench_standard.transitions.walnuts import Walnuts
 
 _RESERVED = {
     "model": (
@@ -70,6 +71,7 @@ def langbench_defaults() -> dict[str, type[Part]]:
         "gradient-free scheme": RandomWalk,
         "preconditioner": Preconditioned,
         "transition": Nuts,
+        "transition with local halving": Walnuts,
         "unbiased scheme": Unbiased,
         "estimator": Cesaro,
         "variance reduction": ControlVariate,

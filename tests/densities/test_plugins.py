@@ -24,8 +24,8 @@ def test_the_template_passes_its_checks(kind, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "change",
     [
-        ("leaf = math.exp(floor - energy)", "leaf = 1.0"),
-        ("leaf = math.exp(floor - energy)", "leaf = math.exp(state.potential[0] - potential)"),
+        ("share = math.exp(floor - energy)", "share = 1.0"),
+        ("share = math.exp(floor - energy)", "share = math.exp(state.potential[0] - potential)"),
         ("if weight >= threshold:", "if random.uniform() * (i + 1 - points) < 1:"),
     ],
     ids=["equal weights", "no kinetic energy", "a uniform pick in each subtree"],

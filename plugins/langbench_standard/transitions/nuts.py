@@ -1,7 +1,8 @@
 """The No-U-Turn sampler (Hoffman and Gelman, 2014), in its multinomial form (Betancourt, 2017)."""
 
 import math
-from typing import Annotated, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -28,45 +29,46 @@ class _Tree(NamedTuple):
     previous: Array
     """Row k of these three is of the latest point whose number ends in exactly k zero bits, and row 0 of point 0:
     its momentum, the sum of the momenta before it, and the momentum just before it."""
+    spare: Array
+    """Room for a leaf to work in."""
 
 
-class Nuts(Transition):
-    """Double a trajectory, forwards or backwards at random, until it turns back; draw a point by its weight exp(-H).
+def no_u_turn(leaf: Callable[..., tuple[float, int]]) -> Callable[..., Move]:
+    """Make the kernel that grows its tree by `leaf(posterior, state, potential, h, most, constants)`.
 
-    A stretch with summed momentum rho turns unless rho . v > 0 at both its ends. A subtree that turns or diverges is
-    discarded. Otherwise its candidate is taken with probability min(1, its weight / the old tree's).
+    That moves the tree's growing end, whose potential it is given, by at most `most` gradients. It returns the new
+    potential and its cost. An infinite potential ends the trajectory, and NaN makes it a divergence too.
     """
 
-    name = "nuts"
-    max_depth: Annotated[int, Field(ge=1, le=20)] = 10
-
-    def workspace(self, p: int, rng: np.random.Generator) -> _Tree:
-        return _Tree(*np.zeros((8, p)), *np.zeros((3, self.max_depth, p)))
-
-    def constants(self) -> int:
-        return 2**self.max_depth
-
-    @staticmethod
-    def advance(posterior: Target, state: ChainState, random: Random, h: float, most_points: int) -> Move:
+    def advance(posterior: Target, state: ChainState, random: Random, h: float, constants: Any) -> Move:
+        most_points, leaf_constants = constants
         tree = state.own
         start = _start_tree(tree, state, random)
         # Weights are relative to the energy `floor`, which is lowered before they can overflow.
         floor, total, points, accepted = start, 1.0, 1, 0.0
-        while points < most_points and 2 * points - 1 <= state.most:
+        potential = far_potential = state.potential[0]
+        left = state.most
+        while points < most_points and points <= left:
             if random.uniform() < 0.5:
                 _reverse(tree)
+                potential, far_potential = far_potential, potential
             weight, threshold, picked, turned = 0.0, 0.0, 0.0, 0
             for i in range(points, 2 * points):
-                potential, energy = _add_point(posterior, tree, h, _zero_bits(i))
+                row = _zero_bits(i)
+                if row:
+                    _copy(tree.v, tree.rho, tree.previous[row], tree.sums[row])
+                potential, cost = leaf(posterior, state, potential, h, left, leaf_constants)
+                left -= cost
+                energy = potential + _add_momentum(tree, row)
                 if not -math.inf < energy < start + 1000:
                     return Move(accepted / i, potential != math.inf, energy=start)
                 if energy < floor - 200:
                     shrink, floor = math.exp(energy - floor), energy
                     total, weight, threshold = total * shrink, weight * shrink, threshold * shrink
-                leaf = math.exp(floor - energy)
-                accepted += min(leaf, 1.0) if floor == start else math.exp(min(start - energy, 0.0))
-                weight += leaf
-                # This keeps each point with probability leaf / weight, and draws a uniform only when it keeps one.
+                share = math.exp(floor - energy)
+                accepted += min(share, 1.0) if floor == start else math.exp(min(start - energy, 0.0))
+                weight += share
+                # This keeps each point with probability share / weight, and draws a uniform only when it keeps one.
                 if weight >= threshold:
                     threshold, picked = weight / random.uniform(), potential
                     _copy(tree.y, tree.g, tree.pick_y, tree.pick_g)
@@ -80,6 +82,33 @@ class Nuts(Transition):
             if turned:
                 break
         return Move(accepted / (points - 1), energy=start)
+
+    return advance
+
+
+def _leapfrog_leaf(
+    posterior: Target, state: ChainState, potential: float, h: float, most: int, constants: tuple[()]
+) -> tuple[float, int]:
+    return leapfrog(posterior, state.own.y, state.own.v, state.own.g, h), 1
+
+
+class Nuts(Transition):
+    """Double a trajectory, forwards or backwards at random, until it turns back; draw a point by its weight exp(-H).
+
+    A stretch with summed momentum rho turns unless rho . v > 0 at both its ends. A subtree that turns or diverges is
+    discarded. Otherwise its candidate is taken with probability min(1, its weight / the old tree's).
+    """
+
+    name = "nuts"
+    max_depth: Annotated[int, Field(ge=1, le=20)] = 10
+
+    advance = staticmethod(no_u_turn(_leapfrog_leaf))
+
+    def workspace(self, p: int, rng: np.random.Generator) -> _Tree:
+        return _Tree(*np.zeros((8, p)), *np.zeros((3, self.max_depth, p)), np.zeros((3, p)))
+
+    def constants(self) -> tuple[int, Any]:
+        return 2**self.max_depth, ()
 
 
 def _start_tree(tree: _Tree, state: ChainState, random: Random) -> float:
@@ -103,18 +132,15 @@ def _reverse(tree: _Tree) -> None:
         tree.rho[j] = -tree.rho[j]
 
 
-def _add_point(posterior: Target, tree: _Tree, h: float, row: int) -> tuple[float, float]:
-    """Add a point, and return its potential and its energy."""
-    y, v, g, rho = tree.y, tree.v, tree.g, tree.rho
-    if row:
-        _copy(v, rho, tree.previous[row], tree.sums[row])
-    potential, kinetic = leapfrog(posterior, y, v, g, h), 0.0
-    for j in range(y.size):
+def _add_momentum(tree: _Tree, row: int) -> float:
+    """Record the momentum of a new point, and return its kinetic energy."""
+    v, rho, square = tree.v, tree.rho, 0.0
+    for j in range(v.size):
         rho[j] += v[j]
-        kinetic += v[j] ** 2
+        square += v[j] ** 2
         if row:
             tree.momenta[row, j] = v[j]
-    return potential, potential + kinetic / 2
+    return square / 2
 
 
 def _turning_stretch(tree: _Tree, i: int) -> int:
