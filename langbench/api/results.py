@@ -130,7 +130,7 @@ class Results:
 
         return verdict_text(report_of(self))
 
-    def select(self, methods: Names = (), problems: Names = (), labels: Labels = ()) -> "Results":
+    def select(self, methods: Names = (), problems: Names = (), labels: Labels = (), values: Names = ()) -> "Results":
         """Choose what the tables, the verdict, the report and the exports show. The stored study is not changed.
 
         Parameters
@@ -139,6 +139,8 @@ class Results:
             The ones to keep; by default all. A method may be given in any spelling, or by its label.
         labels : mapping
             New names by method, for figures and the verdict. They add to those of the study's [labels].
+        values : str or iterable of str
+            The values to judge and to draw, in place of each problem's own `values`.
 
         Returns
         -------
@@ -148,9 +150,11 @@ class Results:
         Raises
         ------
         InputError
-            If the study has no such method or problem, or two methods would share a name.
+            If the study has no such method, problem or value, or two methods would share a name.
         """
-        selection = self._selection.narrowed(methods, problems, labels)
+        selection = self._selection.narrowed(methods, problems, labels, values)
+        if selection.values and not self._kind.judges_values:
+            raise InputError(f"a study of the kind {self.kind} judges every value")
         chosen = copy.copy(self)
         for name in [name for name, member in vars(Results).items() if isinstance(member, cached_property)]:
             vars(chosen).pop(name, None)

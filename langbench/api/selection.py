@@ -1,11 +1,12 @@
 """The part of a study that a report shows, and the names that it shows it under."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from langbench.errors import InputError
+from langbench.parts.density import select_values
 from langbench.studies.labels import Methods, refuse_shared_names, spelling
 from langbench.wording import nearest, shorten
 
@@ -22,6 +23,8 @@ class Selection:
     methods: Sequence[str]
     problems: Sequence[str]
     labels: Mapping[str, str]
+    values: Sequence[str] = ()
+    """The values to judge, in place of those that the study chose."""
 
     @property
     def whole(self) -> bool:
@@ -31,9 +34,10 @@ class Selection:
     def sentence(self) -> str:
         counts = ((self.methods, self.known.names, "methods"), (self.problems, self.known_problems, "problems"))
         parts = [f"{len(some)} of the study's {len(all_)} {noun}" for some, all_, noun in counts if some != all_]
+        parts += [f"the values {', '.join(self.values)}"] * bool(self.values)
         return f"This covers only {' and '.join(parts)}." if parts else ""
 
-    def narrowed(self, methods: Names, problems: Names, labels: Labels) -> "Selection":
+    def narrowed(self, methods: Names, problems: Names, labels: Labels, values: Names = ()) -> "Selection":
         """Narrow the choice. Raises InputError for an unknown name, or a label that two methods would share."""
         pairs = label_pairs(labels)
         new = self.known.labelled((method, label) for text, label in pairs for method in self._methods(text, {}))
@@ -42,16 +46,31 @@ class Selection:
         wanted = set(map(self._problem, _listed(problems)))
         chosen_problems = [problem for problem in self.known_problems if problem in (wanted or self.problems)]
         refuse_shared_names(chosen, {**self.labels, **new})
-        return Selection(self.known, self.known_problems, chosen, chosen_problems, {**self.labels, **new})
+        return Selection(
+            self.known,
+            self.known_problems,
+            chosen,
+            chosen_problems,
+            {**self.labels, **new},
+            _listed(values) or self.values,
+        )
 
     def rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The chosen rows. Those of no method, such as references, stay with their problem."""
-        if self.whole:
+        if self.whole and not self.values:
             return rows
         kept = rows["problem"].isin(self.problems)
         if "method" in rows:
             kept &= rows["method"].isin(self.methods) | ~rows["method"].isin(self.known.names)
-        return rows[kept].reset_index(drop=True)
+        rows = rows[kept].reset_index(drop=True)
+        return rows.assign(values=rows["problem"].map(dict(self._values(rows)))) if self.values else rows
+
+    def _values(self, rows: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
+        for problem, names in rows.drop_duplicates("problem")[["problem", "names"]].to_numpy():
+            try:
+                yield problem, [names[place] for place in select_values(names, self.values)]
+            except InputError as error:
+                raise InputError(f"{problem}: {error} To leave the problem out, use --problem.") from None
 
     def renamed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with labels in its column `method`."""

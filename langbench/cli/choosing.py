@@ -16,6 +16,10 @@ ProblemNames = Annotated[
     list[str] | None,
     Option("--problem", metavar="P", help="Show only this problem. May be repeated.", rich_help_panel=PANEL),
 ]
+ValueNames = Annotated[
+    list[str] | None,
+    Option("--value", metavar="V", help="Judge and draw only this value. May be repeated.", rich_help_panel=PANEL),
+]
 LabelWords = Annotated[
     list[str] | None,
     Option(

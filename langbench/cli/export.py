@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import langbench
-from langbench.cli.choosing import LabellingCommand, LabelWords, MethodNames, ProblemNames, pairs
+from langbench.cli.choosing import LabellingCommand, LabelWords, MethodNames, ProblemNames, ValueNames, pairs
 from langbench.cli.options import Plugins
 from langbench.errors import InputError
 
@@ -43,6 +43,7 @@ def command(
     plugin: Plugins = None,
     method: MethodNames = None,
     problem: ProblemNames = None,
+    value: ValueNames = None,
     label: LabelWords = None,
 ) -> None:
     """Write a table of results as CSV, JSON or Parquet, or the ranking as LaTeX or Markdown."""
@@ -54,7 +55,7 @@ def command(
     chosen = str(format or SUFFIXES.get(suffix, "csv"))
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise InputError("Parquet is not text: name a file with --output")
-    results = langbench.load(folder, plugin or ()).select(method or (), problem or (), pairs(label))
+    results = langbench.load(folder, plugin or ()).select(method or (), problem or (), pairs(label), value or ())
     content = results.export(chosen, table)
     if isinstance(content, str):
         content = content.encode(errors="backslashreplace")

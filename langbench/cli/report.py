@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from langbench.cli.choosing import LabellingCommand, LabelWords, MethodNames, ProblemNames, pairs
+from langbench.cli.choosing import LabellingCommand, LabelWords, MethodNames, ProblemNames, ValueNames, pairs
 from langbench.cli.options import Plugins
 from langbench.wording import note
 
@@ -27,6 +27,7 @@ def command(
     plugin: Plugins = None,
     method: MethodNames = None,
     problem: ProblemNames = None,
+    value: ValueNames = None,
     label: LabelWords = None,
     output: Annotated[
         Path | None,
@@ -55,7 +56,9 @@ def command(
     from langbench.api.results import Results
     from langbench.registry import Registry
 
-    results = Results(folder, Registry.load(plugin or ())).select(method or (), problem or (), pairs(label))
+    results = Results(folder, Registry.load(plugin or ())).select(
+        method or (), problem or (), pairs(label), value or ()
+    )
     path = results.report(figures and figures.lower(), output=output, figure=figure, width=width, title=title)
     show(results, path)
     if figures:

@@ -60,9 +60,9 @@ class Series:
         NaN leaves a point out.
     low, high : collection of float, optional
         The ends of the 95% interval of y.
-    role : {"measured", "points", "bound", "expected", "guide"}
+    role : {"measured", "points", "bound", "expected", "guide", "trace", "cloud"}
         Drawn as points joined in order, points alone, a dashed line or a dotted line. A guide is a dotted line that has
-        no switch and does not stretch the axes.
+        no switch and does not stretch the axes. Many draws are a trace, which is a thin line, or a cloud of dots.
     marks : sequence of Mark
         Points to single out.
     details : sequence of mapping, optional
@@ -79,7 +79,7 @@ class Series:
     y: Collection[float]
     low: Collection[float] | None = None
     high: Collection[float] | None = None
-    role: Literal["measured", "points", "bound", "expected", "guide"] = "measured"
+    role: Literal["measured", "points", "bound", "expected", "guide", "trace", "cloud"] = "measured"
     marks: Sequence[Mark] = ()
     details: Sequence[Mapping[str, str | float]] | None = None
 
@@ -140,12 +140,16 @@ class Panel:
         Lines right across the plot.
     slopes : sequence of Slope
         Guides to slopes.
+    x, y : Axis, optional
+        Axes of its own, in place of the figure's.
     """
 
     title: str
     series: Sequence[Series]
     rules: Sequence[Rule] = ()
     slopes: Sequence[Slope] = ()
+    x: Axis | None = None
+    y: Axis | None = None
 
 
 @dataclass(frozen=True)
@@ -200,6 +204,8 @@ class Table:
     name : str
         Its LaTeX label, which is otherwise made from the title. `export --table NAME` picks the tables that are called
         "NAME" or "NAME:...".
+    row_names : int
+        The column that names the rows. Where a table is too wide and is cut into several, each has it.
 
     Raises
     ------
@@ -212,6 +218,7 @@ class Table:
     rows: Sequence[Sequence[str | float | None]]
     caption: str = ""
     name: str = ""
+    row_names: int = 0
 
     def __post_init__(self) -> None:
         if any(len(row) != len(self.columns) for row in self.rows):

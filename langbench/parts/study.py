@@ -14,6 +14,7 @@ from langbench.parts.handles import Posterior
 from langbench.parts.observable import Observable
 from langbench.parts.potential import Moments, Potential
 from langbench.parts.prior import Prior
+from langbench.parts.truth import Quantiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +46,8 @@ class Problem:
         How many data sets are simulated.
     data_digest : str, optional
         A hash of the content of the data; None where there are none, or a model simulates them.
+    values : tuple of str, optional
+        Those of the names that are to be judged; None for all.
     """
 
     label: str
@@ -56,6 +59,7 @@ class Problem:
     theta: tuple[float, ...] | None = None
     datasets: int = 1
     data_digest: str | None = None
+    values: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Case:
     """One thing to measure, `replicates` times. Each replicate is a run, and a row of the store.
 
     A run's identity, and so its random stream, follows from the seed, its replicate and every field down to `settings`,
-    except the problem's label, names and number of data sets.
+    except the problem's label, names, values and number of data sets.
 
     Parameters
     ----------
@@ -158,6 +162,22 @@ class Study(Protocol):
             If the supplied reference cannot judge this observable.
         """
 
+    def quantiles(self, problem: Problem, target: Observable) -> tuple[Sequence[str], Quantiles] | None:
+        """Look up the quantiles of the reference that the study file supplies for a problem.
+
+        Parameters
+        ----------
+        problem : Problem
+            One of the study's problems.
+        target : Observable
+            The observable to be judged. The quantiles are of the named values, whatever it is.
+
+        Returns
+        -------
+        tuple or None
+            The names of the values and their quantiles, or None unless draws are supplied.
+        """
+
 
 class Trial(Protocol):
     """One replicate of a case, on a worker."""
@@ -188,10 +208,14 @@ class StudyKind(Part):
     ----------
     needs_models : bool
         It reads rows, priors or the true parameter, so a problem that is a density is refused.
+    judges_values : bool
+        It judges only a problem's `values`, and its tables read them from the column of that name. Otherwise that key
+        is refused.
     """
 
     kind: ClassVar[str] = "study"
     needs_models: ClassVar[bool] = False
+    judges_values: ClassVar[bool] = False
 
     @abstractmethod
     def cases(self, study: Study) -> Iterable[Case]:

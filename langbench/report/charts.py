@@ -36,10 +36,10 @@ CONFIG = {
 def page_specs(figure: Figure, drawn: Sequence[Plot], styles: Mapping[str, Style]) -> list[Spec]:
     """A specification for each panel. The page has its own legend, which sets the parameters `hidden` and `focus`."""
     return [
-        _top_level(_panel(plot, drawn, figure, styles, _size(drawn, LARGE), legend=None))
+        _top_level(_panel(plot, drawn, styles, _size(drawn, LARGE), legend=None))
         | {
             "title": _title(plot, styles, plot.title, NARROWEST),
-            "description": plain(f"{figure.title}: {plot.title}. {figure.y.title} against {figure.x.title}."),
+            "description": plain(f"{figure.title}: {plot.title}. {plot.y.title} against {plot.x.title}."),
             "autosize": {"type": "pad", "resize": True},
         }
         for plot in drawn
@@ -67,7 +67,7 @@ def file_spec(
     legend = _legend(used, room)
     named = title is not False or len(drawn) > 1
     panels = [
-        _panel(plot, drawn, figure, used, size, legend, f"concat_{index}_")
+        _panel(plot, drawn, used, size, legend, f"concat_{index}_")
         | {"title": _title(plot, used, plot.title * named, size[0])}
         for index, plot in enumerate(drawn)
     ]
@@ -115,7 +115,6 @@ def _top_level(spec: Spec) -> Spec:
 def _panel(
     plot: Plot,
     drawn: Sequence[Plot],
-    figure: Figure,
     styles: Mapping[str, Style],
     size: tuple[int, int],
     legend: Spec | None,
@@ -124,8 +123,8 @@ def _panel(
     numbers = {name: number for number, name in enumerate(styles)}
     shown = {name: style for name, style in styles.items() if legend or name in plot.names}
     crowded = len(plot.names) > CROWDED
-    x = position("x", figure.x, plot, drawn, prefix)
-    y = position("y", figure.y, plot, drawn, prefix)
+    x = position("x", plot.x, plot, drawn, prefix)
+    y = position("y", plot.y, plot, drawn, prefix)
     frame = Frame(x, y, prefix)
 
     def encoding_of(attribute: str, key: Spec | None = legend) -> Spec:
@@ -161,6 +160,8 @@ def _panel(
             detail=path["detail"],
             **span,
         ),
+        layer(with_role("trace"), {"type": "line", "strokeWidth": 0.7}, 1, **path),
+        layer(with_role("cloud"), {"type": "circle", "size": 12}, 0.5),
         layer(ranged, {"type": "rule"}, 0.3 if crowded else 0.6, **span),
         layer(
             with_role("measured"),

@@ -16,7 +16,7 @@ from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, Unic
 from langbench.errors import InputError
 from langbench.parts.findings import Findings, Table
 from langbench.report.contents import Report
-from langbench.report.text import cell, json_safe
+from langbench.report.text import cell, json_safe, pieces
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])")
@@ -51,7 +51,7 @@ _FLOAT = r"""\begin{%(float)s}
 \end{%(float)s}"""
 _CELL_LETTERS, _COLUMN_LETTERS = 40, 66
 """A longer cell is wrapped. A wider table spans both columns of a page, since it would be shrunk too far in one."""
-_NUMERIC = re.compile(r"[-−≤> \d.,e+%*]*")
+_NUMERIC = re.compile(r"[-−≤≥<> \d.,e+%*]*")
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -87,6 +87,9 @@ def for_paper(report: Report, name: str | None) -> Findings:
                 f"this format holds the ranking, not the table {name}. "
                 f"Leave the table out, {f'choose from {names}, ' * bool(names)}or use csv."
             )
+
+    # A table with no rows has nothing to say.
+    verdict = [item for item in verdict if isinstance(item, str) or item.rows]
 
     def marked(table: Table) -> Table:
         return replace(table, caption=f"{table.caption} {report.provisional}.".strip()) if report.provisional else table
@@ -138,7 +141,7 @@ def to_latex(findings: Findings) -> str:
         }
 
     items = ("Needs the packages booktabs and graphicx.", *findings.verdict, *findings.ranking, *findings.warnings)
-    drawn = (f"% {escape(item)}" if isinstance(item, str) else draw(item) for item in items)
+    drawn = (f"% {escape(item)}" if isinstance(item, str) else "\n\n".join(map(draw, pieces(item))) for item in items)
     return "\n\n".join(drawn) + "\n"
 
 

@@ -22,7 +22,7 @@ from langbench.report.charts import CROWDED, file_spec, page_specs, used_styles
 from langbench.report.contents import Report
 from langbench.report.plot import plots
 from langbench.report.style import Style
-from langbench.report.text import cell
+from langbench.report.text import cell, pieces
 from langbench.wording import plain
 
 SHOWN_AT_FIRST = 6
@@ -111,5 +111,10 @@ def _render(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "plain": plain, "quote": lambda text: quote(text, errors="replace")}
+    environment.filters |= {
+        "cell": cell,
+        "pieces": pieces,
+        "plain": plain,
+        "quote": lambda text: quote(text, errors="replace"),
+    }
     return environment.get_template(template).render(context)

@@ -20,6 +20,8 @@ TOOLTIP_DIGITS = 4
 @dataclass(frozen=True)
 class Plot:
     title: str
+    x: Axis
+    y: Axis
     points: list[Datum]
     marks: list[Datum]
     rules: list[Datum]
@@ -42,7 +44,7 @@ class Plot:
 
 def plots(figure: Figure) -> list[Plot]:
     """A plot for each of the figure's panels that has something to draw."""
-    return [plot for panel in figure.panels if (plot := _plot(panel, figure.x, figure.y)).names]
+    return [plot for panel in figure.panels if (plot := _plot(panel, panel.x or figure.x, panel.y or figure.y)).names]
 
 
 def _plot(panel: Panel, x: Axis, y: Axis) -> Plot:
@@ -56,7 +58,7 @@ def _plot(panel: Panel, x: Axis, y: Axis) -> Plot:
     rules = [record for rule in panel.rules for record in _rule(rule, x if rule.axis == "x" else y, points + marks)]
     slopes = panel.slopes if x.log and y.log and len({record["x"] for record in points}) > 1 else ()
     guides = [{"label": plain(slope.label), "x": 1, "y": 1, "x2": 2, "y2": 2**slope.power} for slope in slopes]
-    return Plot(plain(panel.title), points, marks, rules, guides, lines)
+    return Plot(plain(panel.title), x, y, points, marks, rules, guides, lines)
 
 
 def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Datum]:
@@ -65,6 +67,9 @@ def _points(series: Series, index: int, x: Axis, y: Axis) -> Iterator[Datum]:
         if _plottable(across, x) is None or (value := _plottable(up, y)) is None:
             continue
         record = {"name": series.name, "series": index, "order": order, "role": series.role, "x": float(across)}
+        if series.role in ("trace", "cloud"):  # These have no tooltips, which would be most of the page's size.
+            yield record | {"y": value}
+            continue
         # On a log axis an interval that reaches zero has no lower end: it is drawn a decade down.
         floor = value / 10 if y.log and low is not None and low <= 0 else _plottable(low, y)
         tip = _tooltip_lines({y.title: value})
@@ -79,7 +84,7 @@ def _mark(name: str, mark: Mark, points: Sequence[Datum], x: Axis, y: Axis) -> D
     across, up = _plottable(mark.x, x), _plottable(mark.y, y)
     if across is None or (up is None and mark.y is not None):
         return None
-    under = (point["tip"] for point in points if (point["x"], point["y"]) == (across, up))
+    under = (point.get("tip") for point in points if (point["x"], point["y"]) == (across, up))
     tip = next(under, None) or _tooltip_lines({y.title: up, x.title: across})
     tip += [*_tooltip_lines(mark.details), ["note", plain(mark.label)]]
     return {"name": name, "label": plain(mark.label), "x": across, "y": up, "tip": tip}

@@ -57,7 +57,7 @@ class Style:
 def styles(figures: Iterable[Figure]) -> dict[str, Style]:
     """Give each name a style, by order of first appearance. A name that only labels theory's values is grey."""
     series = [each for figure in figures for panel in figure.panels for each in panel.series if each.role != "guide"]
-    measured = dict.fromkeys(each.name for each in series if each.role in ("measured", "points"))
+    measured = dict.fromkeys(each.name for each in series if each.role not in ("bound", "expected"))
     theory = {each.name: Style(GREY, "M-1.2,-.2H1.2V.2H-1.2Z", DASHES[0]) for each in series}
     return theory | {
         name: Style(COLOURS[i % len(COLOURS)], SYMBOLS[i % len(SYMBOLS)], DASHES[i // 8 % len(DASHES)])

@@ -2,9 +2,15 @@
 
 import math
 import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from langbench.parts.findings import Table
 from langbench.wording import plain
+
+_PAGE_LETTERS, _WRAPPED_LETTERS = 135, 28
+"""So many letters fit across A4 paper, in columns of which each is wrapped at about the second number."""
 
 
 def cell(value: object, digits: int = 3) -> str:
@@ -18,6 +24,25 @@ def cell(value: object, digits: int = 3) -> str:
 def wrapped(text: str, pixels: float, letter: float = 6.0) -> list[str]:
     """The text in lines that fit the width, for a font whose letters are about `letter` pixels wide."""
     return textwrap.wrap(text, max(int(pixels / letter), 12), break_on_hyphens=False) or [""]
+
+
+def pieces(table: Table) -> Iterator[Table]:
+    """The table in as many pieces, side by side, as fit a page. Each has the rows' names, and the last the caption."""
+    columns = [list(map(cell, column)) for column in zip(table.columns, *table.rows, strict=True)]
+    widths = [min(max(map(len, column)), _WRAPPED_LETTERS) + 2 for column in columns]
+    groups: list[list[int]] = [[]]
+    for index, width in enumerate(widths):
+        if index > table.row_names and sum(widths[k] for k in groups[-1]) + width > _PAGE_LETTERS:
+            groups.append([table.row_names])
+        groups[-1].append(index)
+    for group in groups:
+        yield replace(
+            table,
+            title=table.title + ", continued" * (group is not groups[0]),
+            columns=[table.columns[k] for k in group],
+            rows=[[row[k] for k in group] for row in table.rows],
+            caption=table.caption * (group is groups[-1]),
+        )
 
 
 def json_safe(value: Any) -> Any:

@@ -33,6 +33,7 @@ class PartKeys(_Keys):
     density: Any = None
     """An expression or, from Python, another library's model."""
     name: str | None = Field(None, min_length=1, max_length=200)
+    values: tuple[str, ...] | None = Field(None, min_length=1)
 
 
 class SimulationKeys(_Keys):

@@ -15,6 +15,7 @@ from langbench.parts.base import Part, nested
 from langbench.parts.observable import Observable
 from langbench.parts.potential import Moments
 from langbench.parts.study import Case, Problem, StudyKind
+from langbench.parts.truth import Quantiles, Truth
 from langbench.registry import Registry
 from langbench.registry.files import plugin_paths
 from langbench.registry.sources import source_digest
@@ -79,11 +80,25 @@ class _Study:
             return self.registry.build(kind, expression)
 
     def reference(self, problem: Problem, target: Observable) -> tuple[Sequence[str], Moments, str] | None:
+        if (found := self._supplied(problem, target)) is None:
+            return None
+        _, names, truth = found
+        return names, Moments(truth.mean, truth.variance, None, truth.error, truth.variance_error), truth.method
+
+    def quantiles(self, problem: Problem, target: Observable) -> tuple[Sequence[str], Quantiles] | None:
+        found = self._supplied(problem, target)
+        return (found[0], found[2].quantiles) if found and found[2].quantiles else None
+
+    def _supplied(self, problem: Problem, target: Observable) -> tuple[Sequence[str], Sequence[str], Truth] | None:
+        """The names of the values that the reference has, those of the target's outputs, and the reference."""
         if (found := self.references.get(repr(problem_identity(problem)))) is None:
             return None
-        with self.source.at(*found[0], "reference"):
-            names, truth = found[1].truth(target, problem.names)
-        return names, Moments(truth.mean, truth.variance, None, truth.error, truth.variance_error), truth.method
+        place, supplied = found
+        with self.source.at(*place, "reference"):
+            if missing := [name for name in problem.values or () if name not in supplied.names]:
+                raise InputError(f"it lacks {shorten(missing[0])}, which is one of the problem's `values`")
+            values = supplied.names if target.elementwise or target.evaluate is None else problem.names
+            return values, *supplied.truth(target, problem.names)
 
 
 def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (), added: Sequence[Any] = ()) -> Plan:
@@ -105,6 +120,8 @@ def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (),
     for index, table in enumerate(keys.problems):
         if kind_class.needs_models and "density" in table:
             raise source.error(("problems", index, "density"), f"a study of the kind {keys.kind} needs a `model`")
+        if "values" in table and not kind_class.judges_values:
+            raise source.error(("problems", index, "values"), f"a study of the kind {keys.kind} judges every value")
         reader.read(index, table)
     whole = _with_methods(source, added, kind_class, registry)
     kind = checked(kind_class, source, (), whole.keys)

@@ -17,7 +17,7 @@ from langbench.data.loading import read_data
 from langbench.data.options import DataOptions
 from langbench.errors import InputError
 from langbench.harness.validation import bind_density
-from langbench.parts.density import Density
+from langbench.parts.density import Density, select_values
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.parts.study import Problem
@@ -65,12 +65,16 @@ class ProblemReader:
         for problem in _named(names.name, problems) if names.name else problems:
             with source.at(*place, "prior"):
                 problem.model.prior_placement(problem.prior, problem.p)
+            if names.values:
+                with source.at(*place, "values"):
+                    chosen = select_values(problem.names, names.values)
+                problem = replace(problem, values=tuple(problem.names[k] for k in chosen))
             identity = repr(problem_identity(problem))
             if supplied:
                 with source.at(*place, "reference"):
                     self.references.setdefault(identity, (place, supplied.matched(problem.names)))
             kept = self._found.setdefault(identity, problem)
-            if kept.label != problem.label:
+            if (kept.label, kept.values) != (problem.label, problem.values):
                 warnings.warn(
                     f'"{problem.label}" has the same model, prior and data as "{kept.label}", so only one is run',
                     stacklevel=2,
