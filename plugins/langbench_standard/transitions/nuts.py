@@ -105,7 +105,7 @@ class Nuts(Transition):
     advance = staticmethod(no_u_turn(_leapfrog_leaf))
 
     def workspace(self, p: int, rng: np.random.Generator) -> _Tree:
-        return _Tree(*np.zeros((8, p)), *np.zeros((3, self.max_depth, p)), np.zeros((3, p)))
+        return _Tree._make([*np.zeros((8, p)), *np.zeros((3, self.max_depth, p)), np.zeros((3, p))])
 
     def constants(self) -> tuple[int, Any]:
         return 2**self.max_depth, ()
