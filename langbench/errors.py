@@ -39,6 +39,10 @@ class Uncoupled(Unfit):
     """Chains that were to share a Brownian path turned out not to."""
 
 
+class NoChain(Unfit):
+    """A method was asked for its one chain, and has none."""
+
+
 class NoReference(Unfit):
     """No source could give a reference that passes its own tests. The message names the cause."""
 

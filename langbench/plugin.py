@@ -8,10 +8,12 @@ from langbench.analysis.statistics import (
     power_fit,
     proportion_interval,
 )
-from langbench.chains.coupled import Chains
+from langbench.chains.chain import Chain
 from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
+from langbench.harness.calling import misfit
+from langbench.harness.coupled import Chains
 from langbench.harness.feed import Feed, prior_gradient, row_gradient
-from langbench.harness.measure import Measurement, measure, misfit
+from langbench.harness.measure import Measurement, measure
 from langbench.harness.run import Run
 from langbench.kernels.foreign import call_c
 from langbench.kernels.vmath import exp, log, rsqrt, sigmoid, softplus
@@ -21,7 +23,7 @@ from langbench.parts.estimator import Estimator, Fraction, Path
 from langbench.parts.findings import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
 from langbench.parts.halving import halving_leapfrog
 from langbench.parts.location import LocationData, LocationModel
-from langbench.parts.method import Ladder, Level, Method, Outcome, Sampler
+from langbench.parts.method import Ladder, Level, Method, Outcome, Sample, Sampler
 from langbench.parts.model import Model
 from langbench.parts.noise import Noise, WithUniforms
 from langbench.parts.observable import Observable
@@ -50,6 +52,7 @@ __all__ = [
     "Built",
     "Bulk",
     "Case",
+    "Chain",
     "ChainState",
     "Chains",
     "Density",
@@ -97,6 +100,7 @@ __all__ = [
     "Random",
     "Rule",
     "Run",
+    "Sample",
     "Sampler",
     "Scheme",
     "Section",

@@ -109,7 +109,7 @@ def private_uses(sources):
 
 def test_the_plugins_that_ship_touch_no_private_member():
     files = [file for file in ROOT.glob("plugins/**/*.py") if not {"build", "tests"} & set(file.parts)]
-    assert private_uses(file.read_bytes() for file in files) <= {"run.warm_up"}
+    assert private_uses(file.read_bytes() for file in files) == set()
 
 
 def test_a_private_member_is_noticed_whatever_its_receiver_is_called():

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from langbench.answers.draws import ChainDraws, draw_chain
-from langbench.api.arguments import whole_seed
+from langbench.api.arguments import positive, whole_seed
 from langbench.api.drawn import INDEX, Draws
 from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
 from langbench.ensemble.diagnostics import Diagnostics, diagnose, too_divergent
 from langbench.errors import Diverged, InputError, NoAnswer, Unfit
-from langbench.harness.measure import misfit
+from langbench.harness.calling import misfit
+from langbench.harness.draws import ChainDraws, draw_chain
 from langbench.kernels import clock
 from langbench.parts.base import Array
 from langbench.parts.method import Method
@@ -44,6 +44,7 @@ def draws(
     seed: int = 0,
     plugins: Iterable[str | Path] = (),
     progress: Callable[[str], None] | None = None,
+    budget: float | None = None,
     **options: Any,
 ) -> Draws:
     """Draw the named values from independent chains, each of which warms up by itself.
@@ -58,7 +59,7 @@ def draws(
     density : str, Density or PyMC model, optional
         In place of `model` and `prior`.
     scheme : str or part, optional
-        Any scheme that has one chain. The default is `nuts`.
+        Any method or sampler that gives draws. Weighted ones are resampled. The default is `nuts`.
     chains, draws : int
         How many chains, and how many draws from each.
     thin : int, optional
@@ -67,6 +68,9 @@ def draws(
     plugins : paths of plugin files
     progress : callable, optional
         It is given lines of text; `print` will do.
+    budget : float, optional
+        The gradients for each chain, over which its draws are then spread evenly. A method that is not one chain gets
+        200 for each draw by default, times `thin`.
     **options
         The data keys of a study file, such as `columns`.
 
@@ -84,9 +88,10 @@ def draws(
     chains = _whole_number("chains", chains, 1, 1000)
     length = _whole_number("draws", draws, _LEAST_DRAWS, _MOST_NUMBERS)
     thin = None if thin is None else _whole_number("thin", thin, 1, 10**6)
+    budget = None if budget is None else positive("the budget", budget, 1e15)
     streams, say = np.random.default_rng(whole_seed(seed)).spawn(chains), progress or (lambda _: None)
     registry = Registry.load(plugins)
-    method: Method = registry.default("transition") if scheme is None else registry.one("scheme", scheme)
+    method: Method = registry.default("transition") if scheme is None else _named_method(registry, scheme)
     with np.errstate(all="ignore"):
         loaded = load_posterior(registry, data, model, prior, density, options)
         posterior, names = loaded.posterior, loaded.names
@@ -101,8 +106,8 @@ def draws(
         began, found = clock.now()[0], []
         try:
             for number, rng in enumerate(streams, 1):
-                found.append(chain := draw_chain(method, posterior, rng, length, thin))
-                say(f"chain {number}: {chain.gradients:,.0f} gradients, at step {chain.step:.3g}")
+                found.append(chain := draw_chain(method, posterior, rng, length, thin, budget))
+                say(f"chain {number}: {_described(chain)}")
         except Diverged as error:
             raise NoAnswer(f"diverged: {error}") from None
         except Unfit as error:
@@ -111,6 +116,24 @@ def draws(
     for doubt in result.doubts:
         warnings.warn(f"{doubt}.", stacklevel=2)
     return result
+
+
+def _named_method(registry: Registry, scheme: str | Method) -> Any:
+    """The scheme of this name, or else the sampler."""
+    if isinstance(scheme, Method):
+        return registry.one(scheme.kind, scheme)
+    name = scheme.partition("(")[0].strip().lower()
+    kinds = {part.kind for part in registry.parts if part.name.lower() == name}
+    return registry.one("sampler" if "sampler" in kinds and "scheme" not in kinds else "scheme", scheme)
+
+
+def _described(chain: ChainDraws) -> str:
+    facts = [f"{chain.gradients:,.0f} gradients"]
+    facts += [f"at step {chain.step:.3g}"] if chain.step else []
+    facts += [f"acceptance {chain.acceptance:.2f}"] if chain.acceptance is not None else []
+    facts += [f"{name} {number:.4g}" for name, number in chain.extras.items()]
+    facts += [f"only {chain.distinct:,} draws, so some are repeated"] if chain.distinct < len(chain.values) else []
+    return ", ".join(facts)
 
 
 def _whole_number(name: str, value: Any, least: int, most: int) -> int:
@@ -136,7 +159,9 @@ def _collect(chains: list[ChainDraws], names: list[str], method: str, seconds: f
     ]
     frame = pd.concat([index, pd.DataFrame(rows, columns=names)], axis=1)
     summary, gradients = pd.DataFrame(columns, index=names), sum(chain.gradients for chain in chains)
-    return Draws(frame, summary, diverging, list(filter(None, doubts)), method, gradients, seconds)
+    shared = set.intersection(*(set(chain.statistics) for chain in chains))
+    statistics = {name: np.array([chain.statistics[name] for chain in chains]) for name in sorted(shared)}
+    return Draws(frame, summary, diverging, list(filter(None, doubts)), method, gradients, seconds, statistics)
 
 
 def _diagnostics(values: Array, names: list[str]) -> Diagnostics:

@@ -145,7 +145,8 @@ def estimate(
         posterior, names = loaded.posterior, loaded.names
         for line in loaded.lines:
             say(line)
-        limits = Budget(posterior, max_seconds, say)
+        limits = Budget(posterior, max_seconds, say, total)
+        posterior = limits.posterior
         try:
             with closing(Copies(posterior, registry, files, cluster)) as copies:
                 found = Solver(registry, posterior, names, named, rng, limits, tolerance, total, copies).solve()

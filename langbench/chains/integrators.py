@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -9,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from langbench.chains.blocks import Block
-from langbench.chains.frame import Frame, block_gradients, block_rows
+from langbench.chains.blocks import Block, block_gradients, block_rows
+from langbench.chains.tally import Tally
 from langbench.errors import Diverged, Uncoupled
 from langbench.kernels.compiler import compiled
 from langbench.kernels.native import float_or_zero
@@ -19,6 +20,8 @@ from langbench.kernels.program import Program
 from langbench.parts.base import Array
 from langbench.parts.potential import Kernel
 from langbench.parts.scheme import Scheme, State
+from langbench.target.metric import Metric
+from langbench.target.posterior import Posterior
 
 Binder = Callable[[float], tuple[Program, Any]]
 """Maps a step size to the posterior that a chain moves on, and its kernel's constants."""
@@ -31,7 +34,9 @@ class Integrators:
 
     def __init__(
         self,
-        frame: Frame,
+        posterior: Posterior,
+        metric: Metric,
+        tally: Tally,
         scheme: Scheme,
         bind: Binder,
         steps: list[float],
@@ -39,24 +44,35 @@ class Integrators:
         rng: np.random.Generator,
         gradients: bool,
     ) -> None:
-        posterior = frame.posterior
-        self._frame, self._meter, self._rng = frame, posterior.meter, rng
+        self.posterior, self.metric, self.tally = posterior, metric, tally
+        self._meter, self._rng = posterior.meter, rng
         self._scheme, self._noise = scheme, scheme.noise()
-        self.levels, self.steps = len(steps), 0
+        self.p, self.levels, self.step, self.steps = posterior.p, len(steps), steps[0], 0
         self.cost = scheme.cost(posterior.n) * (2**self.levels - 1)
         self._width = self._noise.width(posterior.p)
         rows = min(block_rows(self._width), block_gradients(posterior, scheme.compiled)) >> (self.levels - 1)
         self._block = max(1, int(min(rows, self._meter.remaining / self.cost)))
         self._chains = [
-            _Chain(scheme, posterior.p, step, *bind(step), self._block << level, gradients)
+            _Chain(scheme, posterior, step, *bind(step), self._block << level, gradients)
             for level, step in enumerate(steps)
         ]
-        first = self._chains[0]
-        first.state.x[:] = start
+        self._begin(start)
+
+    def _begin(self, z: Array) -> None:
         self._meter.require(self.cost)
-        scheme.begin(first.posterior, first.state, rng)
+        first = self._chains[0]
+        first.buffer[:] = 0.0
+        first.state.x[:] = z
+        self._scheme.begin(first.posterior, first.state, self._rng)
         for chain in self._chains[1:]:
             chain.buffer[:] = first.buffer
+
+    def move_to(self, x: Array) -> None:
+        self._begin(self.metric.to_z(self.posterior.point(x)))
+
+    def affordable(self, gradients: float) -> int:
+        """The whole steps that so many gradients pay for."""
+        return max(0, math.floor(gradients / self.cost * (1 - 1e-15 * (self.cost % 1 != 0))))
 
     @property
     def travelled(self) -> float:
@@ -74,7 +90,7 @@ class Integrators:
         return sum(_moves(self._chains[0].positions[: times.size + 1]) for _, times in self._advance(length)) / length
 
     def blocks(self, length: int, batches: int) -> Iterator[Block]:
-        metric, gradient_at = self._frame.metric, self._scheme.gradient_at
+        metric, gradient_at = self.metric, self._scheme.gradient_at
         edges = [self.steps + length * batch // batches for batch in range(batches + 1)]
         for level, times in self._advance(length):
             chain, count, cuts = self._chains[level], times.size, []
@@ -84,7 +100,7 @@ class Integrators:
                     break
                 cuts.append((batch, low, high))
             if not self._scheme.orders:
-                self._frame.tally.add(count, _moves(chain.positions[: count + 1]))
+                self.tally.add(count, _moves(chain.positions[: count + 1]))
             positions = metric.to_x(chain.positions[: count + 1])
             points = gradients = chain.gradients
             if len(gradients):
@@ -93,8 +109,14 @@ class Integrators:
                 points = metric.to_x(chain.points[:count]) if gradient_at == "y" else points
             yield Block(level, positions, times, points, gradients, cuts)
 
+    def next_block(self, steps: int) -> Block | None:
+        if not (count := self.affordable(min(self._meter.remaining, (min(steps, self._block) + 0.5) * self.cost))):
+            return None
+        (block,) = self.blocks(count, 1)
+        return block._replace(even=bool((block.times == self.step).all()))
+
     def positions(self) -> Array:
-        return self._frame.metric.to_x(np.array([chain.state.x for chain in self._chains]))
+        return self.metric.to_x(np.array([chain.state.x for chain in self._chains]))
 
     def states(self) -> list[Array]:
         return [chain.buffer for chain in self._chains]
@@ -124,7 +146,7 @@ class Integrators:
                 if level:
                     noise = self._noise.merge(noise[0::2], noise[1::2], chain.step, self._rng)
             if meter.spent > allowed:
-                declared = scheme.cost(self._frame.posterior.n)
+                declared = scheme.cost(self.posterior.n)
                 raise RuntimeError(f"a step of {scheme.name} takes more gradients than its `cost` of {declared:g}")
             self.steps += count
 
@@ -133,12 +155,20 @@ class _Chain:
     """One chain's state, and room for one block of its path."""
 
     def __init__(
-        self, scheme: Scheme, p: int, step: float, posterior: Program, constants: Any, rows: int, gradients: bool
+        self,
+        scheme: Scheme,
+        target: Posterior,
+        step: float,
+        posterior: Program,
+        constants: Any,
+        rows: int,
+        gradients: bool,
     ) -> None:
-        self.step, self.posterior = step, posterior
-        self.buffer = np.zeros((4 + scheme.scratch) * p + 4)
-        vectors = self.buffer[:-4].reshape(-1, p)
-        self.state = State(vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:], self.buffer[-4:])
+        self.step, self.posterior, p = step, posterior, target.p
+        edge = (4 + scheme.scratch) * p
+        self.buffer = np.zeros(edge + scheme.memory_size(target.n, p))
+        vectors = self.buffer[:edge].reshape(-1, p)
+        self.state = State(vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:], self.buffer[edge:])
         self.positions, self.times = np.empty((rows + 1, p)), np.empty(rows)
         self.gradients = np.empty((rows * gradients, p))
         self.points = np.empty((rows * (gradients and scheme.gradient_at == "y"), p))

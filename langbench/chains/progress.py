@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langbench.chains.blocks import Mover
+from langbench.kernels import clock
 from langbench.parts.base import Array
 from langbench.parts.method import Outcome
 from langbench.target.meter import Meter
@@ -51,6 +52,18 @@ class Progress:
         """Keep the clock's reading, and each chain's first two moments so far."""
         self._seconds.append(seconds)
         self._moments.append(moments)
+
+    def follow_draws(self, costs: Array, seconds: float, centre: Array, moments: Array, weights: Array) -> None:
+        """Follow weighted draws that took these `seconds` on the clock, which are shared out as their `costs` are.
+
+        `moments` holds each draw's weighted first and second moments, with shape (draws, 2, outputs).
+        """
+        first = min(max(costs[0], _FIRST_GRADIENTS), costs[-1])
+        self._gradients, self._centre = np.geomspace(costs[-1], first, self._checkpoints)[::-1], centre
+        ends = np.searchsorted(costs, self._gradients * (1 + 1e-12), "right")
+        sums = np.cumsum([piece.sum(axis=0) for piece in np.split(moments, ends[:-1])], axis=0)
+        self._moments = list((sums / np.cumsum(weights)[ends - 1, None, None])[:, None])
+        self._seconds = list(clock.now()[0] - seconds * (1 - self._gradients / costs[-1]))
 
     def trace(self, outcome: Outcome, statistic: str, warmed_at: float) -> Trace | None:
         """None unless the average that was followed is the method's answer, as it is not for a sum of several."""

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from langbench.chains.blocks import Block
-from langbench.chains.frame import Tally, block_gradients, block_rows
-from langbench.chains.integrators import record
+from langbench.chains.blocks import Block, block_gradients, block_rows
+from langbench.chains.integrators import is_finite, record
+from langbench.chains.tally import Tally
 from langbench.errors import Diverged, OverBudget
 from langbench.kernels.move import tuning_and_energy
 from langbench.kernels.program import Program
@@ -33,9 +33,9 @@ class Steps(NamedTuple):
     potentials: Array
     acceptances: Array
     divergent: Array
-    times: Array
     energies: Array
     """NaN for a transition that reports none."""
+    times: Array
     log_steps: Array
 
 
@@ -48,27 +48,43 @@ class StepTuning(NamedTuple):
     """The most gradients that one step may take."""
 
 
+_HOLD = StepTuning()
+_ACCEPTED, _DIVERGENCES, _UNEVEN, _FINITE = range(4)
+"""The places of a block's totals."""
+
+
 class TransitionChain:
     """One chain. Since a step's cost varies, the length that it is asked to advance is counted in gradients."""
 
     levels, cost, trapezoid = 1, 1.0, False
 
     def __init__(self, posterior: Posterior, transition: Transition, start: Array, rng: np.random.Generator) -> None:
-        p = posterior.p
-        self.posterior, self.tally, self.keeps_gradients = posterior, Tally(), False
+        p = self.p = posterior.p
+        self.posterior, self.tally, self.keeps_gradients = posterior, Tally(posterior.meter), False
         self.untuned = transition
         """The transition as the user gave it. `transition` has the parameters in use."""
         self.step, self.steps = transition.step or 1.0, 0
         self._buffer = np.empty(2 * p + 1)
-        self._x, self._g, self._potential = np.split(self._buffer, [p, 2 * p])
+        self._x, self._g, self._potential = self._buffer[:p], self._buffer[p:-1], self._buffer[-1:]
         self._own, self._random = transition.workspace(p, rng), random_stream(rng)
         rows = int(min(block_rows(p), max(posterior.meter.remaining, 1)))
-        self._record = (np.empty((rows + 1, p)), np.empty((rows, p)), *np.empty((6, rows)))
-        posterior.meter.require(1)
-        self._x[:] = start
-        self._potential[0] = posterior.program.potential_and_gradient(self._x, self._g)
+        self._positions, self._gradients = np.empty((rows + 1, p)), np.empty((rows, p))
+        self._moves = np.empty((6, rows))
+        self._block, self._totals = block_gradients(posterior, transition.compiled), np.empty(4)
         self.transition, self.metric, self._posterior_program = transition, IDENTITY, posterior.program
+        self.move_to(start)
         self.change(transition, IDENTITY)
+
+    def end_warm_up(self, tally: Tally) -> None:
+        """Count the steps from now on as this run's."""
+        self.tally = tally
+        tally.workspaces.append((self.transition, self._own))
+        tally.end_warm_up()
+
+    def move_to(self, x: Array) -> None:
+        self.posterior.meter.require(1)
+        self._x[:] = self.metric.to_z(self.posterior.point(x))
+        self._potential[0] = self._posterior_program.potential_and_gradient(self._x, self._g)
 
     @property
     def gradient(self) -> Array:
@@ -90,7 +106,8 @@ class TransitionChain:
             self._posterior_program = metric.program(self.posterior.program)
         if not (both_diagonal and transition is self.transition):
             meter, state = self.posterior.meter, (self._x, self._g, self._potential, self._own)
-            data = (self._random, state, transition.constants(), meter.counts, float(meter.rows), self._record)
+            recorded = (self._positions, self._gradients, self._moves)
+            data = (self._random, state, transition.constants(), meter.counts, float(meter.rows), recorded)
             self._program = Program(
                 {"execute": _loop(transition.advance)}, (self._posterior_program, *data), transition.compiled
             )
@@ -101,25 +118,35 @@ class TransitionChain:
 
     def advance(self, until: float, steps: float = math.inf, tuning: StepTuning | None = None) -> Iterator[Steps]:
         """Step until the meter reads `until`, `steps` steps are taken, or the budget can pay for no more."""
-        meter, name = self.posterior.meter, self.transition.name
-        block, last = block_gradients(self.posterior, self.transition.compiled), self.steps + steps
-        while (before := meter.spent) < until and self.steps < last and self.can_step():
-            meter.require(0)
-            rows, least = min(len(self._record[1]), last - self.steps), self.transition.least_cost()
-            limits = (min(until, before + block), meter.budget, rows, least)
-            control = np.array([self.step, *limits, tuning is not None, *(tuning or StepTuning())], dtype=float)
-            count = int(self._program.execute(control, control, control))
-            if not np.abs(self._x).max() < 1e153:
-                raise Diverged(f"{name} at step {self.step:.4g} left the finite numbers")
-            if meter.spent > meter.budget:
-                raise RuntimeError(f"a step of {name} takes more gradients than `state.most` allows")
-            if meter.spent == before and count > 100:
-                raise RuntimeError(f"the steps of {name} do not evaluate the posterior")
-            self.step, self.steps = control.item(0), self.steps + count
-            yield Steps(self._record[0][: count + 1], *(rows[:count] for rows in self._record[1:]))
+        last = self.steps + steps
+        while count := self._take(until, last - self.steps, tuning):
+            yield Steps(self._positions[: count + 1], self._gradients[:count], *self._moves[:, :count])
+
+    def _take(self, until: float, steps: float, tuning: StepTuning | None = None) -> int:
+        """Take up to one block of those steps, and return their number."""
+        meter, name, least = self.posterior.meter, self.transition.name, self.transition.least_cost()
+        before, counted, remaining = meter.spent, meter.counted, meter.remaining
+        if not (before < until and steps > 0 and remaining >= least):
+            return 0
+        meter.require(0)
+        # The kernel reads the meter's own counts, which leave out its children's work.
+        limits = (min(until - (before - counted), counted + self._block), counted + remaining)
+        rows = min(len(self._gradients), steps)
+        control = np.array([self.step, *limits, rows, least, tuning is not None, *(tuning or _HOLD)], dtype=float)
+        count = int(self._program.execute(control, self._totals, control))
+        spent = meter.counted - counted
+        if not self._totals[_FINITE]:
+            raise Diverged(f"{name} at step {self.step:.4g} left the finite numbers")
+        if spent > remaining + 1e-9:
+            raise RuntimeError(f"a step of {name} takes more gradients than `state.most` allows")
+        if not spent and count > 100:
+            raise RuntimeError(f"the steps of {name} do not evaluate the posterior")
+        self.step, self.steps = control.item(0), self.steps + count
+        return count
 
     def skip(self, length: int) -> None:
-        for _ in self.advance(self.posterior.meter.spent + length):
+        until = self.posterior.meter.spent + length
+        while self._take(until, math.inf):
             pass
 
     def blocks(self, length: int, batches: int) -> Iterator[Block]:
@@ -128,12 +155,21 @@ class TransitionChain:
             if not self.can_step():
                 raise OverBudget(f"the budget leaves {self.transition.name} too few steps. Use a larger budget.")
             until = max(began + length * (batch + 1) / batches, math.nextafter(self.posterior.meter.spent, math.inf))
-            for taken in self.advance(until):
-                count, positions = taken.times.size, self.metric.to_x(taken.positions)
-                accepted = float(taken.acceptances.sum()) if self.transition.adjusted else None
-                self.tally.add(count, accepted, int(taken.divergent.sum()))
-                gradients = self.metric.gradient_to_x(taken.gradients) if self.keeps_gradients else positions[:0]
-                yield Block(0, positions, taken.times, positions[: len(gradients)], gradients, [(batch, 0, count)])
+            while count := self._take(until, math.inf):
+                yield self._tallied(count, batch)
+
+    def next_block(self, steps: int) -> Block | None:
+        return self._tallied(count, 0) if (count := self._take(math.inf, steps)) else None
+
+    def _tallied(self, count: int, batch: int) -> Block:
+        positions, moves = self.metric.to_x(self._positions[: count + 1]), self._moves[:, :count]
+        accepted, divergences, uneven, _ = self._totals.tolist()
+        self.tally.add(count, accepted if self.transition.adjusted else None, int(divergences))
+        if divergences:
+            self.tally.add_divergent(self.posterior, positions[:-1][moves[2] > 0])
+        gradients = self.metric.gradient_to_x(self._gradients[:count]) if self.keeps_gradients else positions[:0]
+        points = positions[: len(gradients)]
+        return Block(0, positions, moves[4], points, gradients, [(batch, 0, count)], not uneven, moves[:4])
 
     def positions(self) -> Array:
         return np.array([self.metric.to_x(self._x)])
@@ -144,9 +180,12 @@ class TransitionChain:
 
 @lru_cache(maxsize=256)
 def _loop(advance: Kernel) -> Kernel:
-    def loop(control: Array, data: Any, _: Array, __: Array) -> float:
+    def loop(control: Array, data: Any, totals: Array, _: Array) -> float:
         posterior, random, (x, g, potential, own), constants, counts, observations, recorded = data
-        positions, gradients, potentials, acceptances, divergent, times, energies, log_steps = recorded
+        positions, gradients, moves = recorded
+        potentials, acceptances, divergent = moves[0], moves[1], moves[2]
+        energies, times, log_steps = moves[3], moves[4], moves[5]
+        totals[_ACCEPTED] = totals[_DIVERGENCES] = totals[_UNEVEN] = 0.0
         h, until, budget, rows, least = control[0], control[1], control[2], control[3], control[4]
         adapting, acceptance, gain, most = control[5] > 0, control[6], control[7], min(max(control[8], least), 1e15)
         k = 0
@@ -162,13 +201,16 @@ def _loop(advance: Kernel) -> Kernel:
             acceptances[k] = min(move[0], 1.0) if move[0] > 0 else 0.0
             divergent[k], times[k] = move[1], move[2]
             tuning, energies[k] = tuning_and_energy(move)
+            totals[_ACCEPTED] += acceptances[k]
+            totals[_DIVERGENCES] += divergent[k]
+            totals[_UNEVEN] += times[k] != 1
             if gain > 0:
                 statistic = acceptances[k] if math.isnan(tuning) else min(max(tuning, 0.0), 1.0)
                 log_steps[k] = math.log(h)
                 h = min(max(h * math.exp(gain * (statistic - acceptance)), 1e-100), 1e100)
             k += 1
         record(x, positions, k)
-        control[0] = h
+        control[0], totals[_FINITE] = h, is_finite(x)
         return float(k)
 
     return loop

@@ -24,13 +24,14 @@ def command(
     model: options.OptionalModel = None,
     prior: options.PriorName = "flat",
     density: options.DensityName = None,
-    scheme: Annotated[
-        str | None, options.part_option("scheme", "Any scheme that has one chain. Default: nuts.")
-    ] = None,
+    scheme: Annotated[str | None, options.part_option("scheme", "Any method that gives draws. Default: nuts.")] = None,
     chains: Annotated[int, Option(metavar="N", help="Each warms up by itself.")] = 4,
     draws: Annotated[int, Option(metavar="N", help="From each chain, after its warm-up.")] = 1000,
     thin: Annotated[
         int | None, Option(metavar="N", help="Steps for each draw. Default: 1, or 100 for an integrator.")
+    ] = None,
+    budget: Annotated[
+        float | None, Option(metavar="N", help="Gradients for each chain, over which its draws are spread.")
     ] = None,
     seed: options.Seed = 0,
     plugin: options.Plugins = None,
@@ -44,7 +45,8 @@ def command(
     if data and data.exists() and path.exists() and path.samefile(data):
         raise InputError(f"the output {output} is the data file. Choose another name.")
     with warnings.catch_warnings(record=True) as caught:
-        settings = {"scheme": scheme, "chains": chains, "draws": draws, "thin": thin, "seed": seed, **reading}
+        sizes = {"chains": chains, "draws": draws, "thin": thin, "budget": budget}
+        settings: dict[str, Any] = {"scheme": scheme, "seed": seed, **sizes, **reading}
         found = langbench.draws(data, model, prior, density=density, plugins=plugin or (), progress=note, **settings)
     found.save(path)
     if as_json:

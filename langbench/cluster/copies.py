@@ -80,8 +80,8 @@ class Copies:
             return self._remote(Job(case, "", stream, stream))
         found = []
         for replicate in range(count):
-            posterior.meter.budget = posterior.meter.spent + budget
-            found.append(_run_copy(posterior, case, run_stream(stream, replicate)))
+            with posterior.meter.allowing(budget):
+                found.append(_run_copy(posterior, case, run_stream(stream, replicate)))
         return found
 
     def close(self) -> None:
@@ -107,7 +107,7 @@ class Copies:
                 row = json.loads(record.row)
                 copy = Copy(record.status, **{key: row[key] for key in vars(Copy()).keys() & row.keys()})
                 found[run.replicate] = copy
-                meter.counts[0] += copy.gradients
+                meter.charge(copy.gradients)
             with meter.uncapped():
                 meter.require(0)
         return [found[replicate] for replicate in sorted(found)]
@@ -128,10 +128,7 @@ def _run_copy(posterior: Posterior, case: Case, rng: np.random.Generator) -> Cop
     estimator: Any = case.parts["estimator"]
     before = posterior.meter.spent
     try:
-        with np.errstate(all="ignore"):
-            mean = np.asarray(method.run(Run(posterior, rng, estimator)).mean, dtype=float)
-        if not np.isfinite(mean).all():
-            raise Diverged(f"the estimate of {method} is not finite")
+        mean = Run(posterior, rng, estimator).call(method).mean
     except (Unfit, Diverged) as error:
         status = "skipped" if isinstance(error, Unfit) else "diverged"
         return Copy(status, str(error), (), posterior.meter.spent - before, isinstance(error, OverBudget))

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from langbench.chains.coupled import Chains
 from langbench.conformance.testbed import Testbed, interpreted
 from langbench.conformance.verdict import Fault, Skip
 from langbench.errors import Diverged
+from langbench.harness.coupled import Chains
 from langbench.kernels.program import operations_in
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, Path, PlainAverage

@@ -1,14 +1,14 @@
 """A scheme's long-run errors at four steps h, h / 2, h / 4 and h / 8, and what they say of h = 0."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from langbench.chains.coupled import Chains
 from langbench.conformance.testbed import Testbed, mean_and_error
+from langbench.harness.coupled import Chains
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator, Path
 from langbench.parts.scheme import Scheme
@@ -97,7 +97,7 @@ def run_halving(testbed: Testbed, scheme: Scheme, step: float, stream: int) -> H
     """Run a tuned scheme on the skewed posterior. Raises Diverged if a chain overflows."""
     truth, coupled = testbed.truth, scheme.uncoupled() is None
     run = testbed.run(testbed.skewed, _CrossMoment(), stream=stream)
-    run.centre = truth.mean
+    run = run.derived(replace(run.setup, known_centre=truth.mean))
     found = []
     for level, size in [(0, LEVELS)] if coupled else [(level, 1) for level in range(LEVELS)]:
         # Without a bias to extrapolate, large steps test more for the same work.

@@ -1,28 +1,24 @@
 """The harness: runs a method once, and counts and times it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from langbench.chains.progress import Progress
+from langbench.chains.tally import Tally
 from langbench.errors import Diverged, Unfit
+from langbench.harness.calling import PLAIN, most_gradients
 from langbench.harness.run import Run, Start
 from langbench.kernels import clock
-from langbench.kernels.program import operations_in
 from langbench.parts.base import Array, nested
-from langbench.parts.blinding import blinded
-from langbench.parts.estimator import Estimator, PlainAverage
-from langbench.parts.method import Level, Method, Outcome
+from langbench.parts.estimator import Estimator
+from langbench.parts.method import Level, Method, Outcome, Sample
 from langbench.parts.observable import Observable
-from langbench.parts.potential import Potential
-from langbench.parts.prior import Prior
-from langbench.parts.scheme import Scheme
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
-
-_PLAIN = PlainAverage()
 
 
 @dataclass(frozen=True)
@@ -63,6 +59,12 @@ class Measurement:
         The gradients that were spent before sampling began.
     progress : dict, optional
         At each checkpoint, the `gradients` and `seconds` since the warm-up, and a row of running `estimates`.
+    extras : mapping of str to float
+        The method's own numbers by name.
+    draws : Sample, optional
+        Where draws were asked for, and the method gives any.
+    gives_draws : bool
+        Whether it gives any, asked for or not.
     """
 
     status: str
@@ -83,34 +85,9 @@ class Measurement:
     divergences: int | None = None
     warmup_gradients: float | None = None
     progress: dict[str, Array] | None = None
-
-
-def misfit(method: Method, estimator: Estimator | None, model: Potential, prior: Prior) -> str | None:
-    """Say, before any work is done, why these parts cannot run together.
-
-    Parameters
-    ----------
-    method : Method
-        The method.
-    estimator : Estimator or None
-        None stands for the plain time average.
-    model : Potential
-        The model or the density.
-    prior : Prior
-        The prior.
-
-    Returns
-    -------
-    str or None
-        The reason, or None if they can.
-    """
-    for part in nested(method):
-        if isinstance(part, Scheme) and not model.kernels().add_term and "minibatch" in operations_in(part.update):
-            return (
-                f"{part.name} needs the gradient of each observation; the {model.kind} {model} gives only their sum. "
-                "Use a scheme on full gradients, such as euler."
-            )
-    return method.misfit(model, prior, estimator or _PLAIN)
+    extras: Mapping[str, float] = field(default_factory=dict)
+    draws: Sample | None = None
+    gives_draws: bool = False
 
 
 def measure(
@@ -123,8 +100,12 @@ def measure(
     start: Start = "mode",
     target: str | Observable = "mean",
     progress: int = 0,
+    draws: int = 0,
+    law: bool = False,
 ) -> Measurement:
     """Run a method once. Its warm-up and tuning are counted and timed too.
+
+    Inside another run, its work is that run's too.
 
     Parameters
     ----------
@@ -145,6 +126,10 @@ def measure(
     progress : int
         At how many checkpoints, spaced evenly in log cost, to note the running estimate. A method whose answer is not
         one average, such as a multilevel sum, has none.
+    draws : int
+        Keep at most so many draws. That is done off the clock.
+    law : bool
+        Tune unadjusted steps for the variance of the named values, as suits draws, and not for the target.
 
     Returns
     -------
@@ -156,65 +141,33 @@ def measure(
     RuntimeError
         If the method overspends, or returns something other than an Outcome of the right length.
     """
-    estimator, posterior = estimator or _PLAIN, posterior.metered(budget)
-    status, message = "ok", misfit(method, estimator, posterior.model, posterior.prior)
-    with np.errstate(all="ignore"), blinded(method):
-        began = clock.now()
-        try:
-            if message:
-                raise Unfit(message)
-            run = Run(posterior, rng, estimator, start, target)
-            if reason := unobservable(estimator, run.frame.observed):
-                raise Unfit(reason)
-            run.frame.tally.progress = Progress(progress, posterior.meter) if progress else None
-            outcome = method.run(run)
-            estimate = _read_estimate(method, outcome, run)
-        except (Unfit, Diverged) as error:
-            status, message = "skipped" if isinstance(error, Unfit) else "diverged", str(error)
-        seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
-    found = _result_fields(estimate, outcome, run) if status == "ok" else {}
-    spent = posterior.meter.spent
-    parts = list(nested(method))
-    cap = math.inf if any(isinstance(part, Method) and part.expected_budget for part in parts) else budget
-    if spent > cap * (1 + 1e-12):
-        raise RuntimeError(f"{method} spent {spent:g} gradients of {budget:g}. Does its `cost` count every call?")
-    if found and not np.isfinite(found["estimate"]).all():
-        status, message, found = "diverged", f"the estimate of {method} is not finite", {}
-    compiled = posterior.program.compiled and all(getattr(part, "compiled", True) for part in parts)
-    return Measurement(status, message, min(spent, cap), seconds, cpu_seconds, compile_seconds, compiled, **found)
+    posterior, status, message = posterior.metered(budget), "ok", None
+    meter, began = posterior.meter, clock.now()
+    try:
+        run = Run(posterior, rng, estimator or PLAIN, start, target)
+        tally = Tally(meter, Progress(progress, meter) if progress else None, draws)
+        run = run.derived(replace(run.setup, tunes_for=Observed(posterior, "variance")) if law else None, tally=tally)
+        outcome = run.call(method)
+    except (Unfit, Diverged) as error:
+        status, message = "skipped" if isinstance(error, Unfit) else "diverged", str(error)
+    finally:
+        meter.release()
+    seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
+    found = _result_fields(outcome, run) if status == "ok" else {}
+    compiled = posterior.program.compiled and all(getattr(part, "compiled", True) for part in nested(method))
+    gradients = min(meter.spent, most_gradients(method, budget))
+    return Measurement(status, message, gradients, seconds, cpu_seconds, compile_seconds, compiled, **found)
 
 
-def unobservable(estimator: Estimator, observed: Observed) -> str | None:
-    """Why the estimator cannot average this observable; None if it can."""
-    if observed.identity or estimator.reads_observed or not estimator.needs_gradients:
-        return None
-    return f"{estimator} averages the coordinates, and the target is a function of them. Use a plain average."
-
-
-def _read_estimate(method: Method, outcome: Outcome, run: Run) -> Array:
-    """Check the outcome and copy its estimate. This is timed, since a lazy array does its work only when it is read."""
-    observed = run.frame.observed
-    if not isinstance(outcome, Outcome):
-        raise RuntimeError(f"`run` of {method} returned {type(outcome).__name__}, not an Outcome. Is `return` missing?")
-    if not (observed.identity or observed.used):
-        raise Unfit(f"{method} averages the coordinates, and the target is a function of them. Use run.observe in it.")
-    if run.target == "variance" and outcome.variance is None:
-        raise Unfit(f'{method} estimates no variance. Use target = "mean".')
-    estimate = np.array(outcome.variance if run.target == "variance" else outcome.mean, dtype=float)
-    if estimate.shape != (observed.size,):
-        raise ValueError(f"{method} returned an estimate of shape {estimate.shape} for {observed.size} coordinates")
-    return estimate
-
-
-def _result_fields(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any]:
-    plain, tally = outcome.plain_variance, run.frame.tally
+def _result_fields(outcome: Outcome, run: Run) -> dict[str, Any]:
+    plain, tally = outcome.plain_variance, run.tally
     if plain is None and outcome.total_variance is not None and outcome.variance is not None:
         plain = np.array(outcome.variance, dtype=float)
         plain = plain if math.isclose(plain.sum(), outcome.total_variance, rel_tol=1e-5, abs_tol=1e-8) else None
     trace = tally.progress and tally.progress.trace(outcome, run.target, tally.warmed_at)
     numbers = {"total_variance": float, "step": float, "steps": int, "burn_in_steps": int}
     return {
-        "estimate": estimate,
+        "estimate": getattr(outcome, run.target),
         **{key: kind(value) for key, kind in numbers.items() if (value := getattr(outcome, key)) is not None},
         "levels": outcome.levels,
         "plain_variance": None if plain is None else np.array(plain, dtype=float),
@@ -222,4 +175,7 @@ def _result_fields(estimate: Array, outcome: Outcome, run: Run) -> dict[str, Any
         "divergences": tally.divergences,
         "warmup_gradients": tally.warmup_gradients,
         "progress": trace._asdict() if trace else None,
+        "extras": outcome.extras,
+        "draws": outcome.draws if tally.most_draws else None,
+        "gives_draws": outcome.draws is not None,
     }

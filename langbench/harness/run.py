@@ -4,43 +4,34 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property, reduce
 from typing import Any, Literal
 
 import numpy as np
 
-from langbench.chains.coupled import Chains, average
-from langbench.chains.frame import Frame
-from langbench.chains.integrators import Integrators
-from langbench.chains.transitions import TransitionChain
-from langbench.errors import Diverged
-from langbench.kernels import clock
+from langbench.chains.chain import Chain
+from langbench.chains.tally import Tally
+from langbench.harness import calling, driving, outcomes
+from langbench.harness.coupled import Chains
 from langbench.kernels.compiler import compiling
-from langbench.kernels.program import Program
 from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator
-from langbench.parts.method import Ladder, Outcome
+from langbench.parts.method import Ladder, Method, Outcome
 from langbench.parts.observable import Observable
 from langbench.parts.scheme import Scheme
 from langbench.parts.transition import Transition
-from langbench.target.metric import IDENTITY
-from langbench.target.mode import find_mode, search_mode
+from langbench.target.meter import Meter
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
 from langbench.warmup import step as tuning
-from langbench.warmup.adaptation import Schedule, adapt, first_point
-from langbench.warmup.convexity import is_convex
 from langbench.warmup.geometry import Geometry
 from langbench.warmup.metric_fit import MetricKind
-from langbench.warmup.sensitivity import gradient_coefficients, spreads
-from langbench.warmup.warm_up import Laplace, Learnt, WarmUp, metric_of, warm_up
+from langbench.warmup.setup import Setup
+from langbench.warmup.warm_up import WarmUp
 
 Start = Literal["mode", "zero"] | Sequence[float] | Array
-
-_PILOT_SHARE = 0.1
 
 
 class Run:
@@ -86,24 +77,151 @@ class Run:
         target: str | Observable = "mean",
         batches: int = 1,
     ) -> None:
-        self._unspecialised, self._meter = posterior, posterior.meter
-        self._start = start
-        self._adaptation: tuple[MetricKind, int | None] | None = None
-        self._whitened = False
-        self.n, self.p, self.smooth = posterior.n, posterior.p, posterior.smooth
-        self.rng, self.estimator = rng, estimator
-        self.batches = batches
-        self.posterior = posterior.model.specialise(posterior)
-        self.frame = Frame(self.posterior, Observed(posterior, target))
-        self.target: str = self.frame.observed.observable.statistic
+        if posterior.meter.escapes_the_run():
+            posterior = posterior.metered(posterior.meter.remaining)
+        point: Any = {"mode": None, "zero": 0.0}[start] if isinstance(start, str) else start
+        given = None if point is None else np.full(posterior.p, point, dtype=float)
+        self.rng, self.estimator, self.batches, self.tally = rng, estimator, batches, Tally(posterior.meter)
+        self._stand_on(Setup(posterior.model.specialise(posterior), posterior, rng, Observed(posterior, target), given))
+
+    def _stand_on(self, setup: Setup) -> None:
+        self.setup, self.posterior = setup, setup.posterior
+        self.n, self.p, self.smooth = setup.exact.n, setup.exact.p, setup.exact.smooth
+        self.target: str = setup.observed.observable.statistic
+
+    def derived(
+        self, setup: Setup | None = None, estimator: Estimator | None = None, tally: Tally | None = None
+    ) -> Run:
+        """The same run on another set-up, with another estimator, or with another tally."""
+        twin = copy.copy(self)
+        twin.estimator, twin.tally = estimator or self.estimator, tally or self.tally
+        if setup:
+            twin._stand_on(setup)
+        return twin
+
+    def after(self, warm_up: WarmUp) -> Run:
+        """The same run, with a warm-up that was found some other way."""
+        return self.derived(replace(self.setup, known_warm_up=warm_up, known_centre=None))
 
     @property
     def remaining(self) -> float:
         """The number of gradients left to spend."""
-        return self._meter.remaining
+        return self.posterior.meter.remaining
+
+    @property
+    def spent(self) -> float:
+        """The number of gradients spent so far."""
+        return self.posterior.meter.spent
+
+    def chain(self, method: Method, start: Array | None = None, budget: float | None = None) -> Chain:
+        """Start one chain, and warm it up and tune it at the run's expense.
+
+        Parameters
+        ----------
+        method : Method
+            A scheme or a transition, alone or under a method that only gives it a metric.
+        start : array_like, optional
+            Where its warm-up or burn-in begins.
+        budget : float, optional
+            Tune it as for a run of so many gradients, where it is one of many chains. It may still go on for longer.
+
+        Returns
+        -------
+        Chain
+
+        Raises
+        ------
+        Unfit
+            If the method is not one chain, or the budget cannot pay for the warm-up.
+        """
+        with self.posterior.meter.allowing(min(self.remaining, math.inf if budget is None else budget)):
+            return driving.start_chain(self, method, None if start is None else self.posterior.point(start))
+
+    def on(self, posterior: Posterior | None = None, budget: float | None = None) -> Run:
+        """Make a child run, whose work counts against this one. `other.run(child)` then calls another method.
+
+        Parameters
+        ----------
+        posterior : Posterior, optional
+            By default this run's, with all that is known of it. The child applies this run's observable to the named
+            values of its own posterior, so those of a reparameterisation must be the original ones.
+        budget : float, optional
+            The most gradients that the child may spend. By default all that are left.
+
+        Returns
+        -------
+        Run
+
+        Raises
+        ------
+        ValueError
+            If the budget is negative.
+        """
+        setup, meter, other = self.setup, self.posterior.meter, posterior or self.posterior
+        if budget is not None and not budget >= 0:
+            raise ValueError(f"run.on needs a budget of at least 0, not {budget}")
+        if budget is not None or other.meter.rows != meter.rows:
+            meter = Meter(other.meter.rows, math.inf if budget is None else budget, meter)
+        if other is self.posterior:
+            return self.derived(replace(setup, posterior=other.with_meter(meter)))
+        return self.derived(setup.for_another(other.with_meter(meter)))
+
+    def call(self, method: Method) -> Outcome:
+        """Run a method under the harness's rules: it must fit the run, keep to the budget and see no reference.
+
+        Parameters
+        ----------
+        method : Method
+
+        Returns
+        -------
+        Outcome
+            Its estimate is finite, and has an entry for each output of the observable.
+
+        Raises
+        ------
+        Unfit, Diverged
+            As the method does, or where it does not fit or its estimate is not finite.
+        RuntimeError
+            If it overspends, or returns no Outcome.
+        """
+        return calling.call(self, method)
+
+    def outcome_from(
+        self,
+        points: Array,
+        log_weights: Array | None = None,
+        costs: Array | None = None,
+        extras: Mapping[str, float] | None = None,
+    ) -> Outcome:
+        """Turn draws into a method's answer, whatever the run's target.
+
+        Parameters
+        ----------
+        points : array_like
+            One draw a row, in the density's coordinates and in the order in which they were made.
+        log_weights : array_like, optional
+            One for each draw, up to a constant.
+        costs : array_like, optional
+            What `run.spent` was at each draw. They give the run a running estimate.
+        extras : mapping of str to float, optional
+            The method's own numbers by name.
+
+        Returns
+        -------
+        Outcome
+
+        Raises
+        ------
+        Unfit
+            If there are no draws, or the estimator needs their gradients.
+        """
+        return outcomes.from_draws(self, points, log_weights, costs, extras or {})
 
     def charge(self, gradients: float) -> None:
         """Count work done outside `posterior`, as by another library's sampler.
+
+        Work done through `measure` or `metered` has been counted already, and a charge first cancels that.
 
         Parameters
         ----------
@@ -117,7 +235,7 @@ class Run:
         """
         if np.isnan(gradients):
             raise ValueError("run.charge was given NaN, where it needs a number of gradients")
-        self._meter.counts[0] += max(gradients, 0.0)
+        self.posterior.meter.charge(max(gradients, 0.0))
 
     def uncapped(self) -> AbstractContextManager[None]:
         """Lift the cap on the budget, for a method that declares `expected_budget`.
@@ -127,7 +245,7 @@ class Run:
         context manager
             Work done inside it is counted but never refused.
         """
-        return self._meter.uncapped()
+        return self.posterior.meter.uncapped()
 
     def compiling(self) -> AbstractContextManager[None]:
         """Set another library's compilation apart from the run's time.
@@ -152,43 +270,34 @@ class Run:
         ndarray
             The observable at each point.
         """
-        self.frame.observed.used = True
-        return self.frame.observed(np.asarray(points, dtype=float))
+        self.tally.observed = True
+        return self.setup.observed(np.asarray(points, dtype=float))
 
-    @cached_property
-    def warm_up(self) -> WarmUp:
-        if self._adaptation is None:
-            return warm_up(self.posterior, self.rng, is_convex(self._unspecialised))
-        kind, warmup = self._adaptation
-        schedule = Schedule.within(self.remaining, warmup)
-        return Learnt.from_chain(self.posterior, self.rng, self._first_point(), schedule, kind)
-
-    @cached_property
+    @property
     def mode(self) -> Array:
         """A minimum of the potential, found and charged on first use. It raises Diverged if none is found."""
-        if not is_convex(self._unspecialised):
-            return search_mode(self.posterior)[0]
-        return find_mode(self.posterior)[0] if self._adaptation else self.warm_up.centre
+        return self.setup.mode[0]
 
-    @cached_property
+    @property
     def geometry(self) -> Geometry:
         """The posterior's curvatures and scales, found and charged on first use."""
-        found, observed = self.warm_up.geometry(self._whitened), self.frame.observed
-        if observed.identity and self.warm_up.draws is None:
-            return found
-        return replace(found, spreads=spreads(self.warm_up, observed))
+        return self.setup.geometry
 
-    @cached_property
+    @property
     def start(self) -> Array:
         """Where chains begin."""
-        return self.warm_up.start if self._given_start is None or self._adaptation else self._given_start
+        return self.setup.start
 
-    @cached_property
+    @property
     def centre(self) -> Array:
         """The point that moments are taken about: the observable at the warm-up's centre, or else at the start."""
-        known = vars(self).get("warm_up")
-        unknown = known is None or (isinstance(known, Laplace) and known.found is None)
-        return self.observe(self.start if unknown else self.warm_up.centre)
+        self.tally.observed = True
+        return self.setup.centre
+
+    @property
+    def middle(self) -> Array:
+        """The warm-up's centre, in the density's coordinates: the mode, or the mean of its draws."""
+        return self.setup.warm_up().centre
 
     def gradient_coefficients(self) -> Array | None:
         """Regress the observable and its square about `centre` on the gradient, for control variates.
@@ -199,13 +308,10 @@ class Run:
             B of shape (2, outputs, p), such that B g(x) explains most of both. It is None where the observable is x and
             the warm-up is Laplace's, for which `geometry.covariance` serves.
         """
-        if self.frame.observed.identity and self.warm_up.draws is None:
-            return None
-        return self._coefficients
+        return self.setup.gradient_coefficients
 
-    @cached_property
-    def _coefficients(self) -> Array:
-        return gradient_coefficients(self.warm_up, self.frame.observed, self.centre)
+    def gradient_noise(self, scheme: Scheme) -> float:
+        return tuning.gradient_noise(scheme, self.n)
 
     def to_chain(self, theta: Array) -> Array:
         """Map a point to the coordinates that chains move in.
@@ -213,14 +319,28 @@ class Run:
         Parameters
         ----------
         theta : ndarray
-            The point, of length p.
+            The point, or one a row.
 
         Returns
         -------
         ndarray
             The point in those coordinates. They differ from the parameter's once the run is whitened.
         """
-        return self._chain_frame.metric.to_z(theta)
+        return self.setup.metric.to_z(theta)
+
+    def gradient_to_chain(self, gradient: Array) -> Array:
+        """Map a gradient to the coordinates that chains move in.
+
+        Parameters
+        ----------
+        gradient : ndarray
+            A gradient in the density's coordinates, or one a row.
+
+        Returns
+        -------
+        ndarray
+        """
+        return self.setup.metric.gradient_to_z(gradient)
 
     def whitened(self) -> Run:
         """Precondition the run with its warm-up's metric R.
@@ -230,14 +350,10 @@ class Run:
         Run
             The same run, with chains that move on z, where theta = centre + R z.
         """
-        if self._whitened:
+        if self.setup.whitened:
             return self
-        twin, warm = self._copy_without(), self.warm_up
-        if isinstance(warm, Laplace):
-            twin.geometry = self.geometry.whitened()
-            twin.frame = replace(self.frame, metric=metric_of(warm.centre, self.geometry))
-        twin.warm_up, twin._whitened = warm, True
-        return twin
+        self.setup.warm_up()
+        return self.derived(replace(self.setup, whitened=True))
 
     def adapted(self, metric: MetricKind = "diagonal", warmup: int | None = None) -> Run:
         """Precondition the run with a metric that is learnt from draws, which needs no mode.
@@ -254,9 +370,8 @@ class Run:
         Run
             The same run, whitened by that metric.
         """
-        twin = self._copy_without("warm_up", "start", "centre")
-        twin._adaptation, twin._whitened, twin.frame = (metric, warmup), True, replace(self.frame, metric=IDENTITY)
-        return twin
+        forgotten: dict[str, Any] = {"known_warm_up": None, "known_centre": None}
+        return self.derived(replace(self.setup, learns=(metric, warmup), whitened=True, **forgotten))
 
     def chains(self, scheme: Scheme, step: float, levels: int = 1, start: Array | None = None) -> Chains:
         """Start a group of coupled chains.
@@ -282,23 +397,7 @@ class Run:
         Diverged
             If the step is past the scheme's stability limit.
         """
-        point = self.to_chain(self.start if start is None else start)
-        with clock.Paused():
-            self._check_stability(scheme, step)
-        if self.frame.tally.warmup_gradients is None:
-            self.frame.tally.end_warm_up(self._meter.spent)
-        return Chains(self, scheme, step, levels, point)
-
-    def mover(self, scheme: Scheme, step: float, levels: int, start: Array) -> Integrators:
-        frame = self._chain_frame
-        unit = self.geometry.sds.min() ** 2 if self._whitened else 1.0
-
-        def bind(step: float) -> tuple[Program, Any]:
-            program = frame.metric.program(scheme.transform(self.posterior, step * unit).program)
-            return program, scheme.constants(self, program, step)
-
-        steps = [step / 2**level for level in range(levels)]
-        return Integrators(frame, scheme, bind, steps, start, self.rng, self.estimator.needs_gradients)
+        return Chains(self, scheme, step, levels, driving.first_position(self, scheme, step, start))
 
     def best_step(self, scheme: Scheme, weights: Sequence[float] = (1.0,)) -> float:
         """Choose a step size for the rest of the budget.
@@ -315,16 +414,7 @@ class Run:
         float
             The scheme's own step if it has one, and otherwise the one with the least predicted error.
         """
-        if scheme.step:
-            return scheme.step
-        natural = scheme.natural_step(self)
-        if not scheme.orders:
-            has_rule = type(scheme).natural_step is not Scheme.natural_step
-            return natural if has_rule and self.warm_up.draws is None else self._accepted_step(scheme, natural)
-        time = max(1.0, self.remaining / tuning.group_cost(scheme, self.n, weights)) * natural
-        variance = self.geometry.diffusion_variance(self.target) * scheme.drag() * self.estimator.variance_factor(self)
-        order = scheme.residual(weights, self.smooth)[0]
-        return tuning.balanced_step(natural, order, self.expected_bias(scheme, natural, weights), variance / time)
+        return tuning.best_step(self, scheme, weights)
 
     def expected_bias(self, scheme: Scheme, step: float, weights: Sequence[float] = (1.0,)) -> float:
         """Predict the bias, as tuning does.
@@ -343,9 +433,7 @@ class Run:
         float
             The norm of the bias of the weighted sum.
         """
-        order, size = scheme.residual(weights, self.smooth)
-        natural = tuning.natural_bias(scheme, self.geometry, self.target, self.smooth)
-        return size * natural * (step / scheme.natural_step(self)) ** order
+        return tuning.expected_bias(self, scheme, step, weights)
 
     def burn_in_steps(self, scheme: Scheme, step: float, steps: int) -> int:
         """Choose how many steps to discard.
@@ -364,9 +452,7 @@ class Run:
         int
             The estimator's `burn_in` share of the steps, or else enough to forget the start, up to half of them.
         """
-        if (fraction := getattr(self.estimator, "burn_in", None)) is not None:
-            return min(round(fraction * steps), steps - 1)
-        return math.ceil(min(scheme.relaxation_steps(self, step, self._relaxations), steps // 2))
+        return tuning.burn_in_steps(self, scheme, step, steps)
 
     def extrapolate(self, scheme: Scheme, weights: Sequence[float]) -> Outcome:
         """Spend the rest of the budget on one group of coupled chains, and combine their averages.
@@ -390,18 +476,7 @@ class Run:
         Diverged
             If the step is past the stability limit, or a chain is not finite.
         """
-        scheme = scheme.tuned(self)
-        step = self.best_step(scheme, weights)
-        # What the burn-in and the estimator need is paid for before the steps are counted out.
-        self.burn_in_steps(scheme, step, 1)
-        self.estimator.begin(self)
-        chains = self.chains(scheme, step, len(weights))
-        self._meter.require(chains.cost * self.batches)
-        steps = chains.affordable(self.remaining)
-        burn_in = min(self.burn_in_steps(scheme, step, steps), steps - self.batches)
-        chains.skip(burn_in)
-        batches = chains.average(steps - burn_in, self.batches).transpose(0, 2, 3, 1) @ np.array(weights)
-        return self.outcome([batches], Ladder(self, scheme, step, tuple(weights)), steps, burn_in)
+        return driving.extrapolate(self, scheme, weights)
 
     def sample(self, transition: Transition) -> Outcome:
         """Warm a transition's chain up, and spend the rest of the budget on its average.
@@ -421,16 +496,7 @@ class Run:
         OverBudget
             If the budget cannot pay for the warm-up.
         """
-        run, chain = self._warmed(transition)
-        burn_in = chain.steps
-        chain.tally, chain.keeps_gradients = self.frame.tally, self.estimator.needs_gradients
-        self.estimator.begin(run)
-        chain.tally.end_warm_up(self._meter.spent)
-        if fraction := getattr(self.estimator, "burn_in", None):
-            chain.skip(int(fraction * self.remaining))
-            burn_in = chain.steps
-        batches = average(run, chain, int(self.remaining), self.batches)[:, 0]
-        return replace(run.outcome([batches], None, chain.steps, burn_in), step=chain.step)
+        return driving.sample(self, transition)
 
     def aim(self, moments: Array) -> Array:
         """Pick the moment on which the run's target chiefly depends.
@@ -464,96 +530,4 @@ class Run:
         Outcome
             The sum, with its standard error if the run has several batches.
         """
-        first, second, plain_first, plain_second = reduce(np.add, (term.sum(axis=0) / len(term) for term in terms))
-        error = None
-        if self.batches > 1:
-            slope = np.array([-2 * first, np.ones(first.size)] if self.target == "variance" else [[1.0], [0.0]])
-            error = np.sqrt(sum((term[:, :2] * slope).sum(axis=1).var(axis=0, ddof=1) / len(term) for term in terms))
-        plain, step = plain_second - plain_first**2, ladder.step if ladder else None
-        mean, variance = self.centre + first, second - first**2
-        return Outcome(mean, variance, float(plain.sum()), step, steps, burn_in_steps, (), error, ladder, plain)
-
-    def _copy_without(self, *cached: str) -> Run:
-        twin = copy.copy(self)
-        for key in ("geometry", "_chain_frame", "_relaxations", "_coefficients", *cached):
-            vars(twin).pop(key, None)
-        return twin
-
-    @cached_property
-    def _chain_frame(self) -> Frame:
-        """The frame with the metric of a learnt warm-up, which is known only once that has run."""
-        if self._whitened and self.frame.metric is IDENTITY:
-            return replace(self.frame, metric=self.warm_up.metric)
-        return self.frame
-
-    @cached_property
-    def _given_start(self) -> Array | None:
-        if isinstance(self._start, str):
-            return None if self._start == "mode" else np.zeros(self.p)
-        return np.full(self.p, self._start, dtype=float)
-
-    def _first_point(self) -> Array:
-        offset = None if self._given_start is None else self._given_start - self.posterior.guess
-        return first_point(self.posterior, self.rng, offset)
-
-    def _warmed(self, transition: Transition) -> tuple[Run, TransitionChain]:
-        """The run as the transition's own warm-up leaves it, and the tuned chain."""
-        kind, warmup = self._adaptation or ("diagonal", None)
-        warmup = transition.warmup if warmup is None else warmup
-        has_metric = self._whitened and (self._adaptation is None or "warm_up" in vars(self))
-        chain = TransitionChain(self.posterior, transition, self.start if has_metric else self._first_point(), self.rng)
-        if has_metric:
-            chain.change(transition, self._chain_frame.metric)
-        twin = self._copy_without("start", "centre")
-        if warmup == 0:
-            twin.centre = self.observe(chain.positions()[0])
-            return twin, chain
-        schedule = Schedule.within(self.remaining, warmup)
-        if has_metric and warmup is None:
-            schedule = Schedule(0.4 * schedule.most, 0.4 * schedule.least, 0.4 * schedule.steps)
-        draws = adapt(chain, schedule, None if has_metric else kind)
-        if not has_metric:
-            twin.warm_up, twin._whitened = Learnt(self.posterior, chain.positions()[0], chain.metric, draws), True
-        return self if has_metric else twin, chain
-
-    def _accepted_step(self, scheme: Scheme, first: float) -> float:
-        """Tune the step to the scheme's best rate of acceptance, by pilot chains that are charged to the run."""
-        point = self.to_chain(self.start)
-
-        def trial(step: float, count: int) -> float:
-            nonlocal point
-            pilot = self.mover(scheme, step, 1, point)
-            rate, point = pilot.acceptance(count), self.to_chain(pilot.positions()[0])
-            return rate
-
-        steps = int(min(_PILOT_SHARE * self.remaining / scheme.cost(self.n), 1e4))
-        return tuning.accepted_step(first, tuning.best_acceptance(scheme, self.n), trial, steps)
-
-    def _check_stability(self, scheme: Scheme, step: float) -> None:
-        """With bounded gradients an unstable chain stays finite and wrong, so the step itself is tested."""
-        if not (self.smooth and is_convex(self._unspecialised)):
-            return
-        metric, (hessian, factor) = self._chain_frame.metric, self._unspecialised.once("hessian", _mode_hessian)
-        curvature = (
-            metric.top_curvature(hessian) if factor is None else np.linalg.norm(metric.gradient_to_z(factor), 2) ** 2
-        )
-        if curvature > 0 and step > (limit := scheme.stability(curvature)):
-            raise Diverged(f"step {step:.4g} is past {scheme.name}'s stability limit at the mode, {limit:.4g}")
-
-    @cached_property
-    def _relaxations(self) -> float:
-        """How many relaxation times it takes to forget the start."""
-        slowest, centre = self.geometry.slowest, self.warm_up.centre
-        if self.start is self.warm_up.start:
-            return 3.0
-        distance = math.dist(self.to_chain(self.start), self.to_chain(centre))
-        # Where the gradient is bounded, a chain comes in at a constant speed and not exponentially.
-        descent = float(self.posterior.gradient(self.start) @ (self.start - centre))
-        travel = slowest * distance**2 / descent if descent > 0 else 0.0
-        return 3 + math.log1p(distance * math.sqrt(slowest)) + 2 * max(travel - 1, 0.0)
-
-
-def _mode_hessian(posterior: Posterior) -> tuple[Array, Array | None]:
-    """The Hessian at the mode, with its precise factor where it is ill-conditioned."""
-    hessian = posterior.hessian(mode := find_mode(posterior)[0])
-    return hessian, posterior.precise_factor(mode, hessian)
+        return outcomes.from_terms(self, terms, ladder, steps, burn_in_steps)

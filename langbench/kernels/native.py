@@ -21,7 +21,7 @@ from numba.np.arrayobj import populate_array
 
 from langbench.errors import CompileError
 
-POSTERIOR_OPERATIONS = ("gradient", "potential", "potential_and_gradient", "hessian", "minibatch")
+POSTERIOR_OPERATIONS = ("gradient", "potential", "potential_and_gradient", "hessian", "minibatch", "minibatch_at")
 OPERATIONS = (*POSTERIOR_OPERATIONS, "normals", "uniform", "execute")
 ENTRY = "float64(int64, int64, int64, int64, int64, int64, int64)"
 """The table, then the address and length of each of three vectors."""
@@ -178,8 +178,9 @@ _define("potential", lambda table, x: call(table, 1, x, x, x))
 _define("potential_and_gradient", lambda table, x, out: call(table, 2, x, out, x))
 _define("hessian", lambda table, x, out: call(table, 3, x, out, x))
 _define("minibatch", lambda table, x, picks, out: call(table, 4, x, out, picks))
-_define("normals", lambda table, out: call(table, 5, out, out, out))
-_define("uniform", lambda table: call(table, 6, vector(0, 0), vector(0, 0), vector(0, 0)))
+_define("minibatch_at", lambda table, x, rows, out: call(table, 5, x, out, np.asarray(rows, np.float64)))
+_define("normals", lambda table, out: call(table, 6, out, out, out))
+_define("uniform", lambda table: call(table, 7, vector(0, 0), vector(0, 0), vector(0, 0)))
 
 
 def float_or_zero(returned: Any) -> float:

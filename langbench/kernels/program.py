@@ -56,6 +56,9 @@ class Program(Table):
     def minibatch(self, x: Array, picks: Array, out: Array) -> None:
         self._run("minibatch", x, out, picks)
 
+    def minibatch_at(self, x: Array, rows: Array, out: Array) -> None:
+        self._run("minibatch_at", x, out, np.ascontiguousarray(rows, dtype=float))
+
     def normals(self, out: Array) -> None:
         self._run("normals", out, out, out)
 
@@ -143,6 +146,7 @@ def _with_common_signature(operation: str, kernel: Kernel) -> Callable[[Array, A
         "uniform": lambda x, data, _, __: kernel(x, data),
         "potential_and_gradient": lambda x, data, out, _: kernel(x, data, out),
         "minibatch": sample,
+        "minibatch_at": sample,
         "execute": kernel,
     }
     return forms.get(operation, fill)

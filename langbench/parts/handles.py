@@ -7,5 +7,6 @@ plugin can use in its own annotations.
 from typing import Any, TypeAlias
 
 Run: TypeAlias = Any
+Chain: TypeAlias = Any
 Posterior: TypeAlias = Any
 Feed: TypeAlias = Any

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from langbench.errors import NoChain
 from langbench.parts.base import Array, Part
 from langbench.parts.estimator import Estimator
-from langbench.parts.handles import Run
+from langbench.parts.handles import Chain, Run
+from langbench.parts.observable import Observable
 from langbench.parts.potential import Potential
 from langbench.parts.prior import Prior
 
@@ -70,6 +73,31 @@ class Ladder:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """Some of a run's draws, evenly spaced over the part of it that was averaged.
+
+    Parameters
+    ----------
+    values : ndarray
+        The named values, one draw a row.
+    weights : ndarray or None
+        They sum to 1. None stands for equal weights.
+    divergences : ndarray
+        For each draw, how many steps diverged on the way to it.
+    divergent : ndarray
+        The named values at the points where divergent steps began, one a row, for the first 200 of them.
+    statistics : mapping of str to ndarray
+        The sampler's own numbers for each draw, under ArviZ's names.
+    """
+
+    values: Array
+    weights: Array | None
+    divergences: Array
+    divergent: Array
+    statistics: Mapping[str, Array]
+
+
+@dataclass(frozen=True)
 class Outcome:
     """A method's answer. Each array has one entry for each output of the run's observable.
 
@@ -93,6 +121,12 @@ class Outcome:
         The chains behind the estimate, if it has a bias that depends on the step.
     plain_variance : ndarray, optional
         The plain variance of each coordinate along the chains.
+    extras : mapping of str to float
+        The method's own numbers by name, such as log Z. Each becomes a column of a study's tables.
+    draws : Sample, optional
+        The run fills this in if the method gives draws. It has no rows unless some were asked for.
+    observable : Observable, optional
+        What was averaged. The run fills this in, so that an average of another function is noticed.
     """
 
     mean: Array
@@ -105,6 +139,9 @@ class Outcome:
     error: Array | None = None
     ladder: Ladder | None = None
     plain_variance: Array | None = None
+    extras: Mapping[str, float] = field(default_factory=dict)
+    draws: Sample | None = None
+    observable: Observable | None = None
 
 
 class Method(Part):
@@ -146,6 +183,28 @@ class Method(Part):
             A reason that names both parts and the way out, or None if it can run.
         """
         return None
+
+    def start_chain(self, run: Run, start: Array | None) -> Chain:
+        """Give `Run.chain` its chain. Override it in a method that only prepares a run for another.
+
+        Parameters
+        ----------
+        run : Run
+            The run that pays for the chain.
+        start : ndarray or None
+            Where its warm-up begins.
+
+        Returns
+        -------
+        Chain
+            Such as `run.whitened().chain(self.scheme, start)`.
+
+        Raises
+        ------
+        NoChain
+            By default, since a method need not be one chain. It is a kind of Unfit.
+        """
+        raise NoChain(f"{self} is not one chain. Name a scheme or a transition, alone or with a metric.")
 
     @abstractmethod
     def run(self, run: Run) -> Outcome:

@@ -74,6 +74,19 @@ class Target(Protocol):
             Overwritten with the gradient.
         """
 
+    def minibatch_at(self, x: Array, rows: Array, out: Array) -> None:
+        """As `minibatch`, from the observations that the scheme chooses.
+
+        Parameters
+        ----------
+        x : ndarray
+            The point.
+        rows : ndarray
+            Their indices from 0, as integers or floats.
+        out : ndarray
+            Overwritten with the prior's gradient, plus n times the mean of these observations' gradients.
+        """
+
 
 class State(NamedTuple):
     """What a chain carries from step to step. All but `x` start at zero, and are the scheme's to use.
@@ -91,7 +104,7 @@ class State(NamedTuple):
     work : ndarray
         As many more vectors as the scheme's `scratch` asks for.
     memory : ndarray
-        Four numbers.
+        Four numbers, or as many as the scheme's `memory_size` asks for.
     """
 
     x: Array
@@ -126,6 +139,12 @@ class Scheme(Method):
         About how large its bias is beside Euler's, each at its natural step. Only tuning uses it.
     best_acceptance : float or None
         The rate that an accept-reject scheme is tuned to. By default it follows from the gradients that a step takes.
+    needs_pilot : bool or None
+        False if `natural_step` gives that rate on a Gaussian, which saves the pilot where Laplace's approximation
+        fits. By default a scheme that overrides `natural_step` is taken to claim this.
+    minibatches : bool or None
+        Its gradients are noisy, by as much as its `cost` implies, and `natural_step` shortens the step for that. By
+        default this is read from the kernel.
     scratch : int
         The number of rows of `state.work`.
     compiled : bool
@@ -139,6 +158,8 @@ class Scheme(Method):
     gradient_at: ClassVar[Literal["start", "end", "y"] | None] = None
     bias_constant: ClassVar[float] = 1.0
     best_acceptance: ClassVar[float | None] = None
+    needs_pilot: ClassVar[bool | None] = None
+    minibatches: ClassVar[bool | None] = None
     scratch: ClassVar[int] = 0
     compiled: ClassVar[bool] = True
 
@@ -181,6 +202,21 @@ class Scheme(Method):
             The number of full gradients. The default is 1.
         """
         return 1.0
+
+    def memory_size(self, n: int, p: int) -> int:
+        """Declare how many numbers a chain keeps in `state.memory`, such as one for each observation.
+
+        Parameters
+        ----------
+        n, p : int
+            The numbers of observations and of coordinates.
+
+        Returns
+        -------
+        int
+            The default is 4.
+        """
+        return 4
 
     def constants(self, run: Run, posterior: Target, step: float) -> Any:
         """Give what `update` gets as `constants`. This is how parameters reach the kernel.
@@ -332,10 +368,10 @@ class Scheme(Method):
         Returns
         -------
         float
-            By default, half the stability limit at the posterior's greatest curvature.
+            By default, half the stability limit at the posterior's greatest curvature, and less with `minibatches`.
         """
         limit = self.stability(run.geometry.fastest)
-        return limit / 2 if limit < math.inf else 1 / run.geometry.fastest
+        return (limit / 2 if limit < math.inf else 1 / run.geometry.fastest) / (1 + run.gradient_noise(self))
 
     def drag(self) -> float:
         """Predict the variance of a long average, for tuning.

@@ -219,4 +219,9 @@ def _kernels(forward: Kernel, backward: Kernel) -> dict[str, Kernel]:
         data.inner.minibatch(point(z, data), picks, data.slope)
         backward(data.factors, data.slope, out)
 
-    return {"potential": value, "gradient": slope, "potential_and_gradient": both, "minibatch": sampled}
+    def chosen(z: Array, data: _Map, rows: Array, out: Array) -> None:
+        data.inner.minibatch_at(point(z, data), rows, data.slope)
+        backward(data.factors, data.slope, out)
+
+    full: dict[str, Kernel] = {"potential": value, "gradient": slope, "potential_and_gradient": both}
+    return full | {"minibatch": sampled, "minibatch_at": chosen}

@@ -51,8 +51,6 @@ class Observed:
         self.identity = self.observable.evaluate is None and not posterior.has_values
         """The observable is the coordinates themselves."""
         self.size = posterior.p if self.identity else len(self.observable.names(posterior.names))
-        self.used = False
-        """Whether the method has observed anything, itself or through its chains. Tuning does not count."""
 
     def __call__(self, points: Array) -> Array:
         """Evaluate the observable at one point, or at rows of them."""

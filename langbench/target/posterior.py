@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -17,13 +17,14 @@ from langbench.kernels.program import Program, map_rows
 from langbench.parts.base import Array
 from langbench.parts.density import Density
 from langbench.parts.model import Model
-from langbench.parts.potential import Potential
+from langbench.parts.potential import Kernel, Potential
 from langbench.parts.prior import NoPrior, Prior
 from langbench.target.factors import inverse_root, require_resolved, sound_cholesky, with_diagonal
 from langbench.target.meter import Meter
 from langbench.target.metric import IDENTITY, Dense
 from langbench.target.mode import find_mode, search_mode
 from langbench.target.potential import add_prior, likelihood, prior_curvature
+from langbench.target.tempering import Tempered, ends
 
 T = TypeVar("T")
 _BLOCK_TERMS = 2**27
@@ -61,7 +62,7 @@ class Posterior:
         self._rows = self.data if isinstance(model, Model) else np.empty((0, 0))
         self.n, self.p = max(len(self._rows), 1), model.dimension(self.data)
         self.prior = prior or NoPrior()
-        self.meter = Meter(self.n)
+        self.meter = Meter.aside(self.n)
         self.guess = np.array(model.guess(self.data), dtype=float)
         self._facts: dict[str, Any] = {}
         self._coordinates = IDENTITY
@@ -77,7 +78,9 @@ class Posterior:
         self.model, self.prepared, kernels = model, prepared, model.kernels()
         self.separable = model.separable or self.p == 1
         self.hessian_cost = (1 if self.separable else self.p) * (1.0 if kernels.hessian else 2.0)
-        self._values = kernels.values
+        self._values: Callable[[Array], Array] | None = None
+        if kernels.values:
+            self._values = partial(self._map_rows, kernels.values)
         self._likelihood = likelihood(model, self._rows, prepared)
         self._add_prior()
 
@@ -112,9 +115,10 @@ class Posterior:
             One row for each point, with a column for each of `names`.
         """
         points = self._coordinates.to_x(points)
-        if self._values is None:
-            return points
-        return map_rows(self._values, self.prepared, points, len(self.names), self.model.compiled)
+        return points if self._values is None else self._values(points)
+
+    def _map_rows(self, kernel: Kernel, points: Array) -> Array:
+        return map_rows(kernel, self.prepared, points, len(self.names), self.model.compiled)
 
     @property
     def smooth(self) -> bool:
@@ -135,7 +139,7 @@ class Posterior:
             Minus the log-density, up to a constant.
         """
         self.meter.require(1)
-        return self.program.potential(self._point(theta))
+        return self.program.potential(self.point(theta))
 
     def gradient(self, theta: Array) -> Array:
         """Evaluate the gradient of the potential.
@@ -151,7 +155,7 @@ class Posterior:
             The gradient, of length p.
         """
         self.meter.require(1)
-        self.program.gradient(self._point(theta), out := np.empty(self.p))
+        self.program.gradient(self.point(theta), out := np.empty(self.p))
         return out
 
     def potential_and_gradient(self, theta: Array) -> tuple[float, Array]:
@@ -170,7 +174,7 @@ class Posterior:
             Its gradient.
         """
         self.meter.require(1)
-        return self.program.potential_and_gradient(self._point(theta), out := np.empty(self.p)), out
+        return self.program.potential_and_gradient(self.point(theta), out := np.empty(self.p)), out
 
     def hessian(self, theta: Array) -> Array:
         """Evaluate the Hessian of the potential. A model with kinks gives a typical curvature instead.
@@ -186,7 +190,7 @@ class Posterior:
             A p by p matrix, or its diagonal if the posterior is separable.
         """
         self.meter.require(self.hessian_cost)
-        point, to_z = self._coordinates.to_x(self._point(theta)), self._coordinates.gradient_to_z
+        point, to_z = self._coordinates.to_x(self.point(theta)), self._coordinates.gradient_to_z
         self._untransformed.hessian(point, out := np.empty(self.p if self.separable else self.p**2))
         return out if self.separable else to_z(to_z(out.reshape(self.p, self.p).T).T)
 
@@ -379,8 +383,30 @@ class Posterior:
         twin = self.with_prior(self.prior.smoothed(step))
         return twin if self.model.smooth else twin.with_model(self.model.smoothed(self.n * step))
 
+    def tempered(self, beta: float, loc: Any = 0.0, scale: Any = 1.0) -> Self:
+        """Temper it towards a Gaussian, for `Run.on`.
+
+        Parameters
+        ----------
+        beta : float
+            From 0, for the Gaussian, to 1, for the posterior itself.
+        loc, scale : float or array_like
+            The Gaussian's means and standard deviations.
+
+        Returns
+        -------
+        Posterior
+            Its potential is (1 - beta) R + beta W, where exp(-R) is the Gaussian's normalised density. It has the same
+            named values and the same meter, and an evaluation costs one gradient.
+        """
+        twin, prepared = copy.copy(self), ends(self.with_meter(Meter(self.n)).program, self.p, beta, loc, scale)
+        twin.prior, twin.names, twin._facts, twin._coordinates = NoPrior(), self.names, {}, IDENTITY
+        twin._bind(Tempered(posterior=str(self), beta=prepared.beta), prepared)
+        twin._values = self.values if self.has_values else None
+        return twin
+
     def metered(self, budget: float = math.inf) -> Self:
-        """Start a new count of the work.
+        """Start a new count of the work. Inside a run, that work is the run's too.
 
         Parameters
         ----------
@@ -392,20 +418,23 @@ class Posterior:
         Posterior
             The same posterior with a meter of its own.
         """
+        return self.with_meter(Meter.aside(self.n, budget, self.meter))
+
+    def with_meter(self, meter: Meter) -> Self:
         twin = object.__new__(type(self))  # Each run starts here, and copy.copy takes several times as long.
-        vars(twin).update(vars(self), meter=Meter(self.n, budget))
-        twin._untransformed = self._untransformed.with_array("meter", twin.meter.counts)
+        vars(twin).update(vars(self), meter=meter)
+        twin._untransformed = self._untransformed.with_array("meter", meter.counts)
         twin.program = self._coordinates.program(twin._untransformed)
         return twin
 
     def once(self, key: str, find: Callable[[Self], T]) -> T:
         """A fact that the harness needs of the problem: found once, off the clock, and charged to no run."""
         if key not in self._facts:
-            with clock.Paused():
-                self._facts[key] = find(self.metered())
+            with clock.Paused(), (free := Meter(self.n)).running():
+                self._facts[key] = find(self.with_meter(free))
         return self._facts[key]
 
-    def _point(self, theta: Array) -> Array:
+    def point(self, theta: Array) -> Array:
         point = np.array(theta, dtype=float)
         if point.shape != (self.p,):
             raise ValueError(f"theta has shape {point.shape}, but the posterior has {self.p} coordinates")

@@ -69,13 +69,22 @@ def _completed(kernels: Kernels, separable: bool) -> dict[str, Kernel]:
             i = min(int(picks[k] * len(rows)), len(rows) - 1)
             add_term(theta, data[0], rows[i], len(rows) / picks.size, out)
 
+    def chosen(theta: Array, data: Any, indices: Array, out: Array) -> None:
+        rows = data[1]
+        for j in range(out.size):
+            out[j] = 0.0
+        for index in indices:
+            if not 0 <= index < len(rows):
+                raise IndexError("minibatch_at was given a row that the data do not have")
+            add_term(theta, data[0], rows[int(index)], len(rows) / indices.size, out)
+
     operations: dict[str, Kernel] = {
         "potential": lambda theta, data: value(theta, data[0]),
         "gradient": lambda theta, data, out: slope(theta, data[0], out),
         "potential_and_gradient": (lambda theta, data, out: both(theta, data[0], out)) if both else in_turn,
         "hessian": (lambda theta, data, out: curvature(theta, data[0], out)) if curvature else differences,
     }
-    return (operations | {"minibatch": sampled}) if add_term else operations
+    return (operations | {"minibatch": sampled, "minibatch_at": chosen}) if add_term else operations
 
 
 def prior_curvature(du: Kernel, d2u: Kernel | None) -> Kernel:
@@ -129,10 +138,16 @@ def _prior_kernels(u: Kernel, du: Kernel, d2u: Kernel | None) -> dict[str, Kerne
         terms.likelihood.minibatch(theta, picks, out)
         add_prior_slope(theta, terms, out)
 
+    def chosen(theta: Array, terms: _Terms, indices: Array, out: Array) -> None:
+        terms.meter[1] += indices.size
+        terms.likelihood.minibatch_at(theta, indices, out)
+        add_prior_slope(theta, terms, out)
+
     return {
         "potential": value,
         "gradient": slope,
         "potential_and_gradient": both,
         "hessian": curvature,
         "minibatch": sampled,
+        "minibatch_at": chosen,
     }

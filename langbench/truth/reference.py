@@ -22,7 +22,7 @@ from langbench.truth.draws import drawn_quantiles, exact_draws
 from langbench.truth.grid import grid
 from langbench.truth.importance import importance_sampling
 from langbench.truth.plain_sum import check_kernels
-from langbench.truth.progress import ReportingMeter
+from langbench.truth.progress import Reporter
 from langbench.truth.quadrature import quadrature
 from langbench.truth.subject import unapproximated
 from langbench.warmup.convexity import is_convex
@@ -76,10 +76,11 @@ def exact(
         If the chains fail their tests, or the model's kernels differ from the plain sum over its rows.
         It is a kind of Unfit, and its message names the cause.
     """
-    posterior = unapproximated(posterior)
-    observed, meter = Observed(posterior, target), ReportingMeter(posterior, progress)
+    reporter = Reporter(unapproximated(posterior), progress)
+    posterior = reporter.posterior
+    observed = Observed(posterior, target)
     with np.errstate(all="ignore"):
-        sources = filter(None, _sources(posterior, observed, meter, quantiles))
+        sources = filter(None, _sources(posterior, observed, reporter, quantiles))
         truth = next(sources)
         if quantiles and truth.quantiles is None:
             truth = replace(truth, quantiles=drawn_quantiles(posterior) or _later_quantiles(truth, sources))
@@ -87,17 +88,15 @@ def exact(
         return replace(truth, convex=truth.method == "closed form" or is_convex(posterior), log_z=log_z)
 
 
-def _sources(
-    posterior: Posterior, observed: Observed, meter: ReportingMeter, quantiles: bool
-) -> Iterator[Truth | None]:
+def _sources(posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool) -> Iterator[Truth | None]:
     """Each source's answer, or None where it declines. The last raises NoReference instead."""
     yield _declared(posterior, observed)
     yield _closed_form(posterior, observed, quantiles)
     yield exact_draws(posterior, observed)
     if is_convex(posterior):
-        yield from _from_the_bulk(posterior, observed, meter, quantiles)
+        yield from _from_the_bulk(posterior, observed, reporter, quantiles)
     try:
-        moved, meter.stage = posterior.standardized(), "long chains"
+        moved, reporter.stage = posterior.standardized(), "long chains"
         yield long_chains(moved, Observed(moved, observed.observable), quantiles=quantiles)
     except OverBudget:
         raise NoReference("the chains could not be tuned with the work that a reference may take") from None
@@ -131,7 +130,7 @@ def _closed_form(posterior: Posterior, observed: Observed, quantiles: bool) -> T
 
 
 def _from_the_bulk(
-    posterior: Posterior, observed: Observed, meter: ReportingMeter, quantiles: bool
+    posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool
 ) -> Iterator[Truth | None]:
     bulk = find_bulk(posterior)
     centre, root = bulk.centre, bulk.root
@@ -139,16 +138,16 @@ def _from_the_bulk(
         require_resolved(inverse_root(root), np.abs(centre) + np.linalg.norm(root, axis=1))
     check_kernels(posterior, centre, root, bulk.rounding)
     if posterior.separable and not posterior.has_values:
-        meter.stage = "quadrature"
+        reporter.stage = "quadrature"
         yield derived(quadrature(posterior, centre, root, quantiles), observed.observable)
     if posterior.p <= _MOST_IMPORTANCE_P:
         dense = replace(bulk, root=np.diag(root)) if root.ndim == 1 else bulk
         if observed.identity and bulk.steepest < _WALL_SLOPE:
-            meter.stage = "summing over a grid"
+            reporter.stage = "summing over a grid"
             yield grid(posterior, centre, dense.root, quantiles)
-        meter.stage = "importance sampling"
+        reporter.stage = "importance sampling"
         yield importance_sampling(posterior, dense, _IMPORTANCE_AIM, _MOST_TERMS / posterior.terms, observed, quantiles)
-    meter.stage = "long chains"
+    reporter.stage = "long chains"
     with suppress(NoReference, OverBudget):
         yield long_chains(posterior, observed, _metric(posterior, bulk), quantiles)
 

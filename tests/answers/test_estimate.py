@@ -89,7 +89,7 @@ def test_the_measured_bias_is_the_exact_one(scheme, column):
     posterior, cesaro = oracle("skew"), part("estimator", "cesaro")
     limits = Budget(posterior, math.inf, lambda _: None)
     run, recipe = (
-        Run(posterior, np.random.default_rng(0), cesaro, batches=BATCHES),
+        Run(limits.posterior, np.random.default_rng(0), cesaro, batches=BATCHES),
         Recipe(part("scheme", scheme), cesaro),
     )
     bias = Rounds(run, limits, recipe, np.ones(1)).round(recipe, 5e6).bias

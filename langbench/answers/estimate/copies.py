@@ -6,6 +6,7 @@ import numpy as np
 
 from langbench.answers.estimate.budget import Budget, OutOfTime
 from langbench.answers.estimate.rounds import Recipe, Round
+from langbench.chains.batch_means import standard_error
 from langbench.cluster.copies import Copies
 from langbench.errors import Diverged, NoAnswer, OverBudget, Unfit
 from langbench.parts.base import Array, nested
@@ -55,7 +56,7 @@ class CopyToleranceLoop:
         try:
             budget, trial = self._affordable_wave(_FIRST_BUDGET, _TRIAL_COPIES)
             # The trial only sets the copies' length: long enough to repay their pilots, and leaving many of them.
-            need = len(trial) * (self._worst(_error(trial)) / tolerance) ** 2
+            need = len(trial) * (self._worst(standard_error(trial)) / tolerance) ** 2
             budget *= max(1.0, min(need / _USUAL_COPIES, math.sqrt(need), _MOST_LENGTHENING))
             return self._grow(budget, tolerance)
         except OutOfTime:
@@ -106,14 +107,10 @@ class CopyToleranceLoop:
     def _update_best(self, estimates: Array) -> float:
         """Take their mean as the answer, and return its worst error."""
         mean = estimates.mean(axis=0)
-        self.best = Round(mean, _error(estimates) + np.spacing(np.abs(mean)), math.inf, None)
+        self.best = Round(mean, standard_error(estimates) + np.spacing(np.abs(mean)), math.inf, None)
         error = self._worst(self.best.error)
         self._limits.say(f"the error of {len(estimates):,} copies is {error:.2g} sd")
         return error
 
     def _worst(self, errors: Array) -> float:
         return float((errors / self._sd).max())
-
-
-def _error(estimates: Array) -> Array:
-    return estimates.std(axis=0, ddof=1) / math.sqrt(len(estimates))

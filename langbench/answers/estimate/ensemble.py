@@ -14,7 +14,7 @@ from langbench.parts.transition import Transition
 from langbench.parts.truth import Truth
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
-from langbench.warmup.warm_up import Learnt
+from langbench.warmup.warm_up import adaptation
 
 SURVEY_ERROR = 0.025
 """The accuracy, in sd, of chains that serve only to cross-check another method."""
@@ -34,7 +34,7 @@ class ChainEnsemble:
 
     def run(self, aim: float) -> Truth:
         """Run to an error of `aim` sds, or until the budget is spent. Raises NoReference if the tests fail."""
-        usual, left = usual_gradients(self.posterior), self.limits.remaining
+        usual, left = usual_gradients(self.posterior), self.limits.meter.remaining
         warmup = min(0.4 * left, usual)
         self.chains = LongChains(self.posterior, self.transition, Observed(self.posterior), self.rng, warmup)
         most = 5 * usual if left == math.inf else math.inf
@@ -43,9 +43,9 @@ class ChainEnsemble:
     def rounds(self, truth: Truth, unbiased: Recipe) -> Rounds:
         """Set up rounds for another method, which takes these chains' warm-up as its own."""
         assert self.chains is not None
-        run, ensemble = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES), self.chains.ensemble
-        first = ensemble.chains[0]
-        run.warm_up = Learnt(self.posterior, first.positions()[0], first.metric, ensemble.draws)
+        ensemble = self.chains.ensemble
+        run = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES)
+        run = run.after(adaptation(ensemble.chains[0], ensemble.draws))
         return Rounds(run, self.limits, unbiased, np.sqrt(truth.variance) + np.spacing(np.abs(truth.mean)))
 
 

@@ -1,6 +1,5 @@
 """One run of a method, with what can be said of its error: noise by batch means, and bias by coupled levels."""
 
-import copy
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from langbench.answers.estimate.budget import Budget
-from langbench.errors import Diverged, OverBudget, Uncoupled, Unfit
+from langbench.chains.batch_means import standard_error
+from langbench.errors import OverBudget, Uncoupled, Unfit
 from langbench.harness.run import Run
 from langbench.parts.base import Array, nested
 from langbench.parts.estimator import Estimator
@@ -99,30 +99,22 @@ class Rounds:
 
     def round(self, recipe: Recipe, gradients: float) -> Round:
         """Run the method once, and measure its error. Raises OverBudget if so few gradients cannot pay for that."""
-        end = self.limits.spent + gradients
-        outcome = self._spend(recipe, gradients * (1 if recipe.unbiased else 1 - _BIAS_SHARE))
-        found, ladder = self._with_error(outcome), outcome.ladder
-        if recipe.unbiased:
-            return found
-        self.limits.budget = end
-        if ladder and not ladder.scheme.uncoupled():
-            with suppress(Uncoupled):
-                bias, span = _coupled_bias(ladder)
-                return replace(found, bias=bias, span=min(found.span, span))
-        other = self.round(self.unbiased, end - self.limits.spent)
+        with self.limits.meter.allowing(gradients):
+            outcome = self._spend(recipe, gradients * (1 if recipe.unbiased else 1 - _BIAS_SHARE))
+            found, ladder = self._with_error(outcome), outcome.ladder
+            if recipe.unbiased:
+                return found
+            if ladder and not ladder.scheme.uncoupled():
+                with suppress(Uncoupled):
+                    bias, span = _coupled_bias(ladder)
+                    return replace(found, bias=bias, span=min(found.span, span))
+            other = self.round(self.unbiased, self.run.remaining)
         bias = Bias(found.mean - other.mean, other.error, np.zeros_like(self.sd))
         return replace(found, bias=bias, span=min(found.span, other.span), paired=False)
 
     def _spend(self, recipe: Recipe, gradients: float) -> Outcome:
-        self.limits.grant(gradients)
-        run = copy.copy(self.run)
-        run.estimator, observed = recipe.estimator, run.frame.observed
-        observed.used = False
-        outcome = recipe.method.run(run)
-        if np.shape(outcome.mean) != self.sd.shape or not (observed.identity or observed.used):
-            raise Unfit(f"{recipe} averages the coordinates, and not the named values. Use run.observe in it.")
-        if not np.isfinite(outcome.mean).all():
-            raise Diverged(f"the estimate of {recipe} is not finite")
+        with self.limits.meter.allowing(gradients):
+            outcome = self.run.derived(estimator=recipe.estimator).call(recipe.method)
         if recipe.unbiased and (outcome.error is None or outcome.steps is None):
             raise Unfit(f"{recipe} returns no `error` and `steps`, which an interval needs. Build it with run.outcome.")
         return outcome
@@ -178,7 +170,7 @@ def _coupled_bias(ladder: Ladder) -> tuple[Bias, float]:
     chains.skip(burn_in)
     averages = chains.average(steps - burn_in, BATCHES)[:, :, 0]
     batches, span = best @ averages, _span(ladder, step, steps - burn_in)
-    error = batches.std(axis=0, ddof=1) / math.sqrt(BATCHES) * _understatement(span)
+    error = standard_error(batches) * _understatement(span)
     return Bias(batches.mean(axis=0), error, np.abs((best - next_best) @ averages.mean(axis=0))), span
 
 

@@ -18,7 +18,7 @@ from langbench.answers.estimate.tolerance import ToleranceLoop, at_step
 from langbench.cluster.copies import Copies
 from langbench.ensemble.diagnostics import too_divergent
 from langbench.errors import InputError, NoReference
-from langbench.harness.measure import misfit, unobservable
+from langbench.harness.calling import misfit, unobservable
 from langbench.harness.run import Run
 from langbench.parts.base import Array
 from langbench.parts.estimator import PlainAverage
@@ -58,12 +58,12 @@ class Solver:
 
     def solve(self) -> Solution:
         """Raises NoReference where chains fail their tests, and OutOfTime before there is any answer."""
-        self.limits.grant(self.budget)
         if self.posterior.has_values or not is_convex(self.posterior):
             return replace(self, posterior=self.posterior.standardized())._from_many_chains()
         run = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES)
         rounds = survey(run, self.limits, partial(unbiased_recipe, self.registry), self.budget / 8)
-        return replace(self._run_rounds(rounds, self._recipe(rounds.unbiased)), covariance=run.geometry.covariance)
+        found = self._run_rounds(rounds, self._recipe(rounds.unbiased))
+        return replace(found, covariance=rounds.run.geometry.covariance)
 
     def _recipe(self, default: Recipe) -> Recipe:
         recipe, posterior = replace(default, **self.named), self.posterior
@@ -91,9 +91,8 @@ class Solver:
             return self._from_the_tested_chains(recipe.method)
         assert isinstance(default.method, Transition)
         chains = ChainEnsemble(self.posterior, default.method, self.rng, self.limits)
-        self.limits.grant(self.budget / 2)
-        truth = chains.run(SURVEY_ERROR)
-        self.limits.budget = self.budget
+        with self.limits.meter.allowing(self.budget / 2):
+            truth = chains.run(SURVEY_ERROR)
         rounds = chains.rounds(truth, default)
         found = self._run_without_divergences(rounds, recipe)
         if found.best and (value := disagreement(found.best, truth)) is not None:
@@ -107,13 +106,13 @@ class Solver:
         """A tuned step is halved, a few times at most, until the steps no longer diverge."""
         halvings = 4 if recipe.scheme and recipe.scheme.step is None and self.budget == math.inf else 0
         while True:
-            found, tally = self._run_rounds(rounds, recipe), rounds.run.frame.tally
+            found, tally = self._run_rounds(rounds, recipe), rounds.run.tally
             if not (cause := too_divergent(tally.divergences or 0, tally.steps)):
                 return found
             if not (halvings and found.best and found.best.step):
                 raise NoReference(cause)
             recipe, halvings = replace(recipe, method=at_step(recipe.method, found.best.step / 2)), halvings - 1
-            tally.steps = tally.divergences = 0
+            tally.forget_steps()
 
     def _from_the_tested_chains(self, transition: Transition) -> Solution:
         chains, shortfall = ChainEnsemble(self.posterior, transition, self.rng, self.limits), None

@@ -1,6 +1,5 @@
 """A first look at a posterior with an unbiased chain: its sds, and a better geometry where the mode's misleads."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,7 +10,9 @@ from langbench.answers.estimate.rounds import Recipe, Rounds, first_round
 from langbench.harness.run import Run
 from langbench.parts.base import Array
 from langbench.target.factors import principal_axes
+from langbench.target.observed import Observed
 from langbench.warmup.geometry import Geometry
+from langbench.warmup.warm_up import laplace
 
 _SD_ERROR = 0.015
 _MOST_MISMATCH = 1.5
@@ -21,15 +22,13 @@ _RIDGE_CONDITION = 100.0
 def survey(run: Run, limits: Budget, choose: Callable[[Run], Recipe], most: float) -> Rounds:
     """Estimate the sds with an unbiased chain, in at most `most` gradients and about a quarter of the time."""
     unbiased = choose(run)
-    total, end, gradients = limits.budget, limits.spent + most, first_round(run)
+    end, gradients = limits.spent + most, first_round(run)
     while True:
-        left = end - limits.spent
-        limits.grant(min(gradients, left, total - limits.spent))
-        sd, error = _estimate_sds(run, unbiased)
-        limits.budget = total
+        with limits.meter.allowing(min(gradients, end - limits.spent, run.remaining)):
+            sd, error = _estimate_sds(run, unbiased)
         ratios = sd / np.sqrt(run.geometry.variances)
         if misled := ratios.max() > _MOST_MISMATCH:
-            run.geometry = _stretched(run.geometry, ratios)
+            run = run.after(laplace(run.mode, _stretched(run.geometry, ratios)))
             unbiased = choose(run)
         else:
             gradients *= min(max(2.0, 2 * (error / _SD_ERROR) ** 2), 16.0)
@@ -40,9 +39,8 @@ def survey(run: Run, limits: Budget, choose: Callable[[Run], Recipe], most: floa
 
 def _estimate_sds(run: Run, unbiased: Recipe) -> tuple[Array, float]:
     """The sds, and the worst of their relative errors."""
-    run = copy.copy(run)
-    run.estimator, run.target = unbiased.estimator, "variance"
-    outcome = unbiased.method.run(run)
+    for_variance = replace(run.setup, observed=Observed(run.posterior, "variance"))
+    outcome = run.derived(for_variance, unbiased.estimator).call(unbiased.method)
     assert outcome.variance is not None and outcome.error is not None
     variance = np.where(outcome.variance > outcome.error, outcome.variance, run.geometry.variances)
     return np.sqrt(variance), float((outcome.error / variance).max() / 2)

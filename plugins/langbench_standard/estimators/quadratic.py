@@ -35,7 +35,7 @@ class QuadraticFit:
             {width for width in (p, 2 * p, 2 * p + pairs, 2 * p + 2 * pairs) if width <= _MOST_COLUMNS}
         )
         self._crossed = p > 1 and 2 * p + pairs <= _MOST_COLUMNS
-        self._metric, self._centre = run.warm_up.metric, run.warm_up.centre
+        self._whitened, self._centre = run.whitened(), run.middle
         self._edges = np.cumsum([1, len(linear), p])
         # A segment's row holds the integrals of 1, the responses, the gradient, and the products z_i g_j.
         self._sums = np.zeros((_SEGMENTS, self._edges[-1] + (p * p if self._crossed else p)))
@@ -56,7 +56,7 @@ class QuadraticFit:
         self._sums[segments[starts], : self._edges[-1]] += np.add.reduceat(terms, starts)
         if self._widths:
             if self._crossed:
-                z, g = self._metric.to_z(path.points), self._metric.gradient_to_z(path.gradients)
+                z, g = self._whitened.to_chain(path.points), self._whitened.gradient_to_chain(path.gradients)
                 pieces = zip(np.split(times * z, starts[1:]), np.split(g, starts[1:]), strict=True)
                 products = np.array([(left.T @ right).ravel() for left, right in pieces])
             else:
@@ -91,9 +91,9 @@ class QuadraticFit:
         if not widths:
             return
         responses, slopes, z = np.hsplit(self._rows, self._edges[1:] - 1)
-        g, responses = self._metric.gradient_to_z(slopes), responses - slopes @ self._linear.T
+        g, responses = self._whitened.gradient_to_chain(slopes), responses - slopes @ self._linear.T
         rows = self._columns(g, z[:, :, None] * g[:, None, :] if self._crossed else z * slopes)[:, : widths[-1]]
-        means = self._columns(self._metric.gradient_to_z(gradients), products)[:, : widths[-1]]
+        means = self._columns(self._whitened.gradient_to_chain(gradients), products)[:, : widths[-1]]
         if not np.isfinite(np.vdot(rows, rows) + np.vdot(responses, responses) + means.sum()):
             return
         segment_fold = np.arange(len(means)) * _FOLDS // len(means)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from langbench.plugin import Estimator, Method, Outcome, Potential, Prior, Run
+from langbench.plugin import Array, Chain, Estimator, Method, Outcome, Potential, Prior, Run
 from langbench_standard.schemes import DEFAULT_SCHEME
 
 
@@ -22,6 +22,9 @@ class Adapted(Method):
 
     def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
         return self.scheme.misfit(model, prior, estimator)
+
+    def start_chain(self, run: Run, start: Array | None) -> Chain:
+        return run.adapted(self.metric, self.warmup).chain(self.scheme, start)
 
     def run(self, run: Run) -> Outcome:
         return self.scheme.run(run.adapted(self.metric, self.warmup))

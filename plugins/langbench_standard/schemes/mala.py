@@ -16,6 +16,8 @@ class Mala(Scheme):
     name = "mala"
     orders = ()
     gradient_at = "end"
+    best_acceptance = 0.574
+    needs_pilot = False
     scratch = 1
 
     def stability(self, curvature: float) -> float:

@@ -1,6 +1,6 @@
 """Preconditioning by the curvature at the mode."""
 
-from langbench.plugin import Estimator, Method, Outcome, Potential, Prior, Run
+from langbench.plugin import Array, Chain, Estimator, Method, Outcome, Potential, Prior, Run
 from langbench_standard.schemes import DEFAULT_SCHEME
 
 
@@ -16,6 +16,9 @@ class Preconditioned(Method):
 
     def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
         return self.scheme.misfit(model, prior, estimator)
+
+    def start_chain(self, run: Run, start: Array | None) -> Chain:
+        return run.whitened().chain(self.scheme, start)
 
     def run(self, run: Run) -> Outcome:
         return self.scheme.run(run.whitened())

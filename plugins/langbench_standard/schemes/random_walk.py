@@ -12,6 +12,8 @@ class RandomWalk(Scheme):
 
     name = "random_walk"
     orders = ()
+    best_acceptance = 0.234
+    needs_pilot = False
 
     def stability(self, curvature: float) -> float:
         return math.inf

@@ -13,6 +13,7 @@ class Sgld(Scheme):
 
     name = "sgld"
     gradient_at = "start"
+    minibatches = True
     batch: Annotated[int, Field(ge=1, le=10**7)] | None = None
 
     def stability(self, curvature: float) -> float:
@@ -29,10 +30,6 @@ class Sgld(Scheme):
 
     def cost(self, n: int) -> float:
         return (self.batch or 1) / n
-
-    def natural_step(self, run: Run) -> float:
-        # The minibatch's noise adds about n / batch times Euler's own excess variance.
-        return super().natural_step(run) / (1 + run.n / (self.batch or 1))
 
     @staticmethod
     def update(posterior: Target, state: State, noise: Array, h: float, constants: Any) -> None:

@@ -47,7 +47,7 @@ def _ladder(method: Method, run: Run) -> Ladder | None:
     None if they cannot be coupled, or if the method chooses its levels by the budget.
     """
     try:
-        outcome = method.run(run)
+        outcome = run.call(method)
     except Unfit:
         return None
     return outcome.ladder if outcome.ladder and not (outcome.levels or outcome.ladder.scheme.uncoupled()) else None

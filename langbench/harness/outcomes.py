@@ -1,0 +1,149 @@
+"""A method's answer, from the averages of its chains or from its draws."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from langbench.chains.batch_means import moment_errors
+from langbench.chains.thinning import Instants, Thinned
+from langbench.errors import Diverged, OverBudget, Unfit
+from langbench.kernels import clock
+from langbench.parts.base import Array
+from langbench.parts.estimator import Path
+from langbench.parts.handles import Run
+from langbench.parts.method import Ladder, Outcome, Sample
+
+_NONE_KEPT = Sample(np.empty((0, 0)), None, np.empty(0), np.empty((0, 0)), {})
+
+
+def from_terms(
+    run: Run, terms: Sequence[Array], ladder: Ladder | None, steps: int, burn_in_steps: int, centre: Array | None = None
+) -> Outcome:
+    """The sum of independent terms, each of shape (batches, 4, outputs), with moments about the centre."""
+    first, second, plain_first, plain_second = reduce(np.add, (term.sum(axis=0) / len(term) for term in terms))
+    error = None
+    if run.batches > 1:
+        error = np.sqrt(sum(moment_errors(term, first)[run.target == "variance"] ** 2 for term in terms))
+    plain = plain_second - plain_first**2
+    return Outcome(
+        mean=(run.centre if centre is None else centre) + first,
+        variance=second - first**2,
+        total_variance=float(plain.sum()),
+        step=ladder.step if ladder else None,
+        steps=steps,
+        burn_in_steps=burn_in_steps,
+        error=error,
+        ladder=ladder,
+        plain_variance=plain,
+        observable=run.setup.observed.observable,
+    )
+
+
+def with_draws(run: Run, outcome: Outcome, draws: Thinned | None) -> Outcome:
+    """The outcome of one chain, with the draws that were kept of it."""
+    if not draws:
+        return replace(outcome, draws=_NONE_KEPT)
+    with clock.Paused():
+        return replace(outcome, draws=_sample(run, None, *draws.draws()))
+
+
+def _sample(run: Run, weights: Array | None, points: Array, divergences: Array, statistics: dict[str, Array]) -> Sample:
+    values = np.array(run.posterior.values(points))
+    divergent = [posterior.values(point[None])[0] for posterior, point in run.tally.divergent]
+    divergent = [row for row in divergent if row.size == values.shape[1]]
+    return Sample(values, weights, divergences, np.reshape(divergent, (-1, values.shape[1])), statistics)
+
+
+def from_draws(run: Run, points: Any, log_weights: Any, costs: Any, extras: Mapping[str, float]) -> Outcome:
+    estimator, points = run.estimator, np.asarray(points, dtype=float)
+    if estimator.needs_gradients:
+        raise Unfit(f"{estimator} needs the gradient at each draw, and this method gives only the draws. Use cesaro.")
+    if len(points) < run.batches:
+        raise OverBudget("the budget pays for too few draws. Use a larger budget.")
+    if points.shape[1:] != (run.p,) and not (points.ndim == run.p == 1):
+        raise ValueError(f"outcome_from needs a row of {run.p} coordinates for each draw, not shape {points.shape}")
+    burn_in = int((getattr(estimator, "burn_in", None) or 0) * len(points))
+    weights = _weights(_one_each("log_weights", log_weights, points), len(points), burn_in)
+    kept = np.flatnonzero(weights) if not weights.all() else slice(None)
+    costs = None if costs is None else _one_each("costs", costs, points)[kept]
+    steps, points, weights = len(points), points.reshape(-1, run.p)[kept], weights[kept]
+    if not np.isfinite(points).all():
+        raise Diverged("a draw is not finite")
+    outputs = run.observe(points)
+    centre = weights @ outputs
+    offsets = outputs - centre
+    integrals = np.array([weights @ offsets, weights @ offsets**2])
+    path = Path(np.vstack([outputs, outputs[-1]]), weights, centre, integrals, points[:0], points[:0])
+    moments = np.vstack([estimator.finish(estimator.fold(estimator.begin(run), path), 1.0), integrals])
+    batches = moments + _deviations(offsets, weights, integrals[1], run.batches)
+    outcome = replace(from_terms(run, [batches], None, steps, burn_in, centre), extras=dict(extras), draws=_NONE_KEPT)
+    with clock.Paused():
+        if costs is not None:
+            _follow(run, costs, centre, offsets, weights)
+        if run.tally.most_draws:
+            return replace(outcome, draws=_thinned(run, points, None if log_weights is None else weights))
+    return outcome
+
+
+def _one_each(name: str, numbers: Any, points: Array) -> Any:
+    if numbers is not None and np.shape(numbers) != (len(points),):
+        raise ValueError(f"outcome_from has {len(points)} draws, and {name} of shape {np.shape(numbers)}")
+    return None if numbers is None else np.array(numbers, dtype=float)
+
+
+def _weights(log_weights: Array | None, count: int, burn_in: int) -> Array:
+    """They sum to 1, and are zero during the burn-in."""
+    logs = np.zeros(count) if log_weights is None else log_weights
+    logs[:burn_in] = -math.inf
+    if not math.isfinite(top := logs.max()):
+        raise Diverged("the draws have no finite, positive weights")
+    weights = np.exp(logs - top)
+    return weights / weights.sum()
+
+
+def _deviations(offsets: Array, weights: Array, variance: Array, batches: int) -> Array:
+    """How far each batch moves the moments, to first order, which is right however unequal its weight."""
+    if batches == 1:
+        return np.zeros((1, 4, variance.size))
+    pieces = zip(np.array_split(offsets, batches), np.array_split(weights, batches), strict=True)
+    return batches * np.array([[share @ rows, share @ (rows**2 - variance)] * 2 for rows, share in pieces])
+
+
+def _follow(run: Run, costs: Array, centre: Array, offsets: Array, weights: Array) -> None:
+    tally = run.tally
+    if not (costs[0] > 0 and (np.diff(costs) >= 0).all()):
+        raise ValueError("the costs of outcome_from are the gradients spent up to each draw, so they cannot fall")
+    costs = costs + (tally.meter.spent - run.spent)
+    if tally.warmup_gradients is None or tally.warmup_gradients >= costs[0]:
+        # With no chain to say so, the warm-up is all that came before the first draw's usual cost.
+        tally.warmup_gradients = max(0.0, costs[0] - ((costs[-1] - costs[0]) / max(len(costs) - 1, 1) or costs[0]))
+        tally.warmed_at = tally.began + (clock.now()[0] - tally.began) * tally.warmup_gradients / costs[-1]
+    if tally.progress:
+        moments = np.stack([offsets, offsets**2], axis=1) * weights[:, None, None]
+        seconds = clock.now()[0] - tally.warmed_at
+        tally.progress.follow_draws(costs - tally.warmup_gradients, seconds, centre, moments, weights)
+
+
+def _thinned(run: Run, points: Array, weights: Array | None) -> Sample:
+    """At most the wanted number of draws. Too many weighted ones are resampled, systematically and in order."""
+    marks, most = np.zeros(len(points), dtype=int), run.tally.most_draws
+    divergent = [point[0] for _, point in run.tally.divergent]
+    marks[np.intersect1d(points[:, 0], divergent, return_indices=True)[1]] = 1
+    if len(points) <= most:
+        return _sample(run, weights, points, marks, {})
+    kept = resampled(np.ones(len(points)) if weights is None else weights, most)
+    return _sample(run, None, points[kept], on_the_way(marks, kept, marks.sum()), {})
+
+
+def resampled(weights: Array, count: int) -> Array:
+    """The indices of `count` draws of equal weight. Repeats are adjacent, so an effective sample size sees them."""
+    return Instants(float(np.cumsum(weights)[-1]) / count).during(weights)
+
+
+def on_the_way(divergences: Array, kept: Array, total: int) -> Array:
+    """The divergences between the draws that are kept. The last takes whatever is left of the total."""
+    return np.diff(np.append(np.cumsum(divergences)[kept[:-1]], total), prepend=0)
