@@ -73,9 +73,9 @@ def search_mode(posterior: Objective, most: int = 20_000) -> tuple[Array, Array]
 
 def find_mode(posterior: Objective) -> tuple[Array, Array]:
     """The mode of a convex potential, and the Hessian within 0.001 sd of it. Raises Diverged."""
-    guess = posterior.guess.copy()
     if posterior.separable:
-        return _separable_newton(posterior, guess)
+        return separable_mode(posterior, trust_hessian=posterior.smooth)
+    guess = posterior.guess.copy()
     if posterior.smooth:
         return _newton(posterior, guess)
     width = 1 / np.linalg.eigvalsh(posterior.hessian(guess))[-1]
@@ -94,20 +94,21 @@ def _no_mode(posterior: Objective) -> Diverged:
     return Diverged(f"found no mode for {posterior}: the potential has no finite minimum that the search could reach")
 
 
-def _separable_newton(posterior: Objective, x: Array) -> tuple[Array, Array]:
-    meter, hessian = posterior.meter, np.empty(posterior.p)
+def separable_mode(posterior: Objective, trust_hessian: bool) -> tuple[Array, Array]:
+    """Each coordinate's mode and curvature. Unless it may trust the Hessian, it stops only on a narrow bracket."""
+    meter, x, hessian = posterior.meter, posterior.guess.copy(), np.empty(posterior.p)
     cost = 1 + posterior.hessian_cost
     rounds = int(min(_MOST_ITERATIONS, (meter.budget - meter.spent) / cost))
-    data = (posterior.program, np.empty((6, posterior.p)), rounds, int(posterior.smooth))
-    if not Program({"execute": _bracketed_newton}, data).execute(x, hessian, x):
+    data = (posterior.program, np.empty((6, posterior.p)), rounds, int(trust_hessian))
+    if not Program({"execute": _bracketed_newton}, data).execute(x, hessian, x.copy()):
         meter.require(cost)
         raise _no_mode(posterior)
     return x, hessian
 
 
-def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: Array, _: Array) -> float:
-    """Newton's method on all coordinates at once, bisecting safeguarded by bisection. Returns 1 if it converges."""
-    posterior, work, rounds, smooth = data
+def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: Array, start: Array) -> float:
+    """Newton's method on all coordinates at once, safeguarded by bisection. Returns 1 if it converges."""
+    posterior, work, rounds, trusted = data
     g, low, high, reach, last, done = work[0], work[1], work[2], work[3], work[4], work[5]
     for j in range(x.size):
         low[j], high[j], reach[j], last[j], done[j] = -math.inf, math.inf, 8.0, math.inf, 0.0
@@ -119,22 +120,24 @@ def _bracketed_newton(x: Array, data: tuple[Program, Array, int, int], hessian: 
             if done[j]:
                 continue
             if math.isnan(g[j]):
-                return 0.0
+                if trusted or x[j] == start[j]:
+                    return 0.0
+                g[j] = math.copysign(math.inf, x[j] - start[j])  # An overflow, as inside a wall, is past the mode.
             if g[j] > 0:
                 high[j] = x[j]
             else:
                 low[j] = x[j]
             width = high[j] - low[j]
             size = abs(g[j]) / hessian[j] if 0 < hessian[j] < math.inf else math.inf
-            close = smooth and size * abs(g[j]) < _TOLERANCE and size < min(width, reach[j])
-            if g[j] == 0 or width * abs(g[j]) < (_TOLERANCE**2 if smooth else 1e-4):
+            close = trusted and size * abs(g[j]) < _TOLERANCE and size < min(width, reach[j])
+            if g[j] == 0 or width * abs(g[j]) < (_TOLERANCE**2 if trusted else 1e-4):
                 size, close = 0.0, True
             elif close:
                 pass
             elif width < math.inf:
                 size = size if size < min(width, last[j] / 2) else width / 2
                 close = not low[j] < x[j] - math.copysign(size, g[j]) < high[j]  # no float lies between
-            elif size > min(reach[j], last[j] * 0.9) or (not smooth and last[j] < math.inf):
+            elif size > min(reach[j], last[j] * 0.9) or (not trusted and last[j] < math.inf):
                 # Stride out until the mode is bracketed: between kinks the stated curvature is no guide.
                 size = min(reach[j], max(size, 4 * last[j]))
                 reach[j] = max(reach[j], 8 * size)

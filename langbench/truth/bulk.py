@@ -14,6 +14,7 @@ import numpy as np
 from langbench.errors import Diverged
 from langbench.parts.base import Array
 from langbench.target.factors import EPSILON, upper_factor
+from langbench.target.mode import separable_mode
 from langbench.target.posterior import Posterior
 from langbench.warmup.convexity import is_convex
 
@@ -21,6 +22,8 @@ _SPACING = 0.05
 """The spacing of a difference of gradients, in sd. It is far above rounding, and wide enough to cross a kink."""
 _PROBE_DISTANCES = np.array([1.0, 2.0, 3.0, 4.0])
 """Distances from the centre, in sd, at which the slope is probed."""
+WALL_SLOPE = 30.0
+"""A slope this many times a normal's is a wall: no grid resolves it, and points miss its share of the mean gradient."""
 _MOST_RISE = 7.0
 """A point counts as part of the bulk unless the potential has risen by this much on the way to it."""
 
@@ -42,6 +45,8 @@ class Bulk:
         Whether the potential is declared convex, or a probe found it so. If not, there may be other modes.
     rounding : float
         How far, in sd, the rounding of theta to float64 can move a point.
+    nonlinearity : float
+        The mean square of the gradient's even part, in sd: about the share of a variance that a linear one leaves.
     """
 
     centre: Array
@@ -50,6 +55,7 @@ class Bulk:
     flattest: float
     convex: bool
     rounding: float
+    nonlinearity: float = math.nan
 
 
 def find_bulk(posterior: Posterior, candidate: tuple[Array, Array] | None = None) -> Bulk:
@@ -78,8 +84,7 @@ def find_bulk(posterior: Posterior, candidate: tuple[Array, Array] | None = None
             bulk = _measure_bulk(posterior, centre, root if root.ndim == 1 else triangular(root))
             if bulk.steepest < 1.4 and bulk.flattest > 0.7:
                 return bulk
-        start = posterior.guess.copy()
-        centre, root = _locate_separably(posterior, start) if posterior.separable else _locate_jointly(posterior, start)
+        centre, root = _locate_separably(posterior) if posterior.separable else _locate_jointly(posterior)
         return _measure_bulk(posterior, centre, root)
 
 
@@ -88,7 +93,8 @@ def _measure_bulk(posterior: Posterior, centre: Array, root: Array) -> Bulk:
         rounding = EPSILON * np.abs(centre) / root
     else:
         rounding = EPSILON * np.abs(triangular_inverse(root)) @ (np.abs(centre) + np.abs(root).sum(axis=1))
-    return Bulk(centre, root, *_slope_range(posterior, centre, root), is_convex(posterior), float(rounding.max()))
+    steepest, flattest, nonlinearity = probe_slopes(posterior, centre, root)
+    return Bulk(centre, root, steepest, flattest, is_convex(posterior), float(rounding.max()), nonlinearity)
 
 
 def triangular(root: Array) -> Array:
@@ -121,20 +127,9 @@ def _crossing(posterior: Posterior, inside: Callable[[Array], Array], guess: Arr
     raise _no_bulk(posterior)
 
 
-def _locate_separably(posterior: Posterior, start: Array) -> tuple[Array, Array]:
-    """Bisect each coordinate's gradient for its mode, then find how far the bulk reaches on either side."""
-    slope = posterior.gradient(start)
-    if np.isnan(slope).any():
-        raise _no_bulk(posterior)
-    way = np.where(slope > 0, -1.0, 1.0)
-    reach = _crossing(posterior, lambda t: way * posterior.gradient(start + way * t) < 0, np.ones(posterior.p), 0)
-    near, far = start + way * reach, start + way * reach * 2.001
-    for _ in range(60):
-        mode = (near + far) / 2
-        slope = posterior.gradient(mode)
-        if (np.abs(slope * (far - near)) < 1e-6).all():
-            break
-        near, far = np.where(way * slope < 0, [mode, far], [near, mode])
+def _locate_separably(posterior: Posterior) -> tuple[Array, Array]:
+    """Find each coordinate's mode, then how far the bulk reaches on either side."""
+    mode, _ = separable_mode(posterior, trust_hessian=False)
 
     def width(side: int) -> Array:
         return _crossing(posterior, lambda t: side * t * posterior.gradient(mode + side * t) < 2, np.ones_like(mode), 3)
@@ -144,7 +139,8 @@ def _locate_separably(posterior: Posterior, start: Array) -> tuple[Array, Array]
     return mode + lopsided * (right - left) / 2, (left + right) / math.sqrt(8)
 
 
-def _locate_jointly(posterior: Posterior, centre: Array) -> tuple[Array, Array]:
+def _locate_jointly(posterior: Posterior) -> tuple[Array, Array]:
+    centre = posterior.guess.copy()
     first = root = _design_root(posterior) if len(_covariates(posterior)) else np.eye(posterior.p)
     for _ in range(10):
         mode, root = _newton(posterior, centre, root)
@@ -239,15 +235,8 @@ def _chord(posterior: Posterior, point: Array, axis: Array) -> Array:
     return _crossing(posterior, inside, np.ones(2), 3)
 
 
-def _slopes(posterior: Posterior, centre: Array, lines: Array, distances: Array) -> Array:
-    """A row for each distance, and a column for each line or, if the posterior is separable, each coordinate."""
-    points = centre + distances[:, None, None] * lines
-    found = posterior.gradients(points.reshape(-1, posterior.p)).reshape(points.shape) * lines
-    return found[:, 0] if posterior.separable else found.sum(axis=2)
-
-
-def _slope_range(posterior: Posterior, centre: Array, root: Array) -> tuple[float, float]:
-    """The steepest and flattest slopes in the bulk, over a standard normal's."""
+def probe_slopes(posterior: Posterior, centre: Array, root: Array) -> tuple[float, float, float]:
+    """How far the posterior is from normal in the coordinates of `root`: `Bulk`'s steepest, flattest, nonlinearity."""
     lines = root[None]
     if root.ndim == 2:
         # A row with a large leverage can make a wall that crosses every axis at a shallow angle.
@@ -255,8 +244,16 @@ def _slope_range(posterior: Posterior, centre: Array, root: Array) -> tuple[floa
         leverages = np.linalg.norm(normals, axis=1)
         chosen = np.argsort(-leverages)[: min(posterior.p + 2, int((leverages > 0.5).sum()))]
         lines = np.vstack([root.T, (normals[chosen] / leverages[chosen, None]) @ root.T])
-    slopes = np.hstack([_slopes(posterior, centre, side, _PROBE_DISTANCES) for side in (lines, -lines)])
+    sides = np.vstack([lines, -lines])
+    points = centre + _PROBE_DISTANCES[:, None, None] * sides
+    gradients = posterior.gradients(points.reshape(-1, posterior.p)).reshape(points.shape)
+    ahead, behind = np.split(gradients[1], 2)
+    third = (ahead + behind)[: posterior.p] / _PROBE_DISTANCES[1] ** 2
+    skewness = third * root if root.ndim == 1 else third @ root
+    nonlinearity = float((skewness**2).sum()) / (3 * posterior.p)
+    # A row for each distance, and a column for each side of each line or, if the posterior is separable, coordinate.
+    slopes = (gradients * sides).reshape(len(points), -1) if root.ndim == 1 else (gradients * sides).sum(axis=2)
     slopes = np.nan_to_num(slopes, nan=math.inf, posinf=math.inf)
     risen = np.vstack([np.zeros(slopes.shape[1]), np.cumsum(slopes, axis=0)[:-1] - slopes[:-1] / 2])
     ratios = slopes / _PROBE_DISTANCES[:, None]
-    return float(ratios[risen < _MOST_RISE].max()), float(ratios[:2].min())
+    return float(ratios[risen < _MOST_RISE].max()), float(ratios[:2].min()), nonlinearity

@@ -13,7 +13,7 @@ from langbench.parts.base import Array
 from langbench.parts.truth import Quantiles, Truth
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
-from langbench.truth.bulk import Bulk, triangular
+from langbench.truth.bulk import WALL_SLOPE, Bulk, triangular
 from langbench.truth.draws import draws_for_quantiles
 
 _REPEATS = 16
@@ -23,8 +23,6 @@ _MOST_NUMBERS = 2**26
 """The most points times p."""
 _BLOCK_NUMBERS = 2**18
 _BITS = 30
-_WALL_SLOPE = 30.0
-"""A slope this many times a normal's marks a wall, whose share of the mean gradient the points would miss."""
 
 
 class _Proposal:
@@ -117,7 +115,7 @@ class _Sums:
             slopes = self._proposal.posterior.gradients((centre + plain).reshape(-1, len(centre))) @ root
             slopes = slopes.reshape(z.shape)
             lengths = np.linalg.norm(z, axis=-1)
-            moderate = np.linalg.norm(slopes, axis=-1) < _WALL_SLOPE * (1 + lengths)
+            moderate = np.linalg.norm(slopes, axis=-1) < WALL_SLOPE * (1 + lengths)
             self._smooth = bool(moderate[lengths < 6 + math.sqrt(len(centre))].all())
             controlled = np.where(weights[..., None] > 0, z - slopes, 0.0) @ root.T
         terms = plain, plain**2, controlled, plain * controlled + ((root**2).sum(axis=1) if self._smooth else 0.0)
@@ -168,7 +166,7 @@ def importance_sampling(
     size = int(max(_FEWEST_POINTS, min(64 * p, most / 8)))
     if not (bulk.steepest < 1.2 and bulk.flattest > 0.85 and points < 8 * size):
         proposal.adapt(size, rounds=int(np.clip(4 * most / size, 4, 50)))
-    sums = _Sums(proposal, observed or Observed(posterior), bulk.steepest < _WALL_SLOPE)
+    sums = _Sums(proposal, observed or Observed(posterior), bulk.steepest < WALL_SLOPE)
     blocks = proposal.blocks(_REPEATS)
     while True:
         sums.add(next(blocks))

@@ -42,10 +42,9 @@ def bends_down(posterior: Posterior, mode: Array, geometry: Geometry) -> bool:
     free, rng = posterior.metered(), np.random.default_rng(0)
     normals = rng.standard_normal((_PAIRS, free.p)) * np.geomspace(0.5, 3000, _PAIRS)[:, None]
     normals = np.vstack([normals, -normals])
-    if geometry.axes is None:
-        lines, cloud = [geometry.sds], normals * geometry.sds
+    if (root := geometry.root).ndim == 1:
+        lines, cloud = [root], normals * root
     else:
-        root = geometry.axes * geometry.sds
         lines, cloud = [root[:, 0], root[:, -1], root.sum(axis=1) / np.sqrt(free.p)], normals @ root.T
     slopes = _gradients(free, mode + cloud)
     landed = cloud - (slopes * geometry.covariance if geometry.axes is None else slopes @ geometry.covariance)

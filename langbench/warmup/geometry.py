@@ -59,6 +59,11 @@ class Geometry:
         """The greatest curvature that a chain meets in the bulk, which limits the step."""
         return max((self.curvatures * self.steepening).tolist())
 
+    @property
+    def root(self) -> Array:
+        """The axes, each as long as its sd; or only the sds if the posterior is separable."""
+        return self.sds if self.axes is None else self.axes * self.sds
+
     @cached_property
     def covariance(self) -> Array:
         """The Gaussian approximation's covariance matrix, or its diagonal if the posterior is separable."""

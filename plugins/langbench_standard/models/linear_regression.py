@@ -62,15 +62,9 @@ class LinearRegression(Regression):
 
     def kernels(self) -> Kernels:
         if self._fitted:
-            return Kernels(
-                _fitted_potential,
-                _fitted_gradient,
-                _fitted_potential_and_gradient,
-                _fitted_hessian,
-                _fitted_add_term,
-                _values,
-            )
-        return Kernels(_potential, _gradient, _potential_and_gradient, _hessian, _add_term)
+            both = _fitted_potential_and_gradient
+            return Kernels(_fitted_potential, both, both, _fitted_hessian, _fitted_add_term, _values)
+        return Kernels(_potential, _potential_and_gradient, _potential_and_gradient, _hessian, _add_term)
 
     def dimension(self, data: Array) -> int:
         return data.shape[1] - 1 + self._fitted
@@ -179,10 +173,6 @@ def _potential(theta: Array, data: _Data) -> float:
     return _sweep(theta, data, data.work[1], False)
 
 
-def _gradient(theta: Array, data: _Data, out: Array) -> None:
-    _sweep(theta, data, out, True)
-
-
 def _potential_and_gradient(theta: Array, data: _Data, out: Array) -> float:
     return _sweep(theta, data, out, True)
 
@@ -215,10 +205,6 @@ def _fitted_potential_and_gradient(theta: Array, data: _Data, out: Array) -> flo
         out[j] *= precision
     out[-1] = data.rows - 2 * half
     return data.rows * theta[-1] + half
-
-
-def _fitted_gradient(theta: Array, data: _Data, out: Array) -> None:
-    _fitted_potential_and_gradient(theta, data, out)
 
 
 def _fitted_hessian(theta: Array, data: _Data, out: Array) -> None:

@@ -45,7 +45,7 @@ class Restart(Online):
         while True:
             posterior = feed.posterior(feed.n)
             run = whitened_run(posterior, feed.rng)
-            bulk = find_bulk(posterior, (run.mode, _root(run)) if run else None)
+            bulk = find_bulk(posterior, (run.mode, run.geometry.root) if run else None)
             answer = answer_afresh(posterior, bulk, run, self.steps)
             feed.reliable = answer.reliable
             yield answer.mean, answer.sd
@@ -64,11 +64,6 @@ def whitened_run(posterior: Posterior, rng: np.random.Generator) -> Run | None:
         return run if (run.geometry.sds > 0).all() else None
     except (Diverged, Unfit, np.linalg.LinAlgError):
         return None
-
-
-def _root(run: Run) -> Array:
-    geometry = run.geometry
-    return geometry.sds if geometry.axes is None else geometry.axes * geometry.sds
 
 
 def answer_afresh(posterior: Posterior, bulk: Bulk, run: Run | None, steps: int, chain_first: bool = True) -> Answer:
@@ -95,7 +90,7 @@ def _largest_error(error: Array, variance_error: Array, sd: Array) -> float:
 
 def _by_chain(run: Run | None, bulk: Bulk, steps: int) -> Answer | None:
     """None if the run's preconditioner does not match the bulk, as beside a wall."""
-    if run is None or not _matches_bulk(_root(run), bulk):
+    if run is None or not _matches_bulk(run.geometry.root, bulk):
         return None
     try:
         chains = run.chains(scheme := Mala(), scheme.natural_step(run))

@@ -89,18 +89,10 @@ def _restart(posterior: Posterior, bulk: Bulk, rng: np.random.Generator) -> Answ
     return answer_afresh(posterior, bulk, whitened_run(posterior, rng), _RESTART_STEPS, chain_first)
 
 
-def _nonlinearity(posterior: Posterior, bulk: Bulk) -> float:
-    """The mean square of the gradient's even part in the bulk, in sd: about the variance that a linear one leaves."""
-    root = as_matrix(bulk.root)
-    offsets = math.sqrt(3) * root.T
-    slopes = posterior.gradients(np.vstack([bulk.centre + offsets, bulk.centre - offsets])) @ root
-    return float((((slopes[: posterior.p] + slopes[posterior.p :]) / 3) ** 2).sum()) / (3 * posterior.p)
-
-
 def _near_gaussian(posterior: Posterior, bulk: Bulk) -> bool:
     """The curvature is much the same at the mode and on every side of it."""
     most = 0.7 * min(0.1, posterior.n * tracker.MOST_MISSED**2)  # A row shifts the posterior by 1 / sqrt(n) sd.
-    return bulk.steepest < 1.8 and bulk.flattest > 0.6 and _nonlinearity(posterior, bulk) < most
+    return bulk.steepest < 1.8 and bulk.flattest > 0.6 and bulk.nonlinearity < most
 
 
 def _coordinates(bulk: Bulk, mean: Array) -> tuple[Array, Array]:
@@ -143,7 +135,7 @@ class _Track:
             work=np.empty((5, p)),
             counts=np.array([n, 0, 0, _NOISE_ROWS, 0]),
             # Large batches at first: small ones would miss a few rows that carry all the curvature.
-            mean_squares=np.array([min(n, 1000) / 2, _nonlinearity(posterior, bulk), 0.0, 0.0, 0.0]),
+            mean_squares=np.array([min(n, 1000) / 2, bulk.nonlinearity, 0.0, 0.0, 0.0]),
             steps=method.steps,
             batch=method.batch,
             accuracy=method.accuracy,

@@ -29,7 +29,7 @@ from langbench_standard.schemes.euler import Euler
 from langbench_standard.studies.theory.claims import Claim, deterministic, skipped, stacked
 from langbench_standard.studies.theory.constants import ACCURACY, accuracy, why_no_accuracy
 from langbench_standard.studies.theory.diffusion import FromGaussian, Spectrum, gaussian_start, unmetered_run
-from langbench_standard.studies.theory.display import along, figure, rows_of
+from langbench_standard.studies.theory.display import against_n, figure, rows_of
 from langbench_standard.studies.theory.judging import Statement
 from langbench_standard.studies.theory.verdicts import by_problem, powers, verdict
 
@@ -137,12 +137,11 @@ class Horizon(FromGaussian):
             series="{quantity}",
             rules=rules,
         )
-        horizons = figure(
+        horizons = against_n(
+            summary,
             "horizon",
             "The time from which the error is below ε_n²",
-            along(rows_of(summary, "horizon"), "n"),
-            ("n", Axis("n", log=True)),
-            Axis("T", log=True),
+            "T",
             "From the Gaussian start. Dashed: T(n, p) = C_W √M_4 / ε_n². Dotted: where the sharp bound reaches ε_n².",
         )
         return Findings(
