@@ -5,7 +5,7 @@ from cost_rows import frame, reference, runs
 from langbench.plugin import Figure
 from langbench_standard.studies.cost.curves import curves
 from langbench_standard.studies.cost.findings import findings
-from langbench_standard.studies.cost.sweeps import families
+from langbench_standard.studies.cost.sweeps import sweeps
 from langbench_standard.studies.cost.tables import tables
 
 
@@ -15,7 +15,7 @@ def rng():
 
 
 def read(*groups):
-    return findings(tables(frame(*groups)))
+    return findings(tables(rows := frame(*groups)), rows)
 
 
 def cheapest(found):
@@ -35,7 +35,7 @@ def test_the_winner_changes_with_the_accuracy(rng):
     mode = runs("mode", rng, noise=0, bias=0.2, gradients=12, seconds=1e-5, total_variance=None)
     biased = runs("biased", rng, bias=0.015, pace=1e-7, replicates=128)
     found = read(reference(), mode, biased, runs("exact", rng, noise=2, replicates=128))
-    assert cheapest(found) == {"30%": "mode", "10%": "biased", "3%": "biased", "1%": "exact"}
+    assert cheapest(found) == {"30%": "mode [no draws]", "10%": "biased", "3%": "biased", "1%": "exact"}
     assert leads(found)["10%"].startswith("≤≥ ")
     assert leads(found)["3%"].endswith("× over exact")
     assert leads(found)["1%"] == "no other method got there"
@@ -151,10 +151,9 @@ def test_the_best_step_of_a_sweep_is_marked_as_hindsight(rng):
         ("own(a=1, step={}, max_step=2)", "own(a=1, max_step=2)"),
     ],
 )
-def test_a_sweep_is_named_as_the_method_that_tunes_itself(rng, swept, tuned):
-    groups = [runs(swept.format(step), rng, replicates=1) for step in (0.5, 1e-05)]
-    found = families(curves(tables(frame(*groups))["summary"])["toy"])
-    assert {name: list(steps) for name, steps in found.items()} == {tuned: [1e-05, 0.5]}
+def test_a_sweep_is_named_as_the_method_that_tunes_itself(swept, tuned):
+    found = sweeps(swept.format(step) for step in (0.5, 1e-05))
+    assert {name: list(steps) for name, steps in found.items()} == {("step", tuned): [1e-05, 0.5]}
 
 
 def test_the_table_of_gradients_ranks_by_gradients(rng):

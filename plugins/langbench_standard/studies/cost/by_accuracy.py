@@ -76,7 +76,7 @@ def at_largest_budget(problem: str, curves: Sequence[Curve], unit: str) -> Table
         elsewhere = {each.status for each in curve.points} - {"ok", point.status}
         remarks += [f"{status} at some budgets" for status in sorted(elsewhere)]
         spent = [short(point.gradients), duration(Interval(point.seconds))]
-        error = bracketed(point.error.times(100 / point.scale), "%")
+        error = bracketed(point.relative_error.times(100), "%")
         exponent = "stalls" if curve.stalled and not curve.direct else bracketed(curve.exponent)
         rows.append([annotated(curve.method, remarks), *spent, error, exponent, short(point.spread, 2)])
     return Table(

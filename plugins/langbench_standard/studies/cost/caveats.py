@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from langbench.plugin import Mark
 from langbench_standard.studies.cost.curves import Curve
 from langbench_standard.studies.cost.points import Point
 from langbench_standard.studies.wording import cpu_note, listed, short
@@ -13,6 +14,7 @@ from langbench_standard.studies.wording import cpu_note, listed, short
 if TYPE_CHECKING:
     import pandas as pd
 
+NO_DRAWS = "no draws"
 HINDSIGHT = "step chosen in hindsight"
 SPREAD_LIMIT = 1.5
 VALUE_SPREAD_LIMIT = 2.0
@@ -25,6 +27,7 @@ def annotated(method: str, notes: Sequence[str]) -> str:
 
 def caveats(point: Point) -> list[str]:
     notes = {
+        NO_DRAWS: not point.gives_draws,
         "interpreted": point.interpreted,
         "limited by the reference": point.limited and not point.trivial,
         "exact on a Gaussian: not ranked": point.trivial,
@@ -38,7 +41,14 @@ def caveats(point: Point) -> list[str]:
 
 def spread_notes(point: Point) -> list[str]:
     """A note if the chains' variance is far from the posterior's, so that a good mean may be luck."""
+    if point.excess_spread > VALUE_SPREAD_LIMIT:
+        return [f"spread {short(point.excess_spread, 2)} for {point.excess_value}"]
     return [f"spread {_worst_spread(point):.2g}"] * _spread_is_off(point)
+
+
+def diverged_marks(curve: Curve, place: Callable[[Point], float]) -> list[Mark]:
+    lost = (point for point in curve.points if point.status == "diverged")
+    return [Mark("diverged", place(point), details={"budget, in gradients": f"{point.budget:,}"}) for point in lost]
 
 
 def details(point: Point) -> dict[str, str | float]:
@@ -51,6 +61,8 @@ def details(point: Point) -> dict[str, str | float]:
         "divided by (scale)": point.scale,
         "b², mean": point.b2_avg,
         "b², largest": point.b2_max,
+        "law b², largest": point.law_b2_max,
+        "worst value": point.worst_value or "",
         "ESS per gradient": point.ess_per_gradient,
         "gradients": point.gradients,
         "seconds (median)": point.seconds,
@@ -66,8 +78,25 @@ def mixed_cpus(curves: Sequence[Curve]) -> str:
 def warnings(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
     for problem, curves in problems.items():
         points = [point for curve in curves for point in curve.points]
-        if any(point.status == "ok" and math.isnan(point.rmse) for point in points):
+        ran = [point for point in points if point.status == "ok"]
+        unscored = [
+            point for point in ran if point.judge == "law" and point.gives_draws and math.isnan(point.law_b2_max)
+        ]
+        if any(point.scale == 0 for point in points):
+            yield f"{problem}: the target does not vary under the reference, so no error of it can be judged."
+        elif any(math.isnan(point.rmse) and math.isnan(point.law_b2_max) for point in ran):
             yield f"{problem}: there is no reference, so errors are unknown."
+        if any(point.scale >= 0 for point in unscored):
+            yield (
+                f"{problem}: the reference has moments alone, so the law cannot be judged. "
+                'Supply draws with `reference = "FILE"` in the problem; the stored runs are kept.'
+            )
+        for curve in curves:
+            if (point := curve.points[-1]).excess_spread > VALUE_SPREAD_LIMIT:
+                yield (
+                    f"{problem}: the variance of {point.excess_value} under {curve.method} is "
+                    f"{short(point.excess_spread, 2)} times too large. Quantiles do not see a few draws thrown far out."
+                )
         last = {curve.method: curve.ranked[-1] for curve in curves if curve.ranked}
         if off := [f"{method} ({_worst_spread(point):.2g})" for method, point in last.items() if _spread_is_off(point)]:
             yield (
@@ -108,6 +137,9 @@ def too_narrow(point: Point) -> bool:
 
 
 def _spread_is_off(point: Point) -> bool:
+    """Where the law is judged this test has no part, since it is noise on heavy tails."""
+    if point.judge == "law":
+        return False
     return not 1 / SPREAD_LIMIT <= _worst_spread(point) <= SPREAD_LIMIT and not math.isnan(point.spread)
 
 

@@ -54,6 +54,10 @@ class Curve:
     """Its canonical name, which a label may hide."""
     cpus: frozenset[str] = frozenset()
     """The kinds of CPU that timed it. It is empty unless the study has several."""
+    written: str = ""
+    """Its expression as the study wrote it, with sweeps expanded."""
+    departures: Sequence[str] = ()
+    """A sentence for each of its parts that differs from its paper."""
     hindsight: bool = False
     """It is one of a sweep of steps, so that picking it is a search that is not charged."""
 
@@ -130,7 +134,9 @@ class Curve:
         for point in self.points:
             ends = [getattr(point, score + end) if point.budget > lost else math.nan for end in ("", "_low", "_high")]
             value, low, high = np.sqrt(np.maximum(ends, B2_GOAL / 10)).tolist()
-            points.append(replace(point, rmse=value, rmse_low=low, rmse_high=high))
+            # An estimator that is exact from any state does not make the draws so.
+            trivial = point.trivial and not score.startswith("law")
+            points.append(replace(point, rmse=value, rmse_low=low, rmse_high=high, trivial=trivial))
         return replace(self, points=points).price(math.sqrt(B2_GOAL))
 
 
@@ -151,9 +157,9 @@ def cost_to_reach(goal: float, errors: Any, gradients: Any, costs: Any) -> float
 def curves(summary: pd.DataFrame) -> dict[str, list[Curve]]:
     """Each problem's curves, from the summary table."""
     points: dict[tuple[str, str], list[Point]] = {}
-    columns = ["problem", "method", *(field.name for field in fields(Point))]
-    for problem, method, *values in summary[columns].itertuples(index=False, name=None):
-        points.setdefault((problem, method), []).append(Point(*values))
+    known = [field.name for field in fields(Point) if field.name in summary]
+    for problem, method, *values in summary[["problem", "method", *known]].itertuples(index=False, name=None):
+        points.setdefault((problem, method), []).append(Point(**dict(zip(known, values, strict=True))))
     cpus: dict[tuple[str, str], set[str]] = {}
     for problem, method, kinds in summary.reindex(columns=["problem", "method", "cpu"]).dropna().to_numpy():
         cpus.setdefault((problem, method), set()).update(kinds.split("; "))

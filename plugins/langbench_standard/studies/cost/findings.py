@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
+from langbench.plugin import Axis, Figure, Findings, Interval, Mark, Panel, Rule, Section, Series, Slope, Table
 from langbench_standard.studies.cost.by_accuracy import at_largest_budget, best_first, costs, winners
-from langbench_standard.studies.cost.by_problem import with_ranking
-from langbench_standard.studies.cost.caveats import details, mixed_cpus, warnings
+from langbench_standard.studies.cost.by_problem import LAW, with_ranking
+from langbench_standard.studies.cost.caveats import details, diverged_marks, mixed_cpus, warnings
 from langbench_standard.studies.cost.curves import Curve, curves
+from langbench_standard.studies.cost.law.figures import figures
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
 from langbench_standard.studies.cost.progress import progress_items
 from langbench_standard.studies.cost.scaling import scaling_items
-from langbench_standard.studies.cost.sweeps import sweep_panels, swept
+from langbench_standard.studies.cost.sweeps import sweep_figures, swept_steps
+from langbench_standard.studies.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,9 +31,10 @@ ACCURACY_REACH = 10
 """The statistical accuracy is drawn when it is within this factor of some error."""
 
 
-def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) -> Findings:
-    """The verdict, the figures and the ranking. With a `baseline`, the verdict is one table of methods by problems."""
-    problems = _named_curves(tables)
+def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings:
+    """The verdict, the figures and the ranking."""
+    problems, by_law = _named_curves(tables, _labels(rows, "method", "departures")), "judge" in tables["summary"]
+    baseline = next(iter(_labels(rows, "task", "baseline").values()), None)
     target = next(iter(tables["runs"]["target"].dropna()), "mean")
     statistic = "variance" if (tables["runs"]["statistic"] == "variance").any() else "mean"
     unit, meaning = {
@@ -73,14 +76,8 @@ def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) ->
         "Budgets grow from right to left. Above the dotted line the bias dominates, and a smaller step would pay. "
         "A bias that noise could explain is left out.",
     )
-    sweeps = Figure(
-        "step-sweep",
-        "Error against the step",
-        Axis("step", log=True),
-        error,
-        [panel for problem, along in problems.items() for panel in sweep_panels(problem, along)],
-        "The best step is picked with the reference in hand, and the search for it is not charged.",
-    )
+    spelled = {text: problem for problem, text in _labels(rows, "problem", "parameters").items()}
+    sweeps = sweep_figures(problems, spelled, _swept_error, Axis(LAW.axis, log=True) if by_law else error)
     spread = Figure(
         "spread",
         "Spread against gradients",
@@ -102,10 +99,11 @@ def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) ->
         ],
         sections=[
             Section("Error against cost", [against_seconds, against_gradients]),
+            Section("The draws", figures(rows, tables["by_value"])),
             Section("Progress", [item for item in progress if isinstance(item, Figure)]),
             Section("Cost against dimension", scaling_items(tables["summary"], unit)),
             Section("Bias and variance", [bias]),
-            Section("Step sweeps", [sweeps]),
+            Section("Sweeps", list(sweeps)),
             Section("Levels", list(_levels(tables["levels"]))),
             Section("Spread", [spread]),
         ],
@@ -122,21 +120,46 @@ def findings(tables: Mapping[str, pd.DataFrame], baseline: str | None = None) ->
         + [item for item in progress if isinstance(item, Table)],
         best=best_first(problems.values()),
     )
-    return with_ranking(found, problems, baseline) if baseline and problems else found
+    if problems and (baseline or by_law):
+        found = with_ranking(found, problems, baseline, by_law)
+    title = "The cost of the posterior's law" if by_law else found.title
+    return replace(found, title=title, verdict=[*found.verdict, *_easy_means(problems)])
 
 
-def _named_curves(tables: Mapping[str, pd.DataFrame]) -> dict[str, list[Curve]]:
+def _labels(rows: pd.DataFrame, key: str, label: str) -> dict[str, Any]:
+    """A label that only some cases have, by another column."""
+    return dict(rows.reindex(columns=[key, label]).dropna().drop_duplicates(key).to_numpy().tolist())
+
+
+def _swept_error(point: Point) -> Interval:
+    if point.judge == "law":
+        return point.law_error
+    return point.relative_error if point.ranked else Interval()
+
+
+def _easy_means(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
+    if easy := [problem for problem, along in problems.items() if along[0].points[0].mean_is_mode]:
+        yield f"{listed(easy, 400)}: the mean equals the mode, so a good mean there is no sign of good draws."
+
+
+def _named_curves(tables: Mapping[str, pd.DataFrame], departures: Mapping[str, Any]) -> dict[str, list[Curve]]:
     """Each problem's curves. A step picked from a sweep is still marked so under a label, or when shown alone."""
-    shown = tables["summary"]["method"].unique()
+    schemes = _labels(tables["summary"], "method", "scheme")
     names = tables["method_names"][["expression", "method"]].to_numpy() if "method_names" in tables else ()
-    expressions = dict(zip(shown, shown, strict=True)) | {method: expression for expression, method in names}
-    sweeps = swept([*expressions.values(), *(expression for expression, _ in names)])
-    return {
-        problem: [
-            replace(c, expression=expressions[c.method], hindsight=expressions[c.method] in sweeps) for c in along
-        ]
-        for problem, along in curves(tables["summary"]).items()
-    }
+    expressions = {method: method for method in schemes} | {method: expression for expression, method in names}
+    swept = swept_steps([*expressions.values(), *(expression for expression, _ in names)])
+
+    def named(curve: Curve) -> Curve:
+        expression = expressions[curve.method]
+        return replace(
+            curve,
+            expression=expression,
+            written=" + ".join([schemes[curve.method], *expression.split(" + ")[1:]]),
+            departures=departures.get(curve.method, ()),
+            hindsight=expression in swept,
+        )
+
+    return {problem: list(map(named, along)) for problem, along in curves(tables["summary"]).items()}
 
 
 def _error_panel(problem: str, along: Sequence[Curve], cost: str) -> Panel:
@@ -148,15 +171,7 @@ def _error_panel(problem: str, along: Sequence[Curve], cost: str) -> Panel:
         x = [getattr(point, cost) for point in points]
         y, low, high = ([getattr(p, key) / p.scale for p in points] for key in ("rmse", "rmse_low", "rmse_high"))
         marks = [Mark("limited by the reference", x[i], y[i]) for i, point in enumerate(points) if point.limited]
-        marks += [
-            Mark(
-                "diverged",
-                _nominal_cost(point, all_points, cost),
-                details={"budget, in gradients": f"{point.budget:,}"},
-            )
-            for point in curve.points
-            if point.status == "diverged"
-        ]
+        marks += diverged_marks(curve, lambda point: _nominal_cost(point, all_points, cost))
         series.append(Series(curve.method, x, y, low, high, marks=marks, details=list(map(details, points))))
     rules = []
     if drawn := [value for each in series for value in each.y]:

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 MOST_GRADIENTS = 1e15
 MOST_CHECKPOINTS = 1000
+MOST_KEPT = 100_000
+MOST_KEPT_NUMBERS = 10**7
+"""Of a run's draws. They are stored as one row."""
 
 Budget = Annotated[float, Field(ge=1, le=MOST_GRADIENTS)]
 
@@ -35,6 +38,7 @@ class Cost(StudyKind):
     """Error against seconds and gradients: which method is cheapest at which accuracy."""
 
     name = "cost"
+    judges_values = True
 
     budgets: Annotated[tuple[Budget, ...], Field(min_length=1)]
     schemes: tuple[str, ...] = ()
@@ -43,6 +47,8 @@ class Cost(StudyKind):
     start: Literal["mode", "zero"] | tuple[float, ...] = "mode"
     target: str = "mean"
     progress: Annotated[int, Field(ge=1, le=MOST_CHECKPOINTS)] | None = None
+    judge: Literal["mean", "law"] = "mean"
+    keep_draws: Annotated[int, Field(ge=0, le=MOST_KEPT)] = 0
     baseline: str | None = None
     budget_factors: dict[str, Positive] = Field(default_factory=dict)
 
@@ -52,9 +58,14 @@ class Cost(StudyKind):
         for name in self.budget_factors.keys() - (known := [problem.label for problem in study.problems]):
             raise InputError(f"`budget_factors` names {name}, which is not one of the problems: {listed(known)}")
         target = single_target(study, self.target)
+        asked = {"checkpoints": self.progress, "judge": self.judge == "law" and "law", "keep_draws": self.keep_draws}
+        options = {key: value for key, value in asked.items() if value}
         # The references come first, so that the table of runs can be a slice of the rows and not a copy.
         for problem in study.problems:
-            yield from reference_cases(study, problem, target)
+            if self.keep_draws * len(problem.names) > MOST_KEPT_NUMBERS:
+                most = MOST_KEPT_NUMBERS // len(problem.names)
+                raise InputError(f"`keep_draws` may be at most {most:,}, for the values of the problem {problem.label}")
+            yield from reference_cases(study, problem, target, by_law=self.judge == "law")
         for problem in study.problems:
             cases = (
                 method.case(
@@ -64,7 +75,7 @@ class Cost(StudyKind):
                     start=self.start,
                     target=target,
                     replicates=study.replicates,
-                    checkpoints=self.progress,
+                    **options,
                 )
                 for method in contenders
                 for budget in self._budgets(problem)
@@ -96,5 +107,5 @@ class Cost(StudyKind):
 
     @classmethod
     def findings(cls, rows: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> Findings:
-        found = findings(tables, next(iter(rows.reindex(columns=["baseline"])["baseline"].dropna()), None))
+        found = findings(tables, rows)
         return replace(found, warnings=[*reference_warnings(rows), *found.warnings])

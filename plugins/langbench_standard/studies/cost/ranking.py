@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
+import numpy as np
+
 from langbench.plugin import Interval
 from langbench_standard.studies.cost.caveats import too_narrow
-from langbench_standard.studies.cost.curves import Currency, Price
+from langbench_standard.studies.cost.curves import Currency, Curve, Price
 from langbench_standard.studies.wording import short
 
 WIDEST_TIE = math.log(10)
@@ -37,6 +39,11 @@ class Amount:
     @property
     def interval(self) -> Interval:
         return Interval(self.value, self.value / math.exp(self.margin), self.value * math.exp(self.margin))
+
+
+def prices(problems: Mapping[str, Sequence[Curve]], score: str) -> Grid:
+    """What it costs for a b², which is a column of `summary`, to reach its goal."""
+    return {name: {curve.method: curve.price_of_goal(score) for curve in along} for name, along in problems.items()}
 
 
 def amount(price: Price, currency: Currency) -> Amount:
@@ -67,9 +74,9 @@ def _joint_bound(bounds: Sequence[str]) -> str:
     return next((sign for sign in "<≤" if sign in signs), "") + next((sign for sign in ">≥" if sign in signs), "")
 
 
-def leaders(prices: Sequence[Price], currency: Currency) -> list[Price]:
+def leaders(rivals: Sequence[Price], currency: Currency) -> list[Price]:
     """The cheapest of the prices that reach their accuracy, and then those that are tied with it."""
-    reached = sorted((price for price in prices if price.point), key=lambda price: amount(price, currency).value)
+    reached = sorted((price for price in rivals if price.point), key=lambda price: amount(price, currency).value)
     return reached[:1] + [each for each in reached[1:] if tied(amount(reached[0], currency), amount(each, currency))]
 
 
@@ -84,6 +91,8 @@ class Rank:
     seconds: Amount
     only_bounds: bool
     """The smallest budget was enough on each of those problems."""
+    shortfall: float
+    """The geometric mean of its errors at the largest budget; infinite if it has none."""
     place: str = ""
 
 
@@ -103,11 +112,12 @@ def relative(column: Mapping[str, Price], method: str, baseline: str, currency: 
 def ranks(grid: Grid, baseline: str) -> list[Rank]:
     """The methods by how many problems they solve, and then by their gradients.
 
-    A method shares the place of the first in its group if it solves as many, and is tied with it.
+    A method shares the place of the first in its group if it solves as many, and is tied with it. Those that
+    solve none follow by their errors, and one that has no error, as for want of draws, has no place.
     """
     methods = dict.fromkeys(method for column in grid.values() for method in column)
     found = [_rank(grid, method, baseline) for method in methods]
-    found.sort(key=lambda each: (-each.reached, each.gradients.value if each.gradients.value > 0 else math.inf))
+    found.sort(key=lambda each: (-each.reached, np.nan_to_num(each.gradients.value, nan=math.inf), each.shortfall))
     groups: list[list[Rank]] = []
     for each in found:
         if groups and _level(groups[-1][0], each):
@@ -115,7 +125,7 @@ def ranks(grid: Grid, baseline: str) -> list[Rank]:
         else:
             groups.append([each])
     return [
-        replace(each, place=f"{found.index(group[0]) + 1}{'=' * (len(group) > 1)}")
+        replace(each, place=f"{found.index(group[0]) + 1}{'=' * (len(group) > 1)}" * (each.shortfall < math.inf))
         for group in groups
         for each in group
     ]
@@ -125,7 +135,10 @@ def _rank(grid: Grid, method: str, baseline: str) -> Rank:
     solved = [column for column in grid.values() if method in column and counts(column[method])]
     gradients = _geometric_mean([relative(column, method, baseline, "gradients") for column in solved])
     seconds = _geometric_mean([relative(column, method, baseline, "seconds") for column in solved])
-    return Rank(method, len(solved), gradients, seconds, all(column[method].bound for column in solved))
+    curves = [column[method].curve for column in grid.values() if method in column]
+    errors = [curve.ranked[-1].rmse for curve in curves if curve.ranked]
+    only_bounds = all(column[method].bound for column in solved)
+    return Rank(method, len(solved), gradients, seconds, only_bounds, geometric_mean(errors) if errors else math.inf)
 
 
 def _level(first: Rank, second: Rank) -> bool:

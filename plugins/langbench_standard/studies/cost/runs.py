@@ -18,6 +18,8 @@ from langbench.plugin import (
     Observable,
     Part,
     Problem,
+    Quantiles,
+    Sample,
     Study,
     Trial,
     Truth,
@@ -25,9 +27,14 @@ from langbench.plugin import (
     measure,
     misfit,
 )
+from langbench_standard.samplers.mode import Mode
+from langbench_standard.studies.cost.law.sketch import Sketch, pack
 from langbench_standard.studies.cost.pace import queued_seconds, yardstick_seconds
 
 REFERENCE_WORK = 1e5
+MODE_BUDGET = 2000
+SCORED_NUMBERS, LEAST_SCORED, MOST_SCORED = 2_000_000, 2000, 50_000
+"""A run is scored on as many draws as hold so many numbers, within these limits. N of them add at most 1/N."""
 _PAIR = re.compile(r"(.*\S)\s*\+\s*([^\W\d]\w*(?:\(.*\))?)\s*", re.DOTALL)
 
 
@@ -54,31 +61,40 @@ class Contender:
         start: str | Sequence[float],
         target: Observable,
         replicates: int,
-        checkpoints: int | None = None,
+        **options: Any,
     ) -> Case:
         """The runs of this method on one data set, for `measure_run`."""
         if not isinstance(start, str) and len(start) != problem.p:
             raise InputError(f"`start` has {len(start)} values, but the problem {problem.label} has p = {problem.p}")
         parts: dict[str, Part] = {"method": self.part, **_target_parts(target)}
-        followed = {"checkpoints": checkpoints} if checkpoints else {}
         if self.estimator is not None:
             parts["estimator"] = self.estimator
+        departures = [sentence for part in parts.values() for sentence in _departures(part)]
         return Case(
             "run",
             problem,
             dataset,
             parts,
-            settings={"budget": budget, "start": start, "target": str(target), **followed},
+            settings={"budget": budget, "start": start, "target": str(target), **options},
             replicates=replicates,
             labels={
                 "method": str(self),
                 "scheme": self.written,
                 "estimator": self.estimator and str(self.estimator),
                 "statistic": target.statistic,
+                **({"departures": departures} if departures else {}),
             },
             work=budget,
             misfit=misfit(self.part, self.estimator, problem.model, problem.prior),
         )
+
+
+def _departures(part: Part) -> Iterator[str]:
+    if part.differs_from_paper:
+        yield f"{part.name} differs from its paper: {part.differs_from_paper}"
+    for _, inner in part:
+        if isinstance(inner, Part):
+            yield from _departures(inner)
 
 
 def methods(
@@ -125,22 +141,43 @@ def _target_parts(target: Observable) -> dict[str, Part]:
     return {} if target.evaluate is None and str(target) == target.statistic else {"observable": target}
 
 
-def reference_cases(study: Study, problem: Problem, target: Observable) -> Iterator[Case]:
+def reference_cases(study: Study, problem: Problem, target: Observable, by_law: bool = False) -> Iterator[Case]:
     """References are cases of their own, so that no method's run ever holds one."""
-    settings = {}
+    settings: dict[str, Any] = {"judge": "law"} if by_law else {}
+    outputs = list(target.names(problem.names))
+    labels: dict[str, Any] = {"parameters": _spelled_out(problem)}
+    if target.evaluate is not None:
+        labels |= {"outputs": outputs, "elementwise": target.elementwise}
+    if problem.values:
+        if not (by_law or labels.get("elementwise", True)):
+            raise InputError(f"{problem.label} has `values`, but the target {target} is a function of all of them")
+        labels["values"] = problem.values
     if supplied := study.reference(problem, target):
         names, moments, method = supplied
-        position = {name: k for k, name in enumerate(target.names(problem.names))}
+        position = {name: k for k, name in enumerate(outputs)}
         row = _reference_row(moments, method) | {"judged": [position[name] for name in names]}
         settings["supplied"] = {key: np.asarray(value).tolist() for key, value in row.items()}
+        if by_law and (found := study.quantiles(problem, target)):
+            settings["supplied"] |= _quantiles_row(found[1], [problem.names.index(name) for name in found[0]])
     for dataset in range(problem.datasets):
-        yield Case("reference", problem, dataset, _target_parts(target), settings, work=REFERENCE_WORK, first=True)
+        parts = _target_parts(target)
+        yield Case("reference", problem, dataset, parts, settings, labels=labels, work=REFERENCE_WORK, first=True)
+
+
+def _spelled_out(problem: Problem) -> str:
+    """With the parameters that are at their defaults too, so that a sweep can be read off."""
+    parts = [problem.model, problem.prior] if problem.prior.name != "none" else [problem.model]
+    calls = [f"{part.name}({', '.join(f'{key}={value}' for key, value in part)})" for part in parts]
+    sizes = [f"n={problem.n}", f"p={problem.p}", f"theta={problem.theta[0]:g}"] if problem.theta else []
+    return ", ".join(calls + sizes + [f"data {problem.data_digest}"[:13]] * bool(problem.data_digest)).replace("()", "")
 
 
 def measure_run(trial: Trial) -> dict[str, Any]:
     parts, settings, posterior, rng = trial.case.parts, trial.case.settings, trial.posterior, trial.rng
     method: Any = parts["method"]
     estimator: Any = parts.get("estimator")
+    by_law, keep = settings.get("judge") == "law", settings.get("keep_draws", 0)
+    scored = np.clip(SCORED_NUMBERS // len(trial.case.problem.names), LEAST_SCORED, MOST_SCORED) if by_law else 0
     queued = queued_seconds()
     measurement = measure(
         method,
@@ -151,22 +188,45 @@ def measure_run(trial: Trial) -> dict[str, Any]:
         start=settings["start"],
         target=_observable(trial.case) or settings["target"],
         progress=settings.get("checkpoints", 0),
+        # Thinning as a chain goes can leave as few as half.
+        draws=max(int(scored), 2 * keep),
+        law=by_law,
     )
-    return vars(measurement) | {
+    row: dict[str, Any] = vars(measurement) | {
         "levels": [vars(level) for level in measurement.levels],
         "queued_seconds": queued_seconds() - queued,
         "yardstick_seconds": yardstick_seconds(),
     }
+    # What most runs would only repeat is not stored.
+    for key, usual in (("extras", {}), ("gives_draws", measurement.total_variance is not None)):
+        if row[key] == usual:
+            del row[key]
+    if sample := row.pop("draws"):
+        row |= {"quantiles": Sketch.of(sample.values, sample.weights).stored()} if by_law else {}
+        row |= {"draws": _kept(sample, keep)} if keep else {}
+    return row
+
+
+def _kept(sample: Sample, most: int) -> dict[str, Any]:
+    rows = np.linspace(0, len(sample.values), min(most, len(sample.values)), endpoint=False).astype(int)
+    kept = {"values": pack(sample.values[rows]), "divergent": pack(sample.divergent)}
+    if sample.weights is not None:
+        kept["weights"] = pack(sample.weights[rows] / sample.weights[rows].sum())
+    return kept
 
 
 def measure_reference(trial: Trial) -> dict[str, Any]:
     case, observable = trial.case, _observable(trial.case)
     if (row := case.settings.get("supplied")) is None:
-        truth = exact(trial.posterior, observable or "mean")
-        row = _reference_row(truth, truth.method)
+        truth = exact(trial.posterior, observable or "mean", quantiles=case.settings.get("judge") == "law")
+        row = _reference_row(truth, truth.method) | {"reference_log_z": truth.log_z}
+        if truth.quantiles and "judge" in case.settings:
+            row |= _quantiles_row(truth.quantiles, range(len(case.problem.names)))
+    mode = measure(Mode(), trial.posterior, budget=MODE_BUDGET, rng=trial.rng, target=observable or "mean")
     content = trial.data.tobytes() if isinstance(trial.data, np.ndarray) else str(case.problem.data_digest).encode()
     return {
         **row,
+        "reference_mode": mode.estimate,
         "statistical_accuracy": None if observable else statistical_accuracy(case.problem),
         "data_hash": hashlib.sha256(content).hexdigest()[:16],
     }
@@ -180,6 +240,11 @@ def _reference_row(moments: Moments | Truth, method: str) -> dict[str, Any]:
         "reference_variance_error": moments.variance_error,
         "reference_method": method,
     }
+
+
+def _quantiles_row(quantiles: Quantiles, places: Sequence[int]) -> dict[str, Any]:
+    arrays = {"places": places, "levels": quantiles.levels, **vars(quantiles)}
+    return {"reference_quantiles": {key: np.asarray(array).tolist() for key, array in arrays.items()}}
 
 
 def _observable(case: Case) -> Any:

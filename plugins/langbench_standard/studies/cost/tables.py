@@ -1,4 +1,4 @@
-"""From stored rows to the tables `runs`, `summary`, `rates`, `levels` and `progress`."""
+"""From stored rows to the tables `runs`, `summary`, `rates`, `by_value`, `levels` and `progress`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from langbench_standard.studies.cost.curves import curves
-from langbench_standard.studies.cost.points import Point, summarise
+from langbench_standard.studies.cost.law.sketch import unpack
+from langbench_standard.studies.cost.points import BY_VALUE, Point, summarise
 from langbench_standard.studies.cost.progress import progress_table
 from langbench_standard.studies.cost.references import references
 from langbench_standard.studies.cost.scaling import scaling_table
@@ -26,17 +27,21 @@ MEASURED = """total_variance step gradients seconds cpu_seconds compile_seconds 
     acceptance warmup_gradients""".split()  # noqa: SIM905
 SUMMARISED = """dataset budget status squared_error spread step gradients seconds scale reference_error
     statistical_accuracy trivial interpreted acceptance divergences truth variances judged
-    variances_of_f reference_b2""".split()  # noqa: SIM905
+    variances_of_f reference_b2 outputs steady law quantiles judge gives_draws mean_is_mode""".split()  # noqa: SIM905
 LEVELS = ["step", "steps", "weight", "mean", "variance", "cost", "gradients"]
+POINT = [field.name for field in fields(Point)]
+KEPT = {"draws": "values", "draw_weights": "weights", "divergent_draws": "divergent"}
+"""The columns of `runs` that `keep_draws` adds, each with its stored key."""
 _BLOCK = 10_000
 
 
 def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     runs = judged_runs(rows)
-    summary = summary_table(runs)
+    summary, by_value = summary_tables(runs)
     found = {
-        "runs": runs[NAMES + RUNS],
+        "runs": runs[NAMES + RUNS].assign(**_kept_draws(runs)),
         "summary": summary,
+        "by_value": by_value,
         "rates": rates_table(summary),
         "levels": levels_table(runs),
     }
@@ -49,8 +54,10 @@ def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
     """The methods' runs, each joined to the reference of its data set. Without one, its errors are null."""
-    wanted = dict.fromkeys(["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels", "plain_variance", "progress"])
-    runs = rows.reindex(columns=list(wanted))
+    wanted = dict.fromkeys(
+        ["task", *NAMES, *RUNS, *MEASURED, "compiled", "levels", "plain_variance", "progress", "gives_draws"]
+    )
+    runs = rows.reindex(columns=[*wanted, *(key for key in ("extras", "draws", "quantiles", "judge") if key in rows)])
     is_run = (runs["task"] == "run").to_numpy()
     first = len(runs) - is_run.sum()
     runs = (runs.iloc[first:] if is_run[first:].all() else runs[is_run]).reset_index(drop=True)  # A slice is no copy.
@@ -77,6 +84,8 @@ def judged_runs(rows: pd.DataFrame) -> pd.DataFrame:
         squared_error=np.fromiter((math.nan if error is None else error @ error for error in errors), float, len(runs)),
         spread=(np.fromiter(totals, float, len(runs)) / runs["posterior_variance"]).where(ok),
         interpreted=runs["compiled"].eq(False),
+        # It is stored only where the spread would mislead: most methods give both or neither.
+        gives_draws=np.where(runs["gives_draws"].isna(), runs["total_variance"].notna(), runs["gives_draws"].eq(True)),
         trivial=gaussian & runs["estimator"].astype("str").str.match(r"control_variate\b"),
     )
 
@@ -116,16 +125,32 @@ def _spreads(plain: Any, variances: Any) -> Any:
     return np.asarray(plain) / np.where(variances > 0, variances, math.nan)
 
 
-def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
+def _kept_draws(runs: pd.DataFrame) -> dict[str, Any]:
+    """Rows are lists of arrays, since Parquet holds no array of two dimensions."""
+    kept = [each if isinstance(each, dict) else {} for each in runs.get("draws", ())]
+    return {
+        column: np.fromiter((list(unpack(each[key])) if key in each else None for each in kept), object)
+        for column, key in KEPT.items()
+        if kept
+    }
+
+
+def summary_tables(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables `summary` and `by_value`."""
     import pandas as pd
 
-    columns = {key: runs[key].to_numpy() for key in SUMMARISED}
+    absent = np.full(len(runs), None)
+    columns = {key: runs[key].to_numpy() if key in runs else absent for key in SUMMARISED}
     columns["divergences"] = runs["divergences"].to_numpy(float, na_value=math.nan)
     columns |= {key: runs[key].array for key in ("estimate", "plain_variance")}
-    groups = sorted(_positions(runs).items())
-    points = [summarise(_with_matrices({key: values[at] for key, values in columns.items()})) for _, at in groups]
-    numbers = pd.DataFrame(map(vars, points), columns=[field.name for field in fields(Point)])
-    return pd.concat([runs[NAMES].iloc[[at[0] for _, at in groups]].reset_index(drop=True), numbers], axis=1)
+    groups = [at for _, at in sorted(_positions(runs).items())]
+    found = [summarise(_with_matrices({key: values[at] for key, values in columns.items()})) for at in groups]
+    shown = POINT if "judge" in runs else POINT[: POINT.index("judge")]
+    numbers = pd.DataFrame([vars(point) for point, _ in found], columns=shown)
+    summary = pd.concat([runs[NAMES].iloc[[at[0] for at in groups]].reset_index(drop=True), numbers], axis=1)
+    labels = summary[[*NAMES, "budget"]].iloc[np.repeat(summary.index, [len(each["name"]) for _, each in found])]
+    values = {key: np.concatenate([each[key] for _, each in found] or [np.empty(0)]) for key in BY_VALUE}
+    return summary, labels.reset_index(drop=True).assign(**values)
 
 
 def _with_matrices(point: dict[str, Any]) -> dict[str, Any]:

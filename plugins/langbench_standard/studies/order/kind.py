@@ -22,6 +22,7 @@ class Order(StudyKind):
     """Bias against the step: the order that each scheme shows on a posterior."""
 
     name = "order"
+    judges_values = True
 
     schemes: Annotated[tuple[str, ...], Field(min_length=1)]
     steps: Annotated[tuple[Positive, ...], Field(min_length=2)]

@@ -31,6 +31,7 @@ def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     runs = rows.reindex(columns=["task", *NAMES, *RUNS])
     runs = runs[runs["task"] == "run"].drop(columns="task").reset_index(drop=True)
     truths = references(rows, "variance" if (runs["statistic"] == "variance").any() else "mean")
+    truths = truths[truths["scale"] > 0]
     summary, rates = [], []
     for _, along in runs.groupby(["problem", "method"], sort=False):
         names, points = along[NAMES].iloc[0].to_dict(), list(_points(along, truths))
