@@ -123,7 +123,7 @@ def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings
     if problems and (baseline or by_law):
         found = with_ranking(found, problems, baseline, by_law)
     title = "The cost of the posterior's law" if by_law else found.title
-    return replace(found, title=title, verdict=[*found.verdict, *_easy_means(problems)])
+    return replace(found, title=title, verdict=[*found.verdict, *_easy_means(problems), *_log_z(tables["summary"])])
 
 
 def _labels(rows: pd.DataFrame, key: str, label: str) -> dict[str, Any]:
@@ -140,6 +140,14 @@ def _swept_error(point: Point) -> Interval:
 def _easy_means(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
     if easy := [problem for problem, along in problems.items() if along[0].points[0].mean_is_mode]:
         yield f"{listed(easy, 400)}: the mean equals the mode, so a good mean there is no sign of good draws."
+
+
+def _log_z(summary: pd.DataFrame) -> Iterator[Table]:
+    if "log_z_rmse" in summary:
+        last = summary.dropna(subset="log_z_rmse").drop_duplicates(["problem", "method"], keep="last")
+        rows = last[["problem", "method", "gradients", "log_z", "log_z_error", "log_z_rmse"]].to_numpy().tolist()
+        columns = ["Problem", "Method", "Gradients", "Mean log Z", "Mean error", "RMSE"]
+        yield Table("The error of log Z, at the largest budget", columns, rows, name="log-z")
 
 
 def _named_curves(tables: Mapping[str, pd.DataFrame], departures: Mapping[str, Any]) -> dict[str, list[Curve]]:

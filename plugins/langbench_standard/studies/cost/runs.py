@@ -30,6 +30,7 @@ from langbench.plugin import (
 from langbench_standard.samplers.mode import Mode
 from langbench_standard.studies.cost.law.sketch import Sketch, pack
 from langbench_standard.studies.cost.pace import queued_seconds, yardstick_seconds
+from langbench_standard.studies.cost.tables import TAKEN
 
 REFERENCE_WORK = 1e5
 MODE_BUDGET = 2000
@@ -197,6 +198,8 @@ def measure_run(trial: Trial) -> dict[str, Any]:
         "queued_seconds": queued_seconds() - queued,
         "yardstick_seconds": yardstick_seconds(),
     }
+    if taken := sorted(TAKEN & measurement.extras.keys()):
+        raise InputError(f"{method} has an extra named {taken[0]!r}, which is already a column. Rename it.")
     # What most runs would only repeat is not stored.
     for key, usual in (("extras", {}), ("gives_draws", measurement.total_variance is not None)):
         if row[key] == usual:

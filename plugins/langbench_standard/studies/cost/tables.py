@@ -32,14 +32,17 @@ LEVELS = ["step", "steps", "weight", "mean", "variance", "cost", "gradients"]
 POINT = [field.name for field in fields(Point)]
 KEPT = {"draws": "values", "draw_weights": "weights", "divergent_draws": "divergent"}
 """The columns of `runs` that `keep_draws` adds, each with its stored key."""
+TAKEN = frozenset([*NAMES, *RUNS, *POINT, *KEPT, "log_z_error", "log_z_rmse", "cpu", "label"])
+"""The names that no method's extra may have."""
 _BLOCK = 10_000
 
 
 def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     runs = judged_runs(rows)
-    summary, by_value = summary_tables(runs)
+    extras = extras_table(runs)
+    summary, by_value = summary_tables(runs, extras)
     found = {
-        "runs": runs[NAMES + RUNS].assign(**_kept_draws(runs)),
+        "runs": runs[NAMES + RUNS].assign(**extras.to_dict("series"), **_kept_draws(runs)),
         "summary": summary,
         "by_value": by_value,
         "rates": rates_table(summary),
@@ -125,6 +128,18 @@ def _spreads(plain: Any, variances: Any) -> Any:
     return np.asarray(plain) / np.where(variances > 0, variances, math.nan)
 
 
+def extras_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """The methods' own numbers for each run, and the error of `log_z` where the density declares the truth."""
+    import pandas as pd
+
+    given = runs.reindex(columns=["extras"])["extras"].dropna()
+    extras = pd.DataFrame(given.tolist(), index=given.index, dtype=float).reindex(runs.index)
+    extras = extras.drop(columns=list(TAKEN), errors="ignore")
+    if "log_z" in extras and runs["true_log_z"].notna().any():
+        extras["log_z_error"] = extras["log_z"] - runs["true_log_z"]
+    return extras
+
+
 def _kept_draws(runs: pd.DataFrame) -> dict[str, Any]:
     """Rows are lists of arrays, since Parquet holds no array of two dimensions."""
     kept = [each if isinstance(each, dict) else {} for each in runs.get("draws", ())]
@@ -135,7 +150,7 @@ def _kept_draws(runs: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def summary_tables(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def summary_tables(runs: pd.DataFrame, extras: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables `summary` and `by_value`."""
     import pandas as pd
 
@@ -148,6 +163,10 @@ def summary_tables(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     shown = POINT if "judge" in runs else POINT[: POINT.index("judge")]
     numbers = pd.DataFrame([vars(point) for point, _ in found], columns=shown)
     summary = pd.concat([runs[NAMES].iloc[[at[0] for at in groups]].reset_index(drop=True), numbers], axis=1)
+    for name, column in extras.items():
+        summary[name] = [column.iloc[at].mean() for at in groups]
+    if "log_z_error" in extras:
+        summary["log_z_rmse"] = [(extras["log_z_error"].iloc[at] ** 2).mean() ** 0.5 for at in groups]
     labels = summary[[*NAMES, "budget"]].iloc[np.repeat(summary.index, [len(each["name"]) for _, each in found])]
     values = {key: np.concatenate([each[key] for _, each in found] or [np.empty(0)]) for key in BY_VALUE}
     return summary, labels.reset_index(drop=True).assign(**values)
