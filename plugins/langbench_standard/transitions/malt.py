@@ -27,6 +27,7 @@ class Malt(Transition):
     """
 
     name = "malt"
+    differs_from_paper = "it aims at an acceptance of 0.9, and its duration and friction come from the warm-up's sds."
     target_acceptance = 0.9
     duration: Positive | None = None
     friction: Positive | None = None

@@ -12,6 +12,10 @@ class Mams(Isokinetic):
     """Move at unit speed from a fresh direction, for a random distance of mean `length`; accept or reject."""
 
     name = "mams"
+    differs_from_paper = (
+        "one trajectory in five takes shorter steps, its length comes from the warm-up's sds and not from "
+        "autocorrelation times, and its metric from draws and gradients."
+    )
     target_acceptance = 0.9
 
     def pilot(self) -> Transition:

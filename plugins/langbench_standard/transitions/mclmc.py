@@ -18,6 +18,10 @@ class Mclmc(Isokinetic):
     """
 
     name = "mclmc"
+    differs_from_paper = (
+        "its length comes from the warm-up's sds and not from effective sample sizes, its metric from draws and "
+        "gradients, and the warm-up adds noise to a steep descent."
+    )
     adjusted = False
     target_acceptance = 1 - 1 / _CLIP
     steps_per_draw = 10
