@@ -84,6 +84,7 @@ class FileDensity(Density):
     _sources: Mapping[str, bytes] = PrivateAttr()
     _origin: Path | None = PrivateAttr()
     _digest: str = PrivateAttr()
+    _given_start: Sequence[float] | None = PrivateAttr(None)
 
     def model_post_init(self, context: Any) -> None:
         path = _folder.get() / Path(self.file).expanduser()
@@ -216,7 +217,18 @@ class FileDensity(Density):
         return len(self._build_once(data).guess)
 
     def guess(self, data: Any) -> Array:
-        return self._build_once(data).guess
+        built = self._build_once(data)
+        return (
+            np.array(self._given_start, dtype=float)
+            if self._given_start and len(self._given_start) == len(built.guess)
+            else built.guess
+        )
+
+    def with_guess(self, point: Sequence[float]) -> Self:
+        """A copy that begins at this point in every process, as its reference then does too."""
+        twin = self.model_copy()
+        twin._given_start = tuple(point)
+        return twin
 
     def names(self, data: Any) -> Sequence[str]:
         return self._build_once(data).names

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from langbench.data.documents import is_document, parse_json, read_bytes
+from langbench.data.documents import is_document, read_fields
 from langbench.data.loading import read_data
 from langbench.data.options import DataOptions
 from langbench.errors import InputError
@@ -55,7 +55,7 @@ def density_data(density: Density, source: Any, options: DataOptions) -> Density
         )
         return DensityData(values, f"{density}: no data were given, so they are simulated")
     title = "the data" if isinstance(source, Mapping) else str(source)
-    fields = _fields(source if isinstance(source, Mapping) else parse_json(read_bytes(Path(source)), source), title)
+    fields = _fields(source if isinstance(source, Mapping) else read_fields(Path(source)), title)
     return DensityData(fields, f"{title}: {counted(len(fields), 'field')}")
 
 

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
@@ -29,6 +30,7 @@ from langbench.studies.identity import problem_identity
 from langbench.studies.keys import PartKeys, SimulationKeys, checked, refuse_unknown
 from langbench.studies.source import Place, Source
 from langbench.studies.supplied import Supplied, read_supplied
+from langbench.target.posterior import Posterior
 
 
 class ProblemReader:
@@ -56,8 +58,6 @@ class ProblemReader:
             models, priors = self._parts(place, "model", names.model or ""), self._parts(place, "prior", names.prior)
             make = self._from_rows if "data" in table else self._simulated
             made = (problem for model in models for problem in make(place, table, model, priors))
-        with source.at(*place, "reference"):
-            supplied = read_supplied(table["reference"], source.folder) if "reference" in table else None
         problems = list(islice(made, limits.PROBLEMS + 1 - self._made))
         self._made += len(problems)
         if self._made > limits.PROBLEMS:
@@ -70,9 +70,11 @@ class ProblemReader:
                     chosen = select_values(problem.names, names.values)
                 problem = replace(problem, values=tuple(problem.names[k] for k in chosen))
             identity = repr(problem_identity(problem))
-            if supplied:
+            if "reference" in table:
                 with source.at(*place, "reference"):
-                    self.references.setdefault(identity, (place, supplied.matched(problem.names)))
+                    data = self.data.get(problem.data_digest or "")
+                    supplied = read_supplied(table["reference"], source.folder, problem, data)
+                self.references.setdefault(identity, (place, supplied))
             kept = self._found.setdefault(identity, problem)
             if (kept.label, kept.values) != (problem.label, problem.values):
                 warnings.warn(
@@ -135,14 +137,16 @@ class ProblemReader:
         with source.at(*place, "density" if given is None else "data"):
             data = density_data(density, given, options)
         with source.at(*place, "density" if given is None or isinstance(density, FileDensity) else "data"):
-            posterior = bind_density(density, data.values)
+            posterior = _bound(density, data.values, source.keys.get("start"))
             if posterior.p > limits.DIMENSION:
                 raise InputError(f"p may be at most {limits.DIMENSION:,}, not {posterior.p:,}")
         if (digest := data.digest) and data.description:
             self.data.setdefault(digest, data.values)
             self.notes[data.description] = digest
         label = str(density) if given is None else f"{title}: {density}"
-        return Problem(label, density, posterior.prior, data.rows, posterior.p, posterior.names, data_digest=digest)
+        return Problem(
+            label, posterior.model, posterior.prior, data.rows, posterior.p, posterior.names, data_digest=digest
+        )
 
     def _simulated(
         self, place: Place, table: Mapping[str, Any], model: Model, priors: list[Prior]
@@ -187,6 +191,18 @@ class ProblemReader:
         for prior in priors:
             label = f"{title}: {_posterior_label(model, prior)}"
             yield Problem(label, model, prior, len(values), p, names, data_digest=digest)
+
+
+def _bound(density: Density, data: Any, start: Any) -> Posterior:
+    """The density given its data. Before it is refused, the study's `start` is tried."""
+    try:
+        return bind_density(density, data)
+    except InputError:
+        if isinstance(start, list | tuple):
+            with suppress(InputError):
+                moved = density.with_guess(start) if isinstance(density, FileDensity) else density
+                return bind_density(moved, data, start)
+        raise
 
 
 def _named(name: str, problems: list[Problem]) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ import pytest
 import langbench
 from langbench import InputError
 from langbench.harness.validation import bind_density
-from langbench.plugin import build
+from langbench.plugin import Posterior, build
+from langbench.studies.plan import plan_study
 
 pytest.importorskip("stanli", reason="the extra `stan` is not installed")
 pytestmark = pytest.mark.slow
@@ -191,3 +193,13 @@ def test_the_provenance_names_the_engine(stan, tmp_path):
     problem["reference"] = {"names": ["x"], "mean": [0], "sd": [1]}
     study = {"replicates": 2, "budgets": [1e3], "schemes": ["nuts"], "problems": [problem]}
     assert langbench.run(study, out=tmp_path / "out", workers=0).provenance["packages"]["stanli"] == stanli.__version__
+
+
+def test_a_study_tries_its_start_for_the_runs_and_the_reference(stan, tmp_path):
+    problem = {"density": stan(SHIFTED), "data": {"t": -1000, "width": 12}}
+    study = {"replicates": 2, "budgets": [1e4], "schemes": ["nuts"], "start": [-999], "problems": [problem]}
+    plan = plan_study(study)
+    densities = {pickle.dumps(job.case.problem.model) for job in plan.jobs}
+    assert [Posterior(pickle.loads(each), None, problem["data"]).guess.tolist() for each in densities] == [[-999]]
+    with pytest.raises(InputError, match="no finite density"):
+        plan_study(study | {"start": "zero"})
