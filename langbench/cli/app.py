@@ -1,10 +1,13 @@
 """The `langbench` program: its commands, and the exit status for each kind of error."""
 
+import functools
 import importlib
 import io
+import math
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -28,6 +31,19 @@ COMMANDS = (
     "new",
     "check",
 )
+_WATCHED = ("reference", "estimate", "draws")
+"""The commands that run a user's model in this process. A study has its own timeout."""
+
+
+def _watched(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        from langbench.kernels.watchdog import watched
+
+        with watched(options.get("max_seconds") or math.inf):
+            command(**options)
+
+    return run
 
 
 def _print_version(wanted: bool) -> None:
@@ -65,7 +81,8 @@ def build_app() -> typer.Typer:
     )
     for name in COMMANDS:
         module = importlib.import_module(f"langbench.cli.{name}")
-        app.command(name, cls=getattr(module, "Command", PlainCommand))(module.command)
+        command = _watched(module.command) if name in _WATCHED else module.command
+        app.command(name, cls=getattr(module, "Command", PlainCommand))(command)
     return app
 
 

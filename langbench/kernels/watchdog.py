@@ -1,0 +1,88 @@
+"""Ends the program where compiled or foreign code never returns, which Python can neither time nor interrupt.
+
+Such code holds the interpreter's lock. So a Python thread writes a beat to a pipe, and a compiled loop, which needs no
+lock, notices when the beats stop. Python's own C handler writes Ctrl-C to the same pipe.
+"""
+
+import ctypes
+import os
+import select
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import numpy as np
+
+from langbench.kernels.compiler import compile_function
+from langbench.kernels.foreign import call_c
+
+_TICK = 0.1
+_GRACE = 1.5
+"""Seconds of silence, beyond any limit, that are allowed to code which may yet return."""
+_INTERRUPT = int(signal.SIGINT)
+_WORDS = 9
+
+
+@contextmanager
+def watched(seconds: float) -> Iterator[None]:
+    """Exit with 1 if one call outlasts so many seconds, or with 130 if it ignores Ctrl-C. Only for the command line."""
+    if os.name != "posix" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    (loop,) = compile_function(_watch, f"void({', '.join(['int64'] * _WORDS)})").overloads.values()
+    address = loop.library.get_pointer_to_function(loop.fndesc.llvm_func_name)
+    libc, done = ctypes.CDLL(None), threading.Event()
+    functions = [ctypes.cast(libc[name], ctypes.c_void_p).value for name in ("poll", "read", "write", "_exit")]
+    message = f"error: one call has outlasted --max-seconds {seconds:g}. The model may have an endless loop.\n".encode()
+    text = ctypes.create_string_buffer(message)
+    ticks = int((min(seconds, 1e9) + _GRACE) / _TICK) if seconds > 0 else 2**62
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+
+    def beat() -> None:
+        while not done.wait(_TICK):
+            with suppress(BlockingIOError):
+                os.write(writing, b"\0")
+
+    # A call through ctypes gives up the lock. numba's functions first take room for their result and for an error.
+    room = ctypes.c_int64(), ctypes.c_int64()
+    words = (
+        *map(ctypes.addressof, room),
+        *functions,
+        reading,
+        select.POLLIN,
+        ticks,
+        ctypes.addressof(text),
+        len(message),
+    )
+    watcher = threading.Thread(target=ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(words))(address), args=words)
+    beater = threading.Thread(target=beat)
+    with ExitStack() as stack:  # It unwinds from the last line up.
+        stack.callback(os.close, reading)
+        stack.callback(os.close, writing)
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(os.write, writing, b"\xff")
+        beater.start()
+        stack.callback(beater.join)
+        stack.callback(done.set)
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writing))
+        yield
+
+
+def _watch(poll: int, read: int, write: int, end: int, pipe: int, ready: int, most: int, text: int, size: int) -> None:
+    """Silence is counted in ticks, and not read from a clock, so that a suspended program is not taken for stuck."""
+    request, byte = np.zeros(4, dtype=np.int16), np.zeros(1, dtype=np.uint8)
+    request.view(np.int32)[0], request[2] = pipe, ready  # C's struct pollfd
+    silent, interrupted = 0, False
+    while silent < most and byte[0] != 0xFF:
+        if call_c(poll, request, 1, int(1000 * _TICK)) > 0 and call_c(read, pipe, byte, 1) > 0:
+            silent = 0
+            if byte[0] == _INTERRUPT:
+                interrupted, most = True, int(_GRACE / _TICK)
+        else:
+            silent += 1
+    if silent >= most:
+        call_c(write, 2, text, 0 if interrupted else size)
+        call_c(end, 130 if interrupted else 1)
