@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import os
 import re
+import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,8 @@ class Draws:
     statistics : dict, optional
         The sampler's statistics by chain and draw, under ArviZ's names: `lp`, `energy`, `acceptance_rate` and
         `step_size`, each where the method has it.
+    dims, coords : mapping, optional
+        The names of each variable's axes and the labels along each axis, where the model gives them.
     """
 
     frame: pd.DataFrame
@@ -54,6 +57,8 @@ class Draws:
     gradients: float
     seconds: float
     statistics: dict[str, Array] = field(default_factory=dict)
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         chains, length = self.diverging.shape
@@ -92,7 +97,7 @@ class Draws:
         Returns
         -------
         xarray.DataTree
-            With the groups `posterior` and `sample_stats`. The latter holds `diverging`.
+            With the groups `posterior` and `sample_stats`. The latter holds `diverging` and `statistics`.
 
         Raises
         ------
@@ -105,7 +110,45 @@ class Draws:
             raise InputError("to_arviz needs ArviZ's data structures. Install them: pip install arviz-base") from None
         values = self.frame.iloc[:, len(INDEX) :]
         posterior = dict(_arrays(list(values), values.to_numpy().reshape(*self.diverging.shape, -1)))
-        return arviz_base.from_dict({"posterior": posterior, "sample_stats": {"diverging": self.diverging > 0}})
+        dims, coords = self._axes(posterior)
+        tree = arviz_base.from_dict({"posterior": posterior}, dims=dims, coords=coords)
+        tree["sample_stats"] = arviz_base.dict_to_dataset({"diverging": self.diverging > 0, **self.statistics})
+        return tree
+
+    def to_inference_data(self) -> Any:
+        """Convert the draws for the ArviZ that is installed, which beside PyMC 5 is one that takes no DataTree.
+
+        Returns
+        -------
+        arviz.InferenceData
+            With the groups of `to_arviz`. ArviZ 1 has no such class, and gets the DataTree.
+
+        Raises
+        ------
+        InputError
+            If arviz is not installed.
+        """
+        try:
+            with warnings.catch_warnings(action="ignore"):  # On import, ArviZ 0.23 announces its plans.
+                import arviz
+        except ImportError:
+            raise InputError("to_inference_data needs ArviZ. Install it: pip install arviz") from None
+        tree = self.to_arviz()
+        if not arviz.__version__.startswith("0."):
+            return tree
+        return arviz.InferenceData(**{name: group.to_dataset() for name, group in tree.children.items()})
+
+    def _axes(self, posterior: Mapping[str, Array]) -> tuple[dict[str, list[str]], dict[str, Any]]:
+        """The dims and coords that fit these arrays. A variable of which only a part was kept has none."""
+        dims, sizes = {}, {axis: len(labels) for axis, labels in self.coords.items()}
+        for name, array in posterior.items():
+            axes = [axis or f"{name}_dim_{k}" for k, axis in enumerate(self.dims.get(name, ()))]
+            pairs = zip(axes, array.shape[2:], strict=False)
+            fits = all(sizes.setdefault(axis, size) == size for axis, size in pairs) and len(axes) <= array.ndim - 2
+            if fits and not set(axes) & {*posterior, *INDEX}:
+                dims[name] = axes + [f"{name}_dim_{k}" for k in range(len(axes), array.ndim - 2)]
+        used = {axis for axes in dims.values() for axis in axes} & self.coords.keys()
+        return dims, {axis: pd.Index(list(self.coords[axis]), tupleize_cols=False).to_numpy() for axis in used}
 
 
 def output_path(path: str | os.PathLike[str]) -> Path:

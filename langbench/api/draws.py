@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from langbench.harness.calling import misfit
 from langbench.harness.draws import ChainDraws, draw_chain
 from langbench.kernels import clock
 from langbench.parts.base import Array
+from langbench.parts.density import Density
 from langbench.parts.method import Method
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
@@ -113,6 +115,9 @@ def draws(
         except Unfit as error:
             raise InputError(str(error)) from None
         result = _collect(found, names, str(method), clock.now()[0] - began)
+    if isinstance(posterior.model, Density):
+        dims, coords = posterior.model.dims_and_coords(posterior.data)
+        result = replace(result, dims=dims, coords=coords)
     for doubt in result.doubts:
         warnings.warn(f"{doubt}.", stacklevel=2)
     return result

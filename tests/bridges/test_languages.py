@@ -175,3 +175,18 @@ def test_a_start_by_name_becomes_the_coordinates_with_those_values(language, wri
     for name, (value, message) in refused.items():
         with pytest.raises(InputError, match=message):
             values({name: value})
+
+
+def test_a_model_of_pymc_dims_works_and_its_axes_reach_arviz():
+    pm = pytest.importorskip("pymc", reason="the extra `pymc` is not installed")
+    dims = pytest.importorskip("pymc.dims")
+    with pm.Model(coords={"row": ["a", "b"], "column": [10, 20, 30]}) as model:
+        rate = dims.Gamma("rate", 5, 4)
+        b = dims.Normal("b", dims.Data("offsets", OFFSETS, dims=("row", "column")), 1, dims=("column", "row"))
+        dims.Deterministic("total", b.sum("column") + rate)
+    found = langbench.draws(density=model).to_arviz().posterior
+    means = found.mean(["chain", "draw"])
+    assert float(means["rate"]) == pytest.approx(RATE.mean(), abs=0.1 * RATE.std())
+    assert found["b"].dims == ("chain", "draw", "column", "row")
+    assert means["b"].sel(row="b", column=[10, 30]).values == pytest.approx([4, 6], abs=0.1)
+    assert float(means["total"].sel(row="a")) == pytest.approx(6 + RATE.mean(), abs=0.2)

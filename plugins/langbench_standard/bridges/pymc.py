@@ -4,7 +4,7 @@ import math
 import pickle
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -91,11 +91,12 @@ class _Graphs:
         self._guess = _joined(pieces)
         self._x = pt.tensor("x", dtype="float64", shape=self._guess.shape)
         ends = np.cumsum([piece.size for piece in pieces]).tolist()
+        self._plain = [pt.tensor(dtype=value.dtype, shape=value.type.shape) for value in self._inputs]
         self._slices = {
-            value: (self._x[end - piece.size : end].reshape(piece.shape) if piece.ndim else self._x[end - 1]).astype(
-                value.dtype
+            plain: (self._x[end - piece.size : end].reshape(piece.shape) if piece.ndim else self._x[end - 1]).astype(
+                plain.dtype
             )
-            for value, piece, end in zip(self._inputs, pieces, ends, strict=True)
+            for plain, piece, end in zip(self._plain, pieces, ends, strict=True)
         }
 
     def build(self) -> Built:
@@ -106,14 +107,14 @@ class _Graphs:
         if _is_random(logp := model.logp()):
             raise InputError(f"the density of {self._title} is random, as with a Minibatch. Give it all the data.")
         # PyMC's own sampler rewrites before it differentiates: the gradient is then stable where the density is.
-        potential = pytensor.graph.rewrite_graph(-_with_constant_data(logp), include=("canonicalize", "stabilize"))
-        gradients = pytensor.grad(potential, self._inputs, disconnected_inputs="ignore")
+        potential = pytensor.graph.rewrite_graph(-self._lowered(logp), include=("canonicalize", "stabilize"))
+        gradients = pytensor.grad(potential, self._plain, disconnected_inputs="ignore")
         density = self._compile(potential, gradients)
         point = first_finite(self._guess, lambda x: _potential(density, x))
         variables = self._reported()
         shapes = self._evaluate([variable.shape for variable in variables.values()], self._guess)
         names = [entry for name, shape in zip(variables, shapes, strict=True) for entry in entry_names(name, shape)]
-        values = self._compile(pt.zeros(()), [_with_constant_data(each) for each in variables.values()])
+        values = self._compile(pt.zeros(()), list(variables.values()))
         owner = _c_function(density, self._guess.size), _c_function(values, self._guess.size)
         return Built(
             self._guess if point is None else point,
@@ -137,7 +138,7 @@ class _Graphs:
         named = {entry.partition("[")[0] for entry in given}
         free = [variable for variable in self._model.free_RVs if variable.name in named]
         with warnings.catch_warnings(action="ignore"):
-            defaults = self._evaluate(self._model.replace_rvs_by_values(free), self._guess)
+            defaults = self._evaluate(map(self._lowered, self._model.replace_rvs_by_values(free)), self._guess)
             pairs = zip(free, defaults, strict=True)
             return _joined(self._initial_point({rv.name: overridden(rv.name, value, given) for rv, value in pairs}))
 
@@ -146,7 +147,21 @@ class _Graphs:
         wanted = {*self._model.free_RVs, *self._model.deterministics}
         declared = {name: variable for name, variable in self._model.named_vars.items() if variable in wanted}
         graphs = self._model.replace_rvs_by_values(list(declared.values()))
-        return {name: graph for name, graph in zip(declared, graphs, strict=True) if not _is_random(graph)}
+        return {
+            name: self._lowered(graph) for name, graph in zip(declared, graphs, strict=True) if not _is_random(graph)
+        }
+
+    def _lowered(self, graph: Any) -> Any:
+        """The graph with its data as constants, and with ordinary tensors for those of `pymc.dims`."""
+        import pytensor
+        from pytensor.xtensor.type import XTensorVariable, as_xtensor
+
+        inputs = {
+            value: as_xtensor(plain, value.dims) if isinstance(value, XTensorVariable) else plain
+            for value, plain in zip(self._inputs, self._plain, strict=True)
+        }
+        graph = _with_constant_data(graph.values if isinstance(graph, XTensorVariable) else graph)
+        return pytensor.graph.rewrite_graph(pytensor.graph.clone_replace(graph, inputs), include=("lower_xtensor",))
 
     def _compile(self, number: Any, arrays: Sequence[Any]) -> Any:
         """A numba function from x to a number, and to the entries of all the arrays in one vector."""
@@ -157,7 +172,7 @@ class _Graphs:
         outputs = pytensor.graph.clone_replace([number.astype("float64"), vector], self._slices)
         return self._pm.compile([self._x], outputs, mode="NUMBA").vm.jit_fn
 
-    def _evaluate(self, graphs: Sequence[Any], point: Array) -> list[Array]:
+    def _evaluate(self, graphs: Iterable[Any], point: Array) -> list[Array]:
         import pytensor
 
         outputs = pytensor.graph.clone_replace(list(graphs), self._slices)
@@ -166,7 +181,7 @@ class _Graphs:
 
     def _failure(self) -> str:
         variables = [*self._model.basic_RVs, *self._model.potentials]
-        terms = self._evaluate(self._model.logp(variables, sum=False), self._guess)
+        terms = self._evaluate(map(self._lowered, self._model.logp(variables, sum=False)), self._guess)
         faulty = [variable.name for variable, term in zip(variables, terms, strict=True) if not np.isfinite(term).all()]
         return not_finite(self._title, f", because of {', '.join(faulty)}")
 
