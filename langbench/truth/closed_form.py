@@ -59,10 +59,8 @@ def _by_least_squares(factor: Array, centre: Array, pull: Array, weights: Array,
     return Gaussian(centre + offset, root, float(4 * (rounding_sds * residuals + cancelled)))
 
 
-def closed_form(posterior: Posterior, quantiles: bool = False) -> Truth | None:
+def closed_form(form: Gaussian, quantiles: bool) -> Truth:
     """Return a Gaussian posterior's moments. Their error is rounding, magnified by the condition number."""
-    if (form := gaussian_form(posterior)) is None:
-        return None
     mean, root = form.mean, form.root
     if root.ndim == 1:
         variance = root**2

@@ -16,7 +16,7 @@ from langbench.target.factors import EPSILON, inverse_root, require_resolved
 from langbench.target.metric import Dense, Diagonal, Metric
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
-from langbench.truth.bulk import Bulk, find_bulk
+from langbench.truth.bulk import WALL_SLOPE, Bulk, find_bulk
 from langbench.truth.closed_form import closed_form, gaussian_form
 from langbench.truth.draws import drawn_quantiles, exact_draws
 from langbench.truth.grid import grid
@@ -34,8 +34,6 @@ _IMPORTANCE_AIM = 1.5e-4
 """The standard error, in sd, at which importance sampling stops."""
 _MOST_TERMS = 1e10
 """The most points times the operations of a gradient, which takes a few seconds."""
-_WALL_SLOPE = 30.0
-"""No uniform grid resolves a slope this many times a normal's."""
 _MOST_ERRORS = 6.0
 """Two sources contradict each other if they are this many errors apart, which chance does not bring about."""
 _TYPED_ROUNDING = 0.01
@@ -120,9 +118,9 @@ def _declared(posterior: Posterior, observed: Observed) -> Truth | None:
 
 
 def _closed_form(posterior: Posterior, observed: Observed, quantiles: bool) -> Truth | None:
-    form = None if posterior.has_values else gaussian_form(posterior)
-    if form is None or not (truth := closed_form(posterior, quantiles)):
+    if posterior.has_values or (form := gaussian_form(posterior)) is None:
         return None
+    truth = closed_form(form, quantiles)
     magnitudes = np.abs(truth.mean) + np.sqrt(truth.variance)
     in_sds = magnitudes / form.root if form.root.ndim == 1 else np.abs(inverse_root(form.root)) @ magnitudes
     check_kernels(posterior, truth.mean, form.root, EPSILON * float(in_sds.max()))
@@ -142,7 +140,7 @@ def _from_the_bulk(
         yield derived(quadrature(posterior, centre, root, quantiles), observed.observable)
     if posterior.p <= _MOST_IMPORTANCE_P:
         dense = replace(bulk, root=np.diag(root)) if root.ndim == 1 else bulk
-        if observed.identity and bulk.steepest < _WALL_SLOPE:
+        if observed.identity and bulk.steepest < WALL_SLOPE:
             reporter.stage = "summing over a grid"
             yield grid(posterior, centre, dense.root, quantiles)
         reporter.stage = "importance sampling"
@@ -154,7 +152,7 @@ def _from_the_bulk(
 
 def _metric(posterior: Posterior, bulk: Bulk) -> Metric:
     """Laplace's metric, whose averaged curvatures suit a chain best, unless a wall makes it misleading."""
-    if bulk.steepest < _WALL_SLOPE:
+    if bulk.steepest < WALL_SLOPE:
         with suppress(Diverged):
             mode, hessian = posterior.mode()
             return metric_of(mode, measure_geometry(posterior, mode, hessian))

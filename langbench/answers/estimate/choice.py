@@ -4,8 +4,6 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from langbench.answers.estimate.rounds import Recipe
 from langbench.answers.stream.recompute import Recompute
 from langbench.errors import InputError
@@ -17,11 +15,12 @@ from langbench.parts.model import Model
 from langbench.parts.online import Online
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
+from langbench.truth.bulk import probe_slopes
 from langbench.warmup.geometry import Geometry
 
 _MOST_CONDITION = 100.0
-_MOST_RISE = 6.0
-"""A point counts unless the slopes on the way show the potential to have risen by this much."""
+_MOST_STEEPNESS = 1e12
+"""A wall counts as no steeper than this, so that the step stays above zero."""
 
 
 def unbiased_recipe(registry: Registry, run: Run) -> Recipe:
@@ -34,7 +33,9 @@ def unbiased_recipe(registry: Registry, run: Run) -> Recipe:
     def recipe(scheme: Method, estimator: str) -> Recipe:
         return Recipe(_preconditioned(registry, scheme), registry.default(estimator))
 
-    step, langevin = 2 / _steepest(run), registry.default("adjusted Langevin scheme")
+    steepest, _, _ = probe_slopes(run.posterior, run.mode, run.geometry.root)
+    step = 2 / min(max(steepest, 1.0), _MOST_STEEPNESS)
+    langevin = registry.default("adjusted Langevin scheme")
     plateau = run.geometry.steepening.max() > 2  # MALA's own step is then already that of the wall
     if not plateau and langevin.natural_step(run.whitened()) < 2 * step:
         return recipe(langevin, "variance reduction")
@@ -49,21 +50,6 @@ def general_recipe(registry: Registry) -> Recipe:
 
 def _preconditioned(registry: Registry, method: Method) -> Method:
     return registry.default("preconditioner").model_copy(update={"scheme": method})
-
-
-def _steepest(run: Run) -> float:
-    """The greatest curvature from the mode to a likely point on a principal axis, over the average curvature."""
-    geometry, distances = run.geometry, np.arange(1.0, 5.0)
-    axes = geometry.sds[None] if geometry.axes is None else (geometry.axes * geometry.sds).T
-    steepest = 1.0
-    for side in (axes, -axes):
-        rise = np.zeros(run.p)
-        for distance in distances:
-            slopes = run.posterior.gradients(run.mode + distance * side) * side
-            slopes = slopes[0] if geometry.axes is None else slopes.sum(axis=1)
-            steepest = max(steepest, float(np.where(rise < _MOST_RISE, slopes / distance, 0.0).max()))
-            rise += slopes
-    return min(steepest, 1e12)
 
 
 def named_parts(registry: Registry, scheme: str | Method | None, estimator: str | Estimator | None) -> dict[str, Any]:

@@ -1,9 +1,8 @@
 """Draws from a posterior, and its mean, cheaply enough to repeat on hundreds of data sets."""
 
 import numpy as np
-from pydantic import PrivateAttr
 
-from langbench.plugin import Array, Diverged, Estimator, Path, Posterior, Unfit, exact, marginals, measure
+from langbench.plugin import Array, Diverged, Estimator, Measurement, Posterior, Unfit, exact, marginals, measure
 from langbench_standard.estimators.cesaro import Cesaro
 from langbench_standard.estimators.control_variate import ControlVariate
 from langbench_standard.schemes.mala import Mala
@@ -13,29 +12,22 @@ from langbench_standard.studies.theory.diffusion import support
 _DRAWS = 2048
 
 
-class _Recorder(Cesaro):
-    _stretches: list[Array] = PrivateAttr(default_factory=list)
-
-    def fold(self, total: Array, path: Path) -> Array:
-        self._stretches.append(path.positions[1:].copy())
-        return super().fold(total, path)
-
-
 def posterior_mean(posterior: Posterior, rng: np.random.Generator) -> tuple[Array, float]:
     """Return the mean and its squared error. Where a reference would take seconds, use two chains of MALA."""
     least, greatest = posterior.prior.bounds()
     if posterior.separable or (least == greatest and posterior.model.exact.quadratic(posterior.data) is not None):
         truth = exact(posterior)
         return truth.mean, float(truth.error @ truth.error)
-    first, second = (_chain(posterior, rng, ControlVariate(), 500) for _ in range(2))
+    first, second = (np.asarray(_chain(posterior, rng, ControlVariate(), 500).estimate) for _ in range(2))
     return (first + second) / 2, float((first - second) @ (first - second)) / 4
 
 
 def posterior_draws(posterior: Posterior, rng: np.random.Generator) -> Array:
     """A draw to a row: a Latin hypercube if the posterior is separable, else the path of MALA."""
     if not posterior.separable:
-        _chain(posterior, rng, recorder := _Recorder(), _DRAWS)
-        return np.vstack(recorder._stretches)
+        sample = _chain(posterior, rng, Cesaro(), _DRAWS, keep=2 * _DRAWS).draws
+        assert sample is not None
+        return sample.values
     columns = []
     for marginal in marginals(posterior):
         edges = np.linspace(*support(marginal), 1001)
@@ -51,11 +43,13 @@ def stratified(edges: Array, logs: Array, rng: np.random.Generator, count: int) 
     return rng.permutation(draws), float(np.log(mass[-1]) + logs.max())
 
 
-def _chain(posterior: Posterior, rng: np.random.Generator, estimator: Estimator, steps: int) -> Array:
+def _chain(
+    posterior: Posterior, rng: np.random.Generator, estimator: Estimator, steps: int, keep: int = 0
+) -> Measurement:
     posterior = posterior.with_model(posterior.model.exact)
     # The rest pays for Newton's method, at p gradients for each Hessian; a kink takes it many more rounds.
     budget = steps + posterior.p * (30 if posterior.smooth else 300)
-    run = measure(Preconditioned(scheme=Mala()), posterior, budget=budget, rng=rng, estimator=estimator)
+    run = measure(Preconditioned(scheme=Mala()), posterior, budget=budget, rng=rng, estimator=estimator, draws=keep)
     if run.estimate is None:
         raise (Unfit if run.status == "skipped" else Diverged)(str(run.message))
-    return run.estimate
+    return run
