@@ -9,6 +9,7 @@ from langbench.analysis.statistics import (
     proportion_interval,
 )
 from langbench.chains.chain import Chain
+from langbench.chains.sweep import Swept
 from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
 from langbench.harness.calling import misfit
 from langbench.harness.coupled import Chains
@@ -109,6 +110,7 @@ __all__ = [
     "State",
     "Study",
     "StudyKind",
+    "Swept",
     "Table",
     "Target",
     "Transition",

@@ -34,6 +34,7 @@ class Block(NamedTuple):
 class Mover(Protocol):
     """A group of coupled integrators, or the chain of a transition."""
 
+    posterior: Posterior
     p: int
     levels: int
     step: float

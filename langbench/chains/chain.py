@@ -58,7 +58,12 @@ class Chain:
         OverBudget
             If the budget cannot pay for that.
         """
-        self.mover.move_to(x)
+        self.resume(np.asarray(x))
+
+    def resume(self, x: Array | None) -> None:
+        """Go on from this point, or else from wherever the steps have come to."""
+        if x is not None:
+            self.mover.move_to(x)
         self._ahead, self._last = self._ahead[:0], None
 
     def advance(self, steps: int) -> Array:

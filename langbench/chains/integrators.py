@@ -46,24 +46,25 @@ class Integrators:
     ) -> None:
         self.posterior, self.metric, self.tally = posterior, metric, tally
         self._meter, self._rng = posterior.meter, rng
-        self._scheme, self._noise = scheme, scheme.noise()
+        self.scheme, self._noise = scheme, scheme.noise()
         self.p, self.levels, self.step, self.steps = posterior.p, len(steps), steps[0], 0
         self.cost = scheme.cost(posterior.n) * (2**self.levels - 1)
-        self._width = self._noise.width(posterior.p)
-        rows = min(block_rows(self._width), block_gradients(posterior, scheme.compiled)) >> (self.levels - 1)
-        self._block = max(1, int(min(rows, self._meter.remaining / self.cost)))
+        self.width = self._noise.width(posterior.p)
+        rows = min(block_rows(self.width), block_gradients(posterior, scheme.compiled)) >> (self.levels - 1)
+        self.most_steps = max(1, int(min(rows, self._meter.remaining / self.cost)))
         self._chains = [
-            _Chain(scheme, posterior, step, *bind(step), self._block << level, gradients)
+            _Chain(scheme, posterior, step, *bind(step), self.most_steps << level, gradients)
             for level, step in enumerate(steps)
         ]
+        self.first = self._chains[0]
         self._begin(start)
 
     def _begin(self, z: Array) -> None:
         self._meter.require(self.cost)
-        first = self._chains[0]
+        first = self.first
         first.buffer[:] = 0.0
         first.state.x[:] = z
-        self._scheme.begin(first.posterior, first.state, self._rng)
+        self.scheme.begin(first.posterior, first.state, self._rng)
         for chain in self._chains[1:]:
             chain.buffer[:] = first.buffer
 
@@ -87,10 +88,10 @@ class Integrators:
 
     def acceptance(self, length: int) -> float:
         """Advance, and return the share of the steps that moved."""
-        return sum(_moves(self._chains[0].positions[: times.size + 1]) for _, times in self._advance(length)) / length
+        return sum(_moves(self.first.positions[: times.size + 1]) for _, times in self._advance(length)) / length
 
     def blocks(self, length: int, batches: int) -> Iterator[Block]:
-        metric, gradient_at = self.metric, self._scheme.gradient_at
+        metric, gradient_at = self.metric, self.scheme.gradient_at
         edges = [self.steps + length * batch // batches for batch in range(batches + 1)]
         for level, times in self._advance(length):
             chain, count, cuts = self._chains[level], times.size, []
@@ -99,7 +100,7 @@ class Integrators:
                 if low >= count:
                     break
                 cuts.append((batch, low, high))
-            if not self._scheme.orders:
+            if not self.scheme.orders:
                 self.tally.add(count, _moves(chain.positions[: count + 1]))
             positions = metric.to_x(chain.positions[: count + 1])
             points = gradients = chain.gradients
@@ -110,7 +111,7 @@ class Integrators:
             yield Block(level, positions, times, points, gradients, cuts)
 
     def next_block(self, steps: int) -> Block | None:
-        if not (count := self.affordable(min(self._meter.remaining, (min(steps, self._block) + 0.5) * self.cost))):
+        if not (count := self.affordable(min(self._meter.remaining, (min(steps, self.most_steps) + 0.5) * self.cost))):
             return None
         (block,) = self.blocks(count, 1)
         return block._replace(even=bool((block.times == self.step).all()))
@@ -121,23 +122,26 @@ class Integrators:
     def states(self) -> list[Array]:
         return [chain.buffer for chain in self._chains]
 
+    def draw_noise(self, steps: int) -> Array:
+        return self._noise.shape(normals(self._rng, steps, self.width), self._rng)
+
     def _advance(self, steps: int) -> Iterator[tuple[int, Array]]:
         """Advance each chain through each block, and yield its level and times before its path is overwritten."""
-        meter, scheme, finest = self._meter, self._scheme, self.levels - 1
-        for done in range(0, steps, self._block):
-            count = min(self._block, steps - done)
+        meter, scheme, finest = self._meter, self.scheme, self.levels - 1
+        for done in range(0, steps, self.most_steps):
+            count = min(self.most_steps, steps - done)
             meter.require(count * self.cost * (1 - 1e-12))
             allowed = (meter.spent + count * self.cost) * (1 + 1e-12)
-            noise = self._noise.shape(normals(self._rng, count << finest, self._width), self._rng)
+            noise = self.draw_noise(count << finest)
             for level in range(finest, -1, -1):
                 chain = self._chains[level]
-                if noise.shape != (count << level, self._width):
+                if noise.shape != (count << level, self.width):
                     raise ValueError(f"the noise of {scheme.name} does not have the width that it declares")
                 sizes, times = scheme.schedule(chain.step, self.steps << level, count << level), chain.times
                 outcome = chain.program.execute(noise.ravel(), sizes, sizes)
-                if outcome == _NOT_FINITE:
+                if outcome == NOT_FINITE:
                     raise Diverged(f"{scheme.name} at step {chain.step:.4g} left the finite numbers")
-                if outcome == _OWN_TIMES and finest:
+                if outcome == OWN_TIMES and finest:
                     raise Uncoupled(
                         f"the steps of {scheme.name} depend on its state, so its chains cannot share a Brownian path. "
                         f"Use {scheme.name} alone."
@@ -176,26 +180,26 @@ class _Chain:
         self.program = Program({"execute": _loop(scheme.update, bool(scheme.orders))}, data, scheme.compiled)
 
 
-_NOT_FINITE, _FIXED_TIMES, _OWN_TIMES = 0.0, 1.0, 2.0
+NOT_FINITE, FIXED_TIMES, OWN_TIMES = 0.0, 1.0, 2.0
 
 
 @lru_cache(maxsize=256)
 def _loop(update: Kernel, discretises: bool) -> Kernel:
     def loop(noise: Array, data: Any, sizes: Array, _: Array) -> float:
         posterior, state, constants, positions, times, points, gradients = data
-        width, outcome = noise.size // sizes.size, _FIXED_TIMES
+        width, outcome = noise.size // sizes.size, FIXED_TIMES
         record(state.x, positions, 0)
         for k in range(sizes.size):
             moved = float_or_zero(update(posterior, state, noise[k * width : (k + 1) * width], sizes[k], constants))
             times[k] = sizes[k]
             if discretises and moved > 0 and moved != sizes[k]:
-                times[k], outcome = moved, _OWN_TIMES
+                times[k], outcome = moved, OWN_TIMES
             record(state.x, positions, k + 1)
             if len(gradients):
                 record(state.g, gradients, k)
                 if len(points):
                     record(state.y, points, k)
-        return outcome if is_finite(state.x) else _NOT_FINITE
+        return outcome if is_finite(state.x) else NOT_FINITE
 
     return loop
 

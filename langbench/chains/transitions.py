@@ -66,12 +66,13 @@ class TransitionChain:
         self.step, self.steps = transition.step or 1.0, 0
         self._buffer = np.empty(2 * p + 1)
         self._x, self._g, self._potential = self._buffer[:p], self._buffer[p:-1], self._buffer[-1:]
+        self.state = (self._x, self._g, self._potential)
         self._own, self._random = transition.workspace(p, rng), random_stream(rng)
         rows = int(min(block_rows(p), max(posterior.meter.remaining, 1)))
         self._positions, self._gradients = np.empty((rows + 1, p)), np.empty((rows, p))
         self._moves = np.empty((6, rows))
         self._block, self._totals = block_gradients(posterior, transition.compiled), np.empty(4)
-        self.transition, self.metric, self._posterior_program = transition, IDENTITY, posterior.program
+        self.transition, self.metric, self.program = transition, IDENTITY, posterior.program
         self.move_to(start)
         self.change(transition, IDENTITY)
 
@@ -84,7 +85,7 @@ class TransitionChain:
     def move_to(self, x: Array) -> None:
         self.posterior.meter.require(1)
         self._x[:] = self.metric.to_z(self.posterior.point(x))
-        self._potential[0] = self._posterior_program.potential_and_gradient(self._x, self._g)
+        self._potential[0] = self.program.potential_and_gradient(self._x, self._g)
 
     @property
     def gradient(self) -> Array:
@@ -101,16 +102,14 @@ class TransitionChain:
         self._g[:] = metric.gradient_to_z(self.gradient)
         both_diagonal = isinstance(metric, Diagonal) and isinstance(self.metric, Diagonal)
         if isinstance(metric, Diagonal) and both_diagonal:
-            metric.overwrite(self._posterior_program)
+            metric.overwrite(self.program)
         else:
-            self._posterior_program = metric.program(self.posterior.program)
+            self.program = metric.program(self.posterior.program)
         if not (both_diagonal and transition is self.transition):
-            meter, state = self.posterior.meter, (self._x, self._g, self._potential, self._own)
+            meter, state = self.posterior.meter, (*self.state, self._own)
             recorded = (self._positions, self._gradients, self._moves)
             data = (self._random, state, transition.constants(), meter.counts, float(meter.rows), recorded)
-            self._program = Program(
-                {"execute": _loop(transition.advance)}, (self._posterior_program, *data), transition.compiled
-            )
+            self.loop = Program({"execute": _loop(transition.advance)}, (self.program, *data), transition.compiled)
         self.transition, self.metric = transition, metric
 
     def can_step(self) -> bool:
@@ -130,10 +129,9 @@ class TransitionChain:
             return 0
         meter.require(0)
         # The kernel reads the meter's own counts, which leave out its children's work.
-        limits = (min(until - (before - counted), counted + self._block), counted + remaining)
-        rows = min(len(self._gradients), steps)
-        control = np.array([self.step, *limits, rows, least, tuning is not None, *(tuning or _HOLD)], dtype=float)
-        count = int(self._program.execute(control, self._totals, control))
+        until = min(until - (before - counted), counted + self._block)
+        control = self.control(until, counted + remaining, min(len(self._gradients), steps), tuning)
+        count = int(self.loop.execute(control, self._totals, control))
         spent = meter.counted - counted
         if not self._totals[_FINITE]:
             raise Diverged(f"{name} at step {self.step:.4g} left the finite numbers")
@@ -143,6 +141,11 @@ class TransitionChain:
             raise RuntimeError(f"the steps of {name} do not evaluate the posterior")
         self.step, self.steps = control.item(0), self.steps + count
         return count
+
+    def control(self, until: float, budget: float, steps: float, tuning: StepTuning | None = None) -> Array:
+        """What `loop` is told."""
+        limits = (until, budget, steps, self.transition.least_cost())
+        return np.array([self.step, *limits, tuning is not None, *(tuning or _HOLD)], dtype=float)
 
     def skip(self, length: int) -> None:
         until = self.posterior.meter.spent + length

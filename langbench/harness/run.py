@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from langbench.chains.chain import Chain
+from langbench.chains.sweep import sweep
 from langbench.chains.tally import Tally
 from langbench.harness import calling, driving, outcomes
 from langbench.harness.coupled import Chains
@@ -20,6 +21,7 @@ from langbench.parts.base import Array
 from langbench.parts.estimator import Estimator
 from langbench.parts.method import Ladder, Method, Outcome
 from langbench.parts.observable import Observable
+from langbench.parts.potential import Kernel
 from langbench.parts.scheme import Scheme
 from langbench.parts.transition import Transition
 from langbench.target.meter import Meter
@@ -136,6 +138,32 @@ class Run:
         """
         with self.posterior.meter.allowing(min(self.remaining, math.inf if budget is None else budget)):
             return driving.start_chain(self, method, None if start is None else self.posterior.point(start))
+
+    def sweep(
+        self, chains: Sequence[Chain], exchange: Kernel, constants: Any, rounds: int, steps: int = 1, cost: float = 0.0
+    ) -> int:
+        """Step many chains in turn, in compiled code, and call a kernel of your own after each round.
+
+        Parameters
+        ----------
+        chains : sequence of Chain
+            From this run, or from children that have no budget of their own.
+        exchange : callable
+            The kernel `exchange(posterior, swept, random, constants)`, where `posterior` is this run's Target, `swept`
+            a Swept and `random` a Random. A chain whose position it changes is moved there, as by `move_to`.
+        constants : object
+            Numbers, arrays and tuples of them. The kernel keeps what it finds in these arrays.
+        rounds, steps : int
+            How many rounds to take, and how many steps each chain takes in one.
+        cost : float
+            The most gradients that a call of the kernel takes.
+
+        Returns
+        -------
+        int
+            The number of whole rounds, which is fewer if the budget ends.
+        """
+        return sweep(self.posterior, self.rng, chains, exchange, constants, rounds, steps, cost)
 
     def on(self, posterior: Posterior | None = None, budget: float | None = None) -> Run:
         """Make a child run, whose work counts against this one. `other.run(child)` then calls another method.

@@ -181,6 +181,7 @@ _define("minibatch", lambda table, x, picks, out: call(table, 4, x, out, picks))
 _define("minibatch_at", lambda table, x, rows, out: call(table, 5, x, out, np.asarray(rows, np.float64)))
 _define("normals", lambda table, out: call(table, 6, out, out, out))
 _define("uniform", lambda table: call(table, 7, vector(0, 0), vector(0, 0), vector(0, 0)))
+_define("execute", lambda table, x, out, extra: call(table, 8, x, out, extra))
 
 
 def float_or_zero(returned: Any) -> float:

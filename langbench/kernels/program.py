@@ -73,9 +73,13 @@ class Program(Table):
         if not self.compiled:
             return _with_common_signature(operation, self.kernels[operation])(x, self.data, out, extra)
         if operation not in self._ready:
-            with clock.Paused(compiling=True):
-                self._link(operation)
+            self.compile(operation)
         return _invoke(self.address, OPERATIONS.index(operation), x, out, extra)
+
+    def compile(self, operation: str) -> None:
+        """Compile an operation now, and not on its first use. Raises CompileError."""
+        with clock.Paused(compiling=True):
+            self._link(operation)
 
     def _link(self, operation: str) -> None:
         if operation not in self.kernels:
@@ -83,7 +87,7 @@ class Program(Table):
         kernel = self.kernels[operation]
         key = (operation, kernel_fingerprint(kernel), self.layout)
         if key not in _linked:
-            _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel, OPERATIONS[:-1])
+            _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel, OPERATIONS)
         address, needs = _linked[key]
         for need in needs:
             offering = [inner for inner in self.inner if need in inner.kernels]

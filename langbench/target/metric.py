@@ -35,6 +35,10 @@ class Metric:
         """A posterior's operations on z."""
         return inner
 
+    def maps(self, p: int) -> tuple[Program, Program]:
+        """`to_x` and `to_z` for kernels, each as `execute(vector, out, _)`."""
+        return Diagonal(np.zeros(p), np.ones(p)).maps(p)
+
     def top_curvature(self, hessian: Array) -> float:
         """The largest eigenvalue, on z, of a Hessian on x, which is a matrix or its diagonal."""
         if hessian.ndim == 1 and type(self) in (Metric, Diagonal):
@@ -70,6 +74,9 @@ class Diagonal(Metric):
     def program(self, inner: Program) -> Program:
         return _mapped(inner, self.centre.copy(), self.scales.copy(), _scale, _scale)
 
+    def maps(self, p: int) -> tuple[Program, Program]:
+        return _maps(self.centre, (_scale, self.scales), (_scale, 1 / self.scales))
+
     def overwrite(self, program: Program) -> None:
         """Put this metric in the place of another diagonal one, which is far quicker than making a new program."""
         program.data.centre[:], program.data.factors[:] = self.centre, self.scales
@@ -99,6 +106,9 @@ class Dense(Metric):
     def program(self, inner: Program) -> Program:
         return _mapped(inner, self.centre, (self.root, self.root.T), _times_root, _times_transpose)
 
+    def maps(self, p: int) -> tuple[Program, Program]:
+        return _maps(self.centre, (_multiply, self.root), (_multiply, self.inverse))
+
 
 class LowRank(Metric):
     """R = diag(scales) S, where S stretches along a few orthonormal `axes`, one to a row, and keeps all else."""
@@ -127,6 +137,10 @@ class LowRank(Metric):
     def program(self, inner: Program) -> Program:
         factors = (self.scales, self.axes, self.stretches - 1)
         return _mapped(inner, self.centre, factors, _stretch_then_scale, _scale_then_stretch)
+
+    def maps(self, p: int) -> tuple[Program, Program]:
+        forward = _stretch_then_scale, (self.scales, self.axes, self.stretches - 1)
+        return _maps(self.centre, forward, (_scale_then_stretch, (1 / self.scales, self.axes, 1 / self.stretches - 1)))
 
     def dense(self) -> Dense:
         """The same metric as a matrix, which is cheaper to apply once the rank passes half the dimension."""
@@ -178,6 +192,27 @@ def _stretch_then_scale(factors: tuple[Array, Array, Array], vector: Array, out:
 def _scale_then_stretch(factors: tuple[Array, Array, Array], vector: Array, out: Array) -> None:
     _scale(factors[0], vector, out)
     _stretch(factors[1], factors[2], out)
+
+
+def _maps(centre: Array, root: tuple[Kernel, Any], inverse: tuple[Kernel, Any]) -> tuple[Program, Program]:
+    """Each of `root` and `inverse` is a kernel that multiplies, and its factors."""
+    zeros, work = np.zeros((2, centre.size))
+    to_x = Program({"execute": _affine(root[0])}, (root[1], zeros, centre, work))
+    return to_x, Program({"execute": _affine(inverse[0])}, (inverse[1], centre, zeros, work))
+
+
+@cache
+def _affine(multiply: Kernel) -> Kernel:
+    def apply(vector: Array, data: tuple[Any, Array, Array, Array], out: Array, _: Array) -> float:
+        factors, before, after, offset = data
+        for j in range(out.size):
+            offset[j] = vector[j] - before[j]
+        multiply(factors, offset, out)
+        for j in range(out.size):
+            out[j] += after[j]
+        return 0.0
+
+    return apply
 
 
 class _Map(NamedTuple):
