@@ -22,9 +22,8 @@ def main() -> None:
         method, posterior = build("scheme", scheme), Posterior(build("density", density))
         runs = [measure(method, posterior, budget=budget, rng=np.random.default_rng(seed)) for seed in range(SEEDS)]
         found = np.array([run.extras[extra] for run in runs])
-        print(
-            f"{scheme} on {density}: {extra} {found.mean():.3f}, {found.min():.3f} to {found.max():.3f}, for {wanted:.3f}"
-        )
+        spread = f"{found.min():.3f} to {found.max():.3f}"
+        print(f"{scheme} on {density}: {extra} {found.mean():.3f} ({spread}), for {wanted:.3f}")
 
 
 if __name__ == "__main__":

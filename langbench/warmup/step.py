@@ -64,8 +64,11 @@ def _statistic(run: Run) -> str:
 def expected_bias(run: Run, scheme: Scheme, step: float, weights: Sequence[float]) -> float:
     order, size = scheme.residual(weights, run.smooth)
     geometry, statistic = run.setup.tuning_geometry, _statistic(run)
-    euler = geometry.euler_bias(statistic) / geometry.fastest
-    natural = euler * scheme.bias_constant if run.smooth else max(euler, _KINK_BIAS * geometry.scale(statistic))
+    first_order = geometry.euler_bias(statistic) / geometry.fastest
+    if run.smooth:
+        natural = first_order * scheme.bias_constant
+    else:
+        natural = max(first_order, _KINK_BIAS * geometry.scale(statistic))
     return size * natural * (step / scheme.natural_step(run)) ** order
 
 

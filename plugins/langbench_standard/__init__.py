@@ -13,6 +13,7 @@ from langbench_standard.priors.product import Gaussian
 from langbench_standard.schemes.mala import Mala
 from langbench_standard.schemes.preconditioned import Preconditioned
 from langbench_standard.schemes.random_walk import RandomWalk
+from langbench_standard.schemes.tempered.method import Tempered
 from langbench_standard.schemes.unbiased.method import Unbiased
 from langbench_standard.transitions.nuts import Nuts
 from langbench_standard.transitions.walnuts import Walnuts
@@ -72,6 +73,7 @@ def langbench_defaults() -> dict[str, type[Part]]:
         "preconditioner": Preconditioned,
         "transition": Nuts,
         "transition with local halving": Walnuts,
+        "method for separate modes": Tempered,
         "unbiased scheme": Unbiased,
         "estimator": Cesaro,
         "variance reduction": ControlVariate,

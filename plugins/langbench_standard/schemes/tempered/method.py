@@ -29,8 +29,10 @@ from langbench_standard.transitions.hmc import Hmc
 
 _TUNING_SHARES = (0.03, 0.06, 0.12)
 """The shares of the budget for the rounds that place the ladder. The rest makes the draws."""
-_START_SCALES = (3, 10, 30)
+_START_SCALES = (10, 30, 3)
 """The pilots after the first start in opposite pairs, so many of the first one's sds away from it."""
+_MOST_PILOT_SHARE = 0.15
+"""A budget that is too small for all those pairs does without the later ones."""
 _WIDENING = 5.0
 """The reference is this many times as wide as the posterior. The barrier grows only with its logarithm."""
 _PILOT_DRAWS = 60
@@ -99,10 +101,11 @@ class Tempered(Method):
         """Short chains from starts far apart. The Gaussian covers all that reached a region of comparable density."""
         budget, given = float(np.clip(run.remaining / 50, _LEAST_BUDGET, _MOST_BUDGET)), [self.loc, self.scale]
         for key, vector in zip(("loc", "scale"), given, strict=True):
-            if np.shape(vector) not in ((), (run.p,)):
-                raise Unfit(f"`{key}` of {self.name} has {np.size(vector)} entries, for {run.p} coordinates")
+            if isinstance(vector, tuple) and len(vector) != run.p:
+                raise Unfit(f"`{key}` of {self.name} has {len(vector)} entries, for {run.p} coordinates")
+        pairs = int((_MOST_PILOT_SHARE * run.remaining / budget - 1) / 2) if None in given else 0
         found = [first := _explore(run, self.scheme, None, budget)]
-        for size in _START_SCALES if None in given else ():
+        for size in _START_SCALES[:pairs]:
             offset = size * first.sds * run.rng.standard_normal(run.p)
             for start in (first.mean + offset, first.mean - offset):
                 with suppress(Diverged, OverBudget):

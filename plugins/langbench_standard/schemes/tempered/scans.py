@@ -27,10 +27,10 @@ class _Ladder(NamedTuple):
     """W - R at each temperature, where exp(-R) is the Gaussian."""
     directions: Array
     rejections: Array
-    stones: Array
-    """The logarithms of the sums for the stepping stones, forward and backward."""
+    bridges: Array
+    """The logarithms of the sums of weights that lead halfway to the next temperature, and back from it."""
     counts: Array
-    """The scans, the round trips, and the fresh draws at which the posterior has any density."""
+    """The scans and the round trips."""
     draws: Array
 
 
@@ -48,8 +48,8 @@ class Scans:
             v=np.empty(len(betas)),
             directions=np.zeros(len(betas)),
             rejections=np.zeros(len(chains)),
-            stones=np.full((2, len(chains)), -math.inf),
-            counts=np.zeros(3),
+            bridges=np.full((2, len(chains)), -math.inf),
+            counts=np.zeros(2),
             draws=np.empty((max(1, _BLOCK_NUMBERS // run.p), run.p)),
         )
         self.draws: list[Array] = []
@@ -86,11 +86,11 @@ class Scans:
 
     @property
     def log_z(self) -> float:
-        """The mean of the two estimates by stepping stones, of which the forward one is low and the other high."""
-        forward, backward = (self._ladder.stones - math.log(self.count)).sum(axis=1)
-        # Going backward, the last stone reaches only the part of the Gaussian where the posterior has any density.
-        both = np.array([forward, np.log(self._ladder.counts[2] / self.count) - backward])
-        return float(both[np.isfinite(both)].mean()) if np.isfinite(both).any() else math.nan
+        """By a geometric bridge between each pair (Meng and Wong, 1996).
+
+        A stepping stone that goes the whole way, from a narrow law to a wide one, can have an infinite variance.
+        """
+        return float((self._ladder.bridges[0] - self._ladder.bridges[1]).sum())
 
 
 def _scan(posterior: Target, swept: Swept, random: Random, ladder: _Ladder) -> None:
@@ -98,8 +98,8 @@ def _scan(posterior: Target, swept: Swept, random: Random, ladder: _Ladder) -> N
     _evaluate(posterior, swept, random, ladder)
     for k in range(betas.size - 1):
         rise = betas[k + 1] - betas[k]
-        ladder.stones[0, k] = np.logaddexp(ladder.stones[0, k], -rise * v[k])
-        ladder.stones[1, k] = np.logaddexp(ladder.stones[1, k], rise * v[k + 1])
+        ladder.bridges[0, k] = np.logaddexp(ladder.bridges[0, k], -rise / 2 * v[k])
+        ladder.bridges[1, k] = np.logaddexp(ladder.bridges[1, k], rise / 2 * v[k + 1])
         acceptance = math.exp(min(0.0, rise * (v[k + 1] - v[k])))
         ladder.rejections[k] += 1 - acceptance
         # The pairs alternate strictly, which carries a replica along the ladder at a steady speed.
@@ -130,7 +130,5 @@ def _evaluate(posterior: Target, swept: Swept, random: Random, ladder: _Ladder) 
             ladder.v[k] = (swept.potentials[k - 1] - reference) / ladder.betas[k]
         else:
             ladder.v[k] = posterior.potential(x) - reference
-    if math.isfinite(ladder.v[0]):
-        ladder.counts[2] += 1
-    else:
+    if math.isnan(ladder.v[0]):
         ladder.v[0] = math.inf
