@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from langbench.data.writing import write_whole
 from langbench.errors import InputError
 from langbench.parts.base import Array
 
@@ -86,10 +87,7 @@ class Draws:
         from langbench.report.export import to_csv
 
         path = output_path(path)
-        if path.suffix.lower() == ".csv":
-            path.write_text(to_csv(self.frame), encoding="utf-8")
-        else:
-            self.frame.to_parquet(path, index=False)
+        write_whole(path, to_csv(self.frame) if path.suffix.lower() == ".csv" else self.frame.to_parquet(index=False))
 
     def to_arviz(self) -> Any:
         """Convert the draws for ArviZ, with entries such as `theta[1]` joined into arrays.

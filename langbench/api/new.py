@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from string import Template
 
+from langbench.data.writing import write_whole
 from langbench.errors import InputError
 from langbench.registry import Registry
 from langbench.registry.notebook import reserved
@@ -46,7 +47,7 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
     _validate(kind, name)
     module, project = f"langbench_{name.lower()}", f"langbench-{name.lower().replace('_', '-')}"
     created = Path(project if package else f"{name}.py")
-    if created.exists():
+    if created.exists() or created.is_symlink():
         raise InputError(f"{created} already exists. Choose another name, or move it away.")
     if _is_module(module if package else name):
         raise InputError(f"a Python module is already called {module if package else name}. Choose another name.")
@@ -78,10 +79,9 @@ def new(kind: str, name: str, *, package: bool = False) -> Path:
     try:
         for path, template in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("x", encoding="utf-8") as file:
-                file.write(Template(_template(template)).substitute(values))
+            write_whole(path, Template(_template(template)).substitute(values))
     except OSError as error:
-        raise InputError(f"cannot write {error.filename or created}: {error.strerror}") from None
+        raise InputError(f"cannot write {error.filename}: {error.strerror}" if error.filename else str(error)) from None
     return created
 
 

@@ -204,10 +204,8 @@ class Results:
         try:
             request.write(self.folder / "figures")
         except OSError as error:
-            raise Stopped(
-                f"Cannot write the report in {path.parent}: {error.strerror}. The runs are stored. "
-                "Check the disk space and permissions, then use `langbench report`."
-            ) from None
+            cause = f"cannot write {error.filename}: {error.strerror}." if error.filename else str(error)
+            raise Stopped(f"{cause} The runs are stored, and `langbench report` tries again.") from None
         for format in older_formats(self._report, self.folder / "figures", than=self.folder / database.FILE):
             warnings.warn(
                 f"the {format} files in {self.folder / 'figures'} are older than the runs. "

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import langbench
 from langbench.cli.choosing import LabellingCommand, LabelWords, MethodNames, ProblemNames, ValueNames, pairs
 from langbench.cli.options import Plugins
+from langbench.data.writing import write_whole
 from langbench.errors import InputError
 
 Command = LabellingCommand
@@ -63,6 +64,6 @@ def command(
         sys.stdout.buffer.write(content)
         return
     try:
-        output.write_bytes(content)
+        write_whole(output, content)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"cannot write --output {output}: {error.strerror}") from None
+        raise InputError(str(error)) from None

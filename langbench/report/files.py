@@ -7,6 +7,7 @@ from pathlib import Path
 
 import vl_convert
 
+from langbench.data.writing import write_whole
 from langbench.errors import InputError
 from langbench.parts.findings import Figure
 from langbench.report.axes import Spec
@@ -15,6 +16,7 @@ from langbench.report.contents import Report
 from langbench.report.page import write_page
 from langbench.report.plot import plots
 from langbench.report.style import Style
+from langbench.report.vega import to_svg
 from langbench.wording import nearest, shorten
 
 WIDTHS = {"column": "3.25in", "page": "6.75in"}
@@ -27,7 +29,7 @@ _SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)"')
 
 def _sized(spec: Spec, width: float | None, unit: str = "") -> str:
     """The SVG text, scaled to the width."""
-    svg = vl_convert.vegalite_to_svg(spec)
+    svg = to_svg(spec)
     if width is None:
         return svg
     return _SIZE.sub(lambda m: f'width="{width:g}{unit}" height="{float(m[2]) * width / float(m[1]):g}{unit}"', svg, 1)
@@ -81,7 +83,7 @@ class OutputRequest:
         """Write `path` and, if a format was asked for, the figures into the folder."""
         if (suffix := self.path.suffix.lower()[1:]) in FORMATS:
             drawn = (figure_bytes(each, self.report.styles, suffix, self.width, self.title) for each in self.figures)
-            self.path.write_bytes(next(filter(None, drawn)))
+            write_whole(self.path, next(filter(None, drawn)))
         else:
             write_page(self.report, self.path)
         if self.format:
@@ -106,7 +108,7 @@ def figure_bytes(
     """The content of a figure's file, exactly `width` points wide; None where there is nothing to draw."""
     pixels = width and width / POINTS_PER_PIXEL
     spec = file_spec(figure, styles, pixels, title)
-    if spec and pixels and (size := _SIZE.search(vl_convert.vegalite_to_svg(spec))):
+    if spec and pixels and (size := _SIZE.search(to_svg(spec))):
         # Only drawing it shows how much room the labels take. The panels make up the difference.
         for panel in spec["concat"]:
             panel["width"] = max(panel["width"] + (pixels - float(size[1])) / spec["columns"], 0.8 * panel["width"])
@@ -127,7 +129,7 @@ def write_figures(
     for figure in report.figures if figures is None else figures:
         path = folder / f"{figure.name}.{format}"
         if content := figure_bytes(figure, report.styles, format, width, title):
-            path.write_bytes(content)
+            write_whole(path, content)
             written.append(path)
         else:
             path.unlink(missing_ok=True)  # An older file would show a study that had something to draw here.

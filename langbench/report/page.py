@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import base64
-import os
-import subprocess
-import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
-import vl_convert
 
+from langbench.data.writing import write_whole
 from langbench.parts.findings import Figure, Table
+from langbench.report import vega
 from langbench.report.axes import Spec
 from langbench.report.charts import CROWDED, file_spec, page_specs, used_styles
 from langbench.report.contents import Report
@@ -37,7 +35,9 @@ class Drawing:
 
 
 def write_page(report: Report, path: Path) -> None:
-    """Write the page in one step, so that a reader of `path` sees the old page or the new one, never a part."""
+    """Write the page. Where its figures cannot be drawn it has the rest, and says why."""
+    if not (libraries := vega.libraries()):
+        warnings.warn(f"{path} has no figures: {vega.NO_ENGINE} There `langbench report` adds them.", stacklevel=1)
     sections = [
         (section.title, items)
         for section in report.findings.sections
@@ -45,27 +45,24 @@ def write_page(report: Report, path: Path) -> None:
     ]
     families = _families(item for _, items in sections for item in items if isinstance(item, Drawing))
     choice = {"names": list(map(plain, report.styles)), "families": families, "hidden": _hidden(report, families)}
-    page = _render("page.html", report=report, sections=sections, choice=choice, libraries=_libraries())
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(page, encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    context = {"sections": sections, "choice": choice, "libraries": libraries, "no_engine": vega.NO_ENGINE}
+    write_whole(path, _render("page.html", report=report, **context))
 
 
 def notebook_html(report: Report) -> str:
     """Render the short form. Its figures are images, because notebooks strip scripts from untrusted output."""
     images = [
-        (figure, base64.b64encode(vl_convert.vegalite_to_svg(spec).encode()).decode())
+        (figure, base64.b64encode(vega.to_svg(spec).encode()).decode())
         for figure in report.figures
-        if (spec := file_spec(figure, report.styles))
+        if vega.can_draw() and (spec := file_spec(figure, report.styles))
     ]
     return _render("notebook.html", report=report, images=images)
 
 
 def _drawable(item: str | Figure | Table, styles: Mapping[str, Style]) -> str | Drawing | Table | None:
     if isinstance(item, Figure):
+        if not vega.can_draw():
+            return None
         drawn = plots(item)
         used = used_styles(drawn, styles)
         legend = [(number, name, used[name]) for number, name in enumerate(styles) if name in used]
@@ -94,13 +91,6 @@ def _hidden(report: Report, families: list[list[int]]) -> list[int]:
         if best and len(family) > CROWDED:
             hidden += [number for number in family if number not in best]
     return hidden
-
-
-@cache
-def _libraries() -> str:
-    """Bundle Vega's scripts in a child process: doing it here would keep 127 MB in use for a megabyte of text."""
-    script = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
-    return subprocess.check_output([sys.executable, "-P", "-c", script], encoding="utf-8")
 
 
 def _render(template: str, **context: Any) -> str:

@@ -1,13 +1,13 @@
 """Writing one results folder from several. `conflicts` decides which cases are the same, and which conflict."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from langbench.data.writing import replacing
 from langbench.errors import InputError, Stopped
 from langbench.store.conflicts import Folder, Joined, StoredCase, join
 from langbench.store.database import FILE, create_tables, has_tables, reading, require_store
@@ -27,16 +27,12 @@ class Merger:
 
     def write(self, out: Path, labels: Mapping[str, str]) -> None:
         """Create the store in `out`, whole or not at all. Hold `writer.locked` meanwhile."""
-        draft = out / f".{FILE}.{os.getpid()}"
         try:
-            with closing(sqlite3.connect(draft)) as db, db:
+            with replacing(out / FILE) as draft, closing(sqlite3.connect(draft)) as db, db:
                 create_tables(db)
                 self._copy_cases(db, self._copy_sessions(db, labels))
-            draft.replace(out / FILE)
         except sqlite3.Error as error:
             raise Stopped(f"Cannot write to {out}: {error}. Check the disk space, quota and permissions.") from None
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _copy_sessions(self, db: sqlite3.Connection, labels: Mapping[str, str]) -> dict[tuple[Folder, int], int | None]:
         """Copy every session, and add the merge's own. Returns their new ids."""
