@@ -1,5 +1,6 @@
 """Workers from a batch system, through dask-jobqueue: jobs are submitted, replaced as they end, and cancelled."""
 
+import copy
 import importlib.util
 import itertools
 import math
@@ -33,6 +34,7 @@ _RESTART_SECONDS = 120
 """How long a job that is still listed may be without the workers that it had. Its nannies restart them sooner."""
 _NOTE_SECONDS = 5
 _COMMAND_SECONDS = 60
+_NO_JOBS = re.compile(r"No (unfinished )?job found")
 
 
 @dataclass
@@ -160,17 +162,25 @@ class JobQueue:
         while len(self._jobs) < self._wanted and not (self._failure or self._closing.is_set()):
             name = next(self._names)
             try:
-                self._jobs[name] = _Job(self.cluster.sync(self._submit, name))
-            except (RuntimeError, ValueError, OSError) as error:
-                cause = " ".join(str(error).rpartition("stderr:")[2].split()).rstrip(".")
+                self._jobs[name] = _Job(self._submit(name))
+            except (ValueError, OSError) as error:
+                cause = " ".join(str(error).split()).rstrip(".")
                 self._count_failure(f"{self._system} rejected a job: {cause}.")
                 return
             self._tell_canceller()
 
-    async def _submit(self, name: str) -> str:
+    def _submit(self, name: str) -> str:
+        """Submit a job and return its id. dask-jobqueue's own way would discard LSF's reason for a refusal."""
         spec, scheduler = self.cluster.new_spec, self.cluster.scheduler
-        job = await spec["cls"](scheduler.contact_address or scheduler.address, name=name, **spec["options"])
-        return str(job.job_id)
+        options = spec["options"] | {"security": _quoted_paths(spec["options"].get("security"))}
+        job = spec["cls"](scheduler.contact_address or scheduler.address, name=name, **options)
+        piped = getattr(job, "use_stdin", False)
+        with job.job_file() as file:
+            command = shlex.split(job.submit_command) + ([] if piped else [file])
+            done = subprocess.run(command, input=job.job_script() if piped else "", capture_output=True, text=True)
+        if done.returncode or not (receipt := re.search(job.job_id_regexp, done.stdout)):
+            raise ValueError(done.stderr or done.stdout or f"`{command[0]}` gave no reason")
+        return receipt["job_id"]
 
     def _count_failure(self, message: str) -> None:
         """Count a failed start. After a few in a row, no job is submitted until an earlier one connects or ends."""
@@ -189,11 +199,22 @@ class JobQueue:
         return f"{text} {self._failure}" if self._failure else text
 
 
+def _quoted_paths(security: Any) -> Any:
+    """dask-jobqueue pastes the paths of the keys into a shell script. One with `~` or `$` is left for that shell."""
+    security = copy.copy(security)
+    for key in ("tls_ca_file", "tls_worker_cert", "tls_worker_key"):
+        if (path := getattr(security, key, None)) and os.path.isfile(path):
+            setattr(security, key, shlex.quote(path))
+    return security
+
+
 def _output(command: list[str]) -> str | None:
+    """What a command prints, or None if it fails. Some versions of `bjobs` fail merely because there is no job."""
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=_COMMAND_SECONDS).stdout
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_COMMAND_SECONDS)
     except (OSError, subprocess.SubprocessError):
         return None
+    return None if done.returncode and not _NO_JOBS.search(done.stdout + done.stderr) else done.stdout
 
 
 def _start_scheduler(system: str) -> Any:
@@ -219,11 +240,19 @@ def _options(system: str) -> dict[str, Any]:
         return dask.config.get(f"jobqueue.{system}.{key}", None)
 
     cores = int(configured("cores") or 1)
+    if system == "sge":  # The names of its resources differ from site to site, so none can be requested by default.
+        directives = " ".join(configured("job-extra-directives") or ())
+        if cores > 1 and "-pe " not in directives:
+            advice = f'add a parallel environment to job-extra-directives, such as "-pe smp {cores}"'
+            note(f"warning: `cores` reserves nothing on SGE, so workers may share a core and spoil timings: {advice}.")
+        if configured("memory") and not configured("resource-spec") and "-l " not in directives:
+            note('warning: `memory` reserves nothing on SGE: add a resource-spec, such as "m_mem_free=2G".')
     no_dashboard = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     options = {
         "cores": cores,
         "processes": int(configured("processes") or cores),
         "memory": configured("memory") or f"{_GIGABYTES_A_CORE * cores}GB",
+        "python": configured("python") or shlex.quote(sys.executable),
         "worker_extra_args": [*no_dashboard, *(configured("worker-extra-args") or ())],
         "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
         | (configured("scheduler-options") or {}),

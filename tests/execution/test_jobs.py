@@ -1,6 +1,7 @@
 """`--cluster`, against stand-ins for each batch system's commands. test_slurm.py uses a real SLURM."""
 
 import os
+import shlex
 import signal
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 
 import langbench
 from langbench.cluster.connection import Cluster
+from langbench.cluster.jobs import _options, _output
 from toy_studies import Processes, finish, toy, until, write_study
 
 pytest.importorskip("dask_jobqueue")
@@ -55,7 +57,8 @@ LOOPBACK = {"scheduler-options": {"host": "127.0.0.1"}}
 
 @pytest.mark.parametrize("system", ["slurm", *(pytest.param(s, marks=pytest.mark.slow) for s in ("pbs", "sge", "lsf"))])
 def test_jobs_are_submitted_shown_replaced_and_cancelled(system, tmp_path, monkeypatch, capsys):
-    queue = Queue(tmp_path, system, monkeypatch)
+    (folder := tmp_path / "my (first) study").mkdir()
+    queue = Queue(folder, system, monkeypatch)
     with settings(system, cores=4, queue="short"), Cluster(cluster=system.upper(), jobs=9, wait=0).connect(7) as pool:
 
         def queued():
@@ -66,6 +69,8 @@ def test_jobs_are_submitted_shown_replaced_and_cancelled(system, tmp_path, monke
         until(queued, 30)
         script = (queue.jobs / "1").read_text()
         assert all(part in script for part in ("tls://127.0.0.1", "--nthreads 1", "--nworkers 4", "short"))
+        words = shlex.split(script.strip().splitlines()[-1])
+        assert all(os.path.isfile(words[words.index(f"--tls-{key}") + 1]) for key in ("ca-file", "cert", "key"))
         (queue.jobs / "1").unlink()
         until(lambda: queue.ids() == [2, 3], 30)
     assert queue.ids() == []
@@ -83,6 +88,35 @@ def test_jobs_that_cannot_start_stop_the_study_with_the_cause(submit, message, t
     Queue(tmp_path, "slurm", monkeypatch).write("sbatch", submit)
     with settings("slurm"), pytest.raises(langbench.Stopped, match=message):
         langbench.run(toy(), tmp_path / "out", cluster="slurm", jobs=3)
+
+
+@pytest.mark.slow
+def test_lsf_gives_its_reason_for_a_refusal(tmp_path, monkeypatch):
+    refusal = '[ "$1" = -V ] && echo 10.1 && exit; echo "short: No such queue." >&2; exit 255'
+    Queue(tmp_path, "lsf", monkeypatch).write("bsub", refusal)
+    with settings("lsf"), pytest.raises(langbench.Stopped, match="lsf rejected a job: short: No such queue"):
+        langbench.run(toy(), tmp_path / "out", cluster="lsf", jobs=3)
+
+
+@pytest.mark.parametrize(("answer", "listing"), [("No unfinished job found", ""), ("LSF is down", None)])
+def test_a_bjobs_that_fails_for_want_of_jobs_lists_none(answer, listing, tmp_path, monkeypatch):
+    Queue(tmp_path, "lsf", monkeypatch).write("bjobs", f"echo {answer} >&2; exit 255")
+    assert _output(["bjobs"]) == listing
+
+
+@pytest.mark.parametrize(
+    ("keys", "warned"),
+    [
+        ({}, []),
+        ({"cores": 4, "memory": "8GB"}, ["cores", "memory"]),
+        ({"cores": 4, "memory": "8GB", "job-extra-directives": ["-pe smp 4"], "resource-spec": "mem=2G"}, []),
+    ],
+)
+def test_sge_warns_of_cores_and_memory_that_are_not_reserved(keys, warned, capsys):
+    with settings("sge", **keys):
+        _options("sge")
+    said = capsys.readouterr().err
+    assert [key for key in ("cores", "memory") if f"`{key}` reserves nothing" in said] == warned
 
 
 @pytest.mark.slow
