@@ -214,10 +214,15 @@ def _class_members(cls: type) -> list[Any]:
     own = sorted(
         (key, value)
         for key, value in vars(cls).items()
-        if not key.startswith(("__", "_abc", "model_")) or (key.startswith("__") and isinstance(value, FunctionType))
+        if not key.startswith(("__", "_abc", "model_")) or _is_special_method(key, value)
     )
     fields = cls.model_fields.items() if issubclass(cls, BaseModel) else ()
     return [*cls.__bases__, *own, *((key, str(field.default)) for key, field in fields)]
+
+
+def _is_special_method(key: str, value: Any) -> bool:
+    """The function that Python 3.14 makes of a class's annotations is none: it holds the whole namespace."""
+    return key.startswith("__") and isinstance(value, FunctionType) and not key.startswith("__annotate")
 
 
 def _in_core(module: str | None) -> bool:

@@ -29,8 +29,9 @@ def plugin_paths(plugins: Iterable[str | os.PathLike[str]] | None) -> list[Path]
 
 
 def digest(sources: Mapping[str, bytes]) -> str:
-    """A hash of named pieces of source, whatever their order."""
-    pieces = sorted((name, hashlib.sha256(source).hexdigest()) for name, source in sources.items())
+    """A hash of named pieces of source, whatever their order and, for Python's, whatever their line ends."""
+    texts = {name: text.replace(b"\r\n", b"\n") if name.endswith(".py") else text for name, text in sources.items()}
+    pieces = sorted((name, hashlib.sha256(text).hexdigest()) for name, text in texts.items())
     return hashlib.sha256(repr(pieces).encode()).hexdigest()
 
 
