@@ -53,11 +53,11 @@ def prior_claims(testbed: Testbed, prior: Prior) -> Iterator[Claim]:
         return PotentialChecks(Posterior(_ZeroModel(), prior, data), plain, loc, narrowest, testbed.rng())
 
     def proper() -> str:
-        rises = checks().posterior.potentials(loc + scale * np.array([[-1e6], [0.0], [1e6]]))
-        if prior.proper != bool(min(rises[0], rises[2]) > rises[1] + 20):
-            raise Fault(
-                f"proper = {prior.proper}", f"u is {rises[0]:.3g} and {rises[2]:.3g} far out", "`proper` is wrong"
-            )
+        # exp(-u) has an integral if u outgrows log|z|, however slightly, as in a Student law with few degrees.
+        near, far = (checks().posterior.potentials(loc + scale * np.array([[-z], [z]])) / loc.size for z in (1e6, 1e12))
+        if prior.proper != bool(((far > near + 1.0001 * np.log(1e6)) | (far == np.inf)).all()):
+            found = f"u is {near[0]:.3g} and {near[1]:.3g} at -1e6 and 1e6, and {far[0]:.3g} and {far[1]:.3g} at 1e12"
+            raise Fault(f"proper = {prior.proper}", found, "`proper` is wrong")
         return "u rises on both sides" if prior.proper else "it is improper, as declared"
 
     yield from _potential_claims(checks)

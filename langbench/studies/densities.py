@@ -61,7 +61,7 @@ def density_data(density: Density, source: Any, options: DataOptions) -> Density
 
 def table_digest(table: np.ndarray) -> str:
     """Hash a table from `read_only_table`. Stored results depend on every character of the digest."""
-    return hashlib.sha256(table.data).hexdigest() + "-{}x{}".format(*table.shape)
+    return hashlib.sha256(table.data).hexdigest() + "-" + "x".join(map(str, table.shape))
 
 
 def read_only_table(values: Any) -> np.ndarray:

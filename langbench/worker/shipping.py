@@ -28,6 +28,9 @@ from langbench.registry.sources import source_digest
 from langbench.studies.plan import Plan
 from langbench.worker.stopping import Mismatch
 
+_SHAPE_BYTES = 64
+"""A multiple of eight, which keeps the numbers after it aligned."""
+
 
 class PartsInUse(Protocol):
     """The classes that some work needs, with the registry and the plugin files that gave them. A `Plan` is one."""
@@ -218,10 +221,14 @@ def _lies_in(name: str, module: ModuleType, folders: set[Path]) -> bool:
 
 
 def pack_data(data: Any) -> bytes:
-    """Pack a table as its numbers, or a density's fields as JSON."""
-    return data.tobytes() if isinstance(data, np.ndarray) else json.dumps(data).encode()
+    """Pack an array as its shape and its numbers, or a density's fields as JSON."""
+    if not isinstance(data, np.ndarray):
+        return json.dumps(data).encode()
+    return b"".join([json.dumps(data.shape).encode().ljust(_SHAPE_BYTES), np.ascontiguousarray(data).data])
 
 
 def unpack_data(raw: bytes, rows: int) -> Any:
-    """Load what `pack_data` packed. Data with no rows are a density's fields."""
-    return np.frombuffer(raw, "<f8").reshape(rows, -1) if rows else json.loads(raw)
+    """Load what `pack_data` packed, without copying an array. Data with no rows are a density's fields."""
+    if not rows:
+        return json.loads(raw)
+    return np.frombuffer(raw, "<f8", offset=_SHAPE_BYTES).reshape(json.loads(raw[:_SHAPE_BYTES]))
