@@ -35,17 +35,8 @@ class MethodChecks:
             raise Fault("it runs on a small, smooth posterior", str(found.message), "its step is too large")
         return found
 
-    def _estimate(self, stream: int, statistic: str = "mean") -> Array:
+    def estimate(self, stream: int, statistic: str = "mean") -> Array:
         return np.asarray(self._once(stream, statistic).estimate)
-
-    def repeatable(self) -> str:
-        if not np.array_equal(self._estimate(0), self._estimate(0)):
-            raise Fault(
-                "a run follows from its seed",
-                "two runs from one seed gave different estimates",
-                "hidden randomness: draw every random number, and every other generator's seed, from run.rng",
-            )
-        return "the same seed gives the same estimate"
 
     def counted(self) -> str:
         spent = self._once(0).gradients
@@ -60,7 +51,7 @@ class MethodChecks:
     def accurate(self) -> str:
         truth, found = self.testbed.truth, []
         for statistic, wanted, unit in (("mean", truth.mean, truth.sd), ("variance", truth.sd**2, truth.sd**2)):
-            errors = (np.array([self._estimate(stream, statistic) for stream in range(REPLICATES)]) - wanted) / unit
+            errors = (np.array([self.estimate(stream, statistic) for stream in range(REPLICATES)]) - wanted) / unit
             bias, error = mean_and_error(errors)
             # A sampler that draws nothing, such as the mode, is an approximation and claims only to be near.
             approximate = isinstance(self.method, Sampler) and not np.ptp(errors, axis=0).any()

@@ -1,9 +1,12 @@
 """An on-line method, on short simulated streams."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from langbench.conformance.testbed import Testbed, mean_and_error
-from langbench.conformance.verdict import SIGMAS, Fault, Skip
+from langbench.conformance.verdict import SIGMAS, Claim, Fault, Skip, repeats
 from langbench.harness.feed import Feed
 from langbench.parts.base import Array
 from langbench.parts.online import Online
@@ -29,17 +32,12 @@ def _follow(testbed: Testbed, method: Online, stream: int) -> Array:
     return np.concatenate([mean - truth.mean, sd]) / np.sqrt(truth.variance)
 
 
-def repeatable(testbed: Testbed, method: Online) -> str:
-    if not np.array_equal(_follow(testbed, method, 0), _follow(testbed, method, 0), equal_nan=True):
-        raise Fault(
-            "its answers follow from the seed and the rows",
-            "two streams from one seed ended differently",
-            "hidden randomness: draw every random number from feed.rng",
-        )
-    return "the same seed gives the same answers"
+def online_claims(testbed: Testbed, method: Online) -> Iterator[Claim]:
+    yield repeats(partial(_follow, testbed, method, 0), "draw every random number from feed.rng")
+    yield Claim("mean and sd", partial(_tracks, testbed, method))
 
 
-def tracks(testbed: Testbed, method: Online) -> str:
+def _tracks(testbed: Testbed, method: Online) -> str:
     (bias, ratio), error = mean_and_error(np.array([_follow(testbed, method, stream) for stream in range(STREAMS)]))
     measured = f"after {sum(ARRIVALS)} rows the mean is off by {bias:.2g} sd and the sd is {ratio:.3g} times the true"
     if not (np.abs([bias, ratio - 1]) <= np.minimum(0.2 + SIGMAS * error, 0.8)).all():

@@ -1,42 +1,42 @@
 """A scheme's claims about a single step: what it depends on, what it costs and where it is stable."""
 
 import math
-from typing import Any, ClassVar
 
 import numpy as np
 
-from langbench.conformance.testbed import Testbed, interpreted
+from langbench.chains.blocks import Block
+from langbench.chains.chain import Chain
+from langbench.conformance.testbed import Testbed, interpreted, variant
 from langbench.conformance.verdict import Fault, Skip
 from langbench.errors import Diverged
-from langbench.harness.coupled import Chains
+from langbench.harness.run import Run
 from langbench.kernels.program import operations_in
 from langbench.parts.base import Array
-from langbench.parts.estimator import Estimator, Path, PlainAverage
+from langbench.parts.estimator import PlainAverage
 from langbench.parts.scheme import Scheme
+from langbench.warmup.step import integrators
 
 STEPS = 40
 CURVATURES = (0.25, 30.0)
 
 
-class _GradientRecorder(PlainAverage):
-    """Keeps the gradients that a scheme offers to estimators, with their points."""
-
-    needs_gradients: ClassVar[bool] = True
-    kept: list[Any]
-
-    def fold(self, total: Any, path: Path) -> Any:
-        self.kept.append((path.points.copy(), path.gradients.copy()))
-        return super().fold(total, path)
+def _chain(run: Run, scheme: Scheme, step: float, start: Array) -> Chain:
+    """Unlike `run.chain`, this has no burn-in, and takes a step past the stability limit."""
+    return Chain(integrators(run, scheme, step, 1, start), not scheme.orders)
 
 
-def _walk(testbed: Testbed, scheme: Scheme, estimator: Estimator | None = None) -> tuple[Array, float]:
-    """Take a few steps from a fixed seed. Return the last point, and the gradients that each step spent."""
-    run = testbed.run(testbed.skewed, estimator)
+def _walk(testbed: Testbed, scheme: Scheme, gradients: bool = False) -> tuple[Block, float]:
+    """Take a few steps from a fixed seed. Return them, and the gradients that each one spent."""
+    run = testbed.run(testbed.skewed, variant(PlainAverage(), needs_gradients=gradients))
     scheme = scheme.tuned(run)
-    chains = Chains(run, scheme, scheme.natural_step(run) / 64, 1, run.mode + 0.5)
-    before = run.remaining
-    chains.average(STEPS)
-    return chains.positions()[0], (before - run.remaining) / STEPS
+    chain = _chain(run, scheme, scheme.natural_step(run) / 64, run.mode + 0.5)
+    before = run.spent
+    *_, last = chain.mover.blocks(STEPS, 1)
+    return last, (run.spent - before) / STEPS
+
+
+def _end(testbed: Testbed, scheme: Scheme) -> Array:
+    return _walk(testbed, scheme)[0].positions[-1]
 
 
 def repeatable(testbed: Testbed, scheme: Scheme) -> str:
@@ -44,7 +44,7 @@ def repeatable(testbed: Testbed, scheme: Scheme) -> str:
     if not hasattr(scheme, "update"):
         raise Fault("a subclass of Scheme", "it has no `update`", "the method is missing or misspelt")
     try:
-        first, second = (_walk(testbed, interpreted(scheme))[0] for _ in range(2))
+        first, second = (_end(testbed, interpreted(scheme)) for _ in range(2))
     except Diverged:
         raise Fault(
             "a small step keeps the state finite",
@@ -64,7 +64,7 @@ def repeatable(testbed: Testbed, scheme: Scheme) -> str:
 def compiles(testbed: Testbed, scheme: Scheme) -> str:
     if not scheme.compiled:
         raise Skip("it declares compiled = False")
-    gap = math.dist(_walk(testbed, scheme)[0], _walk(testbed, interpreted(scheme))[0])
+    gap = math.dist(_end(testbed, scheme), _end(testbed, interpreted(scheme)))
     if not gap < 1e-9:
         raise Fault(
             "the same path compiled and interpreted",
@@ -91,9 +91,8 @@ def offers_gradients(testbed: Testbed, scheme: Scheme) -> str:
         raise Skip("it declares no gradient_at")
     if "minibatch" in operations_in(scheme.update):
         raise Skip("its gradients are random")
-    _walk(testbed, scheme, recorder := _GradientRecorder(kept=[]))
-    points, gradients = (np.vstack(arrays) for arrays in zip(*recorder.kept, strict=True))
-    gap = np.abs(gradients - testbed.skewed.gradients(points)).max()
+    block = _walk(testbed, scheme, gradients=True)[0]
+    gap = np.abs(block.gradients - testbed.skewed.gradients(block.points)).max()
     if not gap < 1e-9:
         raise Fault(
             f'gradient_at = "{scheme.gradient_at}"',
@@ -106,12 +105,12 @@ def offers_gradients(testbed: Testbed, scheme: Scheme) -> str:
 def _distance_after(testbed: Testbed, scheme: Scheme, curvature: float, step: float, steps: int, start: float) -> float:
     """Run a chain on a Gaussian, and return its last distance from the centre, in sd."""
     run = testbed.run(testbed.gaussian(curvature))
-    chains = Chains(run, scheme.tuned(run), step, 1, np.array([start / math.sqrt(curvature)]))
+    chain = _chain(run, scheme.tuned(run), step, np.array([start / math.sqrt(curvature)]))
     try:
-        chains.skip(steps)
+        chain.mover.skip(steps)
     except Diverged:
         return math.inf
-    return abs(chains.positions().item()) * math.sqrt(curvature)
+    return abs(chain.position.item()) * math.sqrt(curvature)
 
 
 def drifts_downhill(testbed: Testbed, scheme: Scheme) -> str:
@@ -135,14 +134,11 @@ def drifts_downhill(testbed: Testbed, scheme: Scheme) -> str:
 def _share_accepted(testbed: Testbed, scheme: Scheme, curvature: float, step: float) -> float:
     """The share of steps that move a chain which starts far out on a Gaussian."""
     run = testbed.run(testbed.gaussian(curvature))
-    chains = Chains(run, scheme.tuned(run), step, 1, np.array([1e3 / math.sqrt(curvature)]))
-    visited = [chains.positions().item()]
-    for _ in range(100):
-        try:
-            chains.skip(1)
-        except Diverged:
-            return 0.0
-        visited.append(chains.positions().item())
+    chain = _chain(run, scheme.tuned(run), step, np.array([1e3 / math.sqrt(curvature)]))
+    try:
+        visited = np.append(chain.position, chain.advance(100))
+    except Diverged:
+        return 0.0
     return float(np.mean(np.diff(visited) != 0))
 
 

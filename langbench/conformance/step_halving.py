@@ -1,16 +1,15 @@
 """A scheme's long-run errors at four steps h, h / 2, h / 4 and h / 8, and what they say of h = 0."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from langbench.conformance.testbed import Testbed, mean_and_error
 from langbench.harness.coupled import Chains
 from langbench.parts.base import Array
-from langbench.parts.estimator import Estimator, Path
 from langbench.parts.scheme import Scheme
 
 LEVELS = 4
@@ -87,24 +86,14 @@ class Halving:
         return [Slope(*pair) for pair in zip((-np.diff(np.log2(squares)) / 2).tolist(), errors.tolist(), strict=True)]
 
 
-class _CrossMoment(Estimator):
-    def fold(self, total: Any, path: Path) -> Any:
-        product = (path.positions[:, 0] - path.centre[0]) * (path.positions[:, 1] - path.centre[1])
-        return total + (product[:-1] + product[1:]) @ path.steps / 2
-
-
 def run_halving(testbed: Testbed, scheme: Scheme, step: float, stream: int) -> Halving:
     """Run a tuned scheme on the skewed posterior. Raises Diverged if a chain overflows."""
-    truth, coupled = testbed.truth, scheme.uncoupled() is None
-    run = testbed.run(testbed.skewed, _CrossMoment(), stream=stream)
-    run = run.derived(replace(run.setup, known_centre=truth.mean))
+    run, coupled = testbed.judged_run(math.inf, stream), scheme.uncoupled() is None
     found = []
     for level, size in [(0, LEVELS)] if coupled else [(level, 1) for level in range(LEVELS)]:
         # Without a bias to extrapolate, large steps test more for the same work.
         steps = STEPS[scheme.compiled] << (level if scheme.orders else 1)
         chains = Chains(run, scheme, step / 2**level, size, run.mode)
         chains.skip(steps // BATCHES)
-        found.append(chains.average(steps, BATCHES))
-    cross, _, first, second = np.moveaxis(np.concatenate(found, axis=1), 2, 0)
-    correlation = cross[..., :1] / truth.sd.prod() - truth.correlation
-    return Halving(step, coupled, np.concatenate([first / truth.sd, second / truth.sd**2 - 1, correlation], axis=-1))
+        found.append(chains.average(steps, BATCHES)[:, :, 0] + run.centre)
+    return Halving(step, coupled, np.concatenate(found, axis=1))

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from functools import partial
 
-from langbench.conformance import estimators, online, scheme_step
+from langbench.conformance import estimators, scheme_step
 from langbench.conformance.densities import DensityChecks
 from langbench.conformance.methods import MethodChecks
 from langbench.conformance.models import model_claims, prior_claims
 from langbench.conformance.observables import observable_claims
+from langbench.conformance.online import online_claims
 from langbench.conformance.scheme_law import LawChecks
 from langbench.conformance.scheme_noise import merges
 from langbench.conformance.testbed import Testbed, variant
 from langbench.conformance.transitions import transition_claims
-from langbench.conformance.verdict import Claim, Result, examine
+from langbench.conformance.verdict import Claim, Result, examine, repeats
 from langbench.parts.base import Part
 from langbench.parts.density import Density
 from langbench.parts.estimator import Estimator
@@ -46,7 +47,7 @@ def check_part(testbed: Testbed, part: Part) -> Iterator[Result]:
         case Prior():
             claims = prior_claims(testbed, part)
         case Online():
-            claims = _online_claims(testbed, part)
+            claims = online_claims(testbed, part)
         case _:
             return iter([Result(label, "claims", "skipped", "it loads; there are no checks for parts of this kind")])
     return examine(label, claims)
@@ -75,7 +76,7 @@ def _scheme_claims(testbed: Testbed, scheme: Scheme) -> Iterator[Claim]:
 
 def _method_claims(testbed: Testbed, method: Method) -> Iterator[Claim]:
     runs = MethodChecks(testbed, method)
-    yield Claim("no hidden randomness", runs.repeatable, basic=True)
+    yield repeats(partial(runs.estimate, 0), "draw every random number, and every other generator's seed, from run.rng")
     yield Claim("budget", runs.counted)
     yield Claim("mean and variance", runs.accurate)
 
@@ -84,8 +85,3 @@ def _estimator_claims(testbed: Testbed, estimator: Estimator) -> Iterator[Claim]
     yield Claim("folds a path", partial(estimators.folds, testbed, estimator), basic=True)
     yield Claim("unbiased", partial(estimators.unbiased, testbed, estimator), basic=True)
     yield Claim("averages", partial(estimators.averages, testbed, estimator))
-
-
-def _online_claims(testbed: Testbed, method: Online) -> Iterator[Claim]:
-    yield Claim("no hidden randomness", partial(online.repeatable, testbed, method), basic=True)
-    yield Claim("mean and sd", partial(online.tracks, testbed, method))

@@ -1,15 +1,19 @@
 """The small posteriors that parts are tried on, and their exact moments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from langbench.chains.batch_means import standard_error
 from langbench.data.options import DataOptions
 from langbench.harness.run import Run
 from langbench.parts.base import Array, Part
+from langbench.parts.density import indexed
 from langbench.parts.estimator import Estimator, PlainAverage
+from langbench.parts.observable import Observable
 from langbench.registry import Registry
 from langbench.target.posterior import Posterior
 
@@ -31,11 +35,29 @@ _ROWS = np.array(
 )
 
 
-@dataclass(frozen=True)
-class KnownMoments:
-    mean: Array
-    sd: Array
+class KnownMoments(Observable):
+    """Those of a posterior in two dimensions. As an observable it has five outputs whose means should be zero.
+
+    They are the errors of two means in sd, of two relative second moments, and of the correlation.
+    """
+
+    mean: Any
+    sd: Any
     correlation: float
+
+    def names(self, names: Sequence[str]) -> Sequence[str]:
+        return indexed("error", 5)
+
+    def constants(self, names: Sequence[str]) -> Any:
+        return self.mean, 1 / self.sd, self.correlation
+
+    @staticmethod
+    def evaluate(values: Array, constants: Any, out: Array) -> None:
+        mean, inverse_sd, correlation = constants
+        for j in range(2):
+            out[j] = (values[j] - mean[j]) * inverse_sd[j]
+            out[2 + j] = out[j] ** 2 - 1
+        out[4] = out[0] * out[1] - correlation
 
 
 @dataclass(frozen=True)
@@ -61,7 +83,9 @@ class Testbed:
         weights = np.exp(-self.skewed.potentials(points))
         covariance = np.cov(points.T, aweights=weights, ddof=0)
         sd = np.sqrt(covariance.diagonal())
-        return KnownMoments(np.average(points, axis=0, weights=weights), sd, covariance[0, 1] / sd.prod())
+        return KnownMoments(
+            mean=np.average(points, axis=0, weights=weights), sd=sd, correlation=covariance[0, 1] / sd.prod()
+        )
 
     def gaussian(self, curvature: float) -> Posterior:
         """Make a centred Gaussian in one dimension. Its observations are equal, so minibatches add no noise."""
@@ -69,6 +93,10 @@ class Testbed:
 
     def run(self, posterior: Posterior, estimator: Estimator | None = None, stream: int = 0) -> Run:
         return Run(posterior.metered(1e9), self.rng(stream), estimator or PlainAverage())
+
+    def judged_run(self, budget: float, stream: int, batches: int = 1) -> Run:
+        """A run on `skewed` that averages the errors of its moments."""
+        return Run(self.skewed.metered(budget), self.rng(stream), PlainAverage(), target=self.truth, batches=batches)
 
     def _posterior(self, model: str, prior: str, data: Array) -> Posterior:
         return Posterior(self.registry.one("model", model), self.registry.one("prior", prior), data)
@@ -88,7 +116,7 @@ def interpreted(part: P) -> P:
 
 def mean_and_error(samples: Array) -> tuple[Array, Array]:
     """Return the mean and standard error of independent samples, over the first axis."""
-    return samples.mean(axis=0), samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+    return samples.mean(axis=0), standard_error(samples)
 
 
 def numbers(values: Any, digits: int = 3) -> str:

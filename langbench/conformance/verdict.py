@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -36,6 +36,17 @@ class Claim:
     """Returns what it measured, or raises Fault, Skip or Inconclusive."""
     basic: bool = False
     """If this claim fails, the later ones are skipped: their failures would only hide the cause."""
+
+
+def repeats(attempt: Callable[[], Any], advice: str) -> Claim:
+    """The claim that two attempts from one seed give the same numbers."""
+
+    def test() -> str:
+        if not np.array_equal(attempt(), attempt(), equal_nan=True):
+            raise Fault("it follows from its seed", "two runs from one seed differ", f"hidden randomness: {advice}")
+        return "the same seed gives the same numbers"
+
+    return Claim("no hidden randomness", test, basic=True)
 
 
 @dataclass(frozen=True)
