@@ -12,7 +12,8 @@ from langbench.data.limits import DATA_BYTES
 from langbench.data.r_dump import parse_r_dump
 from langbench.errors import InputError
 
-_R_DUMPS = {".r", ".rdump", ".dump"}
+_R_DUMPS = {".r", ".rdump", ".dump", ".rdata", ".rda", ".rds"}
+"""The last three are usually binary. Their refusal then points to JSON, and not to the options for a table."""
 
 
 def is_document(source: Any) -> bool:

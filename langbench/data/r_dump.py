@@ -13,14 +13,15 @@ _ASSIGNMENT = re.compile(r"""(?:^|;)[ \t]*["'`]?([\w.]+)["'`]?\s*<-""", re.MULTI
 _STRUCTURE = re.compile(r"structure\((.*?),(?:\.Dim|dim)=(c\([^)]*\)|[^,]*)(?:,(?:\.Dimnames|dimnames)=.*)?\)")
 _VECTOR = re.compile(r"c\((.*)\)|(?:integer|double|numeric|logical)\(0?\)()")
 _RANGE = re.compile(r"(-?\d+):(-?\d+)")
+_ADVICE = "Save the data as JSON, as with cmdstanr::write_stan_json."
 _WORDS = {"TRUE": 1, "FALSE": 0, "NA": None, "NA_integer_": None, "NA_real_": None}
 
 
 def parse_r_dump(text: str, title: str) -> dict[str, Any]:
     """The fields, as JSON would give them. Raises InputError."""
-    before, *pieces = _ASSIGNMENT.split(re.sub("#.*", "", text))
+    before, *pieces = _ASSIGNMENT.split("\n".join(line.partition("#")[0] for line in text.splitlines()))
     if before.strip():
-        raise InputError(f"{title} should be an R dump, with lines such as y <- c(1, 2)")
+        raise InputError(f"{title} should be an R dump, with lines such as y <- c(1, 2). {_ADVICE}")
     fields = {}
     for name, written in zip(pieces[::2], pieces[1::2], strict=True):
         value = "".join(written.split()).rstrip(";")
@@ -32,8 +33,7 @@ def parse_r_dump(text: str, title: str) -> dict[str, Any]:
                 fields[name] = _numbers(value) if "(" in value or ":" in value else _numbers(value)[0]
         except (ValueError, TypeError, IndexError):
             raise InputError(
-                f"{title}: {name} is {shorten(value, 40)!r}, which is no number, vector or array of an R dump. "
-                "Save the data as JSON, as with cmdstanr::write_stan_json."
+                f"{title}: {name} is {shorten(value, 40)!r}, which is no number or array of an R dump. {_ADVICE}"
             ) from None
     return fields
 

@@ -20,8 +20,9 @@ S <- structure(1:6, dim = 2:3)
 """
 
 
-def test_an_array_is_listed_column_by_column(tmp_path):
-    (path := tmp_path / "m.data.R").write_bytes(DUMP.replace("\n", "\r\n").encode())
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_an_array_is_listed_column_by_column(end, tmp_path):
+    (path := tmp_path / "m.data.R").write_bytes(DUMP.replace("\n", end).encode())
     matrix = [[1, 3, 5], [2, 4, 6]]
     assert is_document(path)
     vectors = {"N": 2, "k": [25], "none": [], "y": [1e-3, -math.inf, 1, None], "down": [3, 2, 1]}
