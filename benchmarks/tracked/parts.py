@@ -46,4 +46,6 @@ SCHEMES = [
     "tamed_euler",
     "ubu",
     "unbiased",
+    "walnuts",
+    "tempered",
 ]

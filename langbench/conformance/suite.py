@@ -5,6 +5,7 @@ from functools import partial
 
 from langbench.conformance import estimators, scheme_step
 from langbench.conformance.densities import DensityChecks
+from langbench.conformance.invariance import hard_targets_claim
 from langbench.conformance.methods import MethodChecks
 from langbench.conformance.models import model_claims, prior_claims
 from langbench.conformance.observables import observable_claims
@@ -17,7 +18,7 @@ from langbench.conformance.verdict import Claim, Result, examine, repeats
 from langbench.parts.base import Part
 from langbench.parts.density import Density
 from langbench.parts.estimator import Estimator
-from langbench.parts.method import Method
+from langbench.parts.method import Method, Sampler
 from langbench.parts.model import Model
 from langbench.parts.observable import Observable
 from langbench.parts.online import Online
@@ -69,6 +70,8 @@ def _scheme_claims(testbed: Testbed, scheme: Scheme) -> Iterator[Claim]:
     yield Claim("law of merged noise", partial(merges, testbed, scheme), basic=True)
     # A wrong acceptance ratio also looks unstable, and an unstable step also looks like a wrong law.
     yield from (stable, invariant) if scheme.orders else (invariant, stable)
+    if not scheme.orders:
+        yield hard_targets_claim(testbed, scheme)
     yield Claim("order of the bias", law.order)
     yield Claim("decay of coupled differences", law.coupling)
     yield Claim("tuned runs", tuned.accurate)
@@ -79,6 +82,8 @@ def _method_claims(testbed: Testbed, method: Method) -> Iterator[Claim]:
     yield repeats(partial(runs.estimate, 0), "draw every random number, and every other generator's seed, from run.rng")
     yield Claim("budget", runs.counted)
     yield Claim("mean and variance", runs.accurate)
+    if not isinstance(method, Sampler):
+        yield hard_targets_claim(testbed, method)
 
 
 def _estimator_claims(testbed: Testbed, estimator: Estimator) -> Iterator[Claim]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from langbench.chains.chain import Chain
+from langbench.conformance.invariance import hard_targets_claim
 from langbench.conformance.methods import MethodChecks
 from langbench.conformance.testbed import Testbed, interpreted, numbers
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Skip, repeats
@@ -27,6 +28,7 @@ def transition_claims(testbed: Testbed, transition: Transition) -> Iterator[Clai
     yield Claim("compiled and interpreted agree", partial(_compiles, testbed, transition), basic=True)
     yield Claim("state", partial(_keeps_state, testbed, transition), basic=True)
     yield Claim("invariant mean and variance", partial(_invariant, testbed, transition), basic=True)
+    yield hard_targets_claim(testbed, transition)
     yield Claim("tuned runs", MethodChecks(testbed, transition).accurate)
 
 

@@ -23,6 +23,9 @@ class Walnuts(Nuts):
     """NUTS in which each leapfrog step is halved, up to `halvings` times, until the energy holds within `tolerance`."""
 
     name = "walnuts"
+    differs_from_paper = "it has the warm-up and the U-turn test of nuts, and a step that meets a wall is not halved."
+    # A halved step costs four gradients or more and may end the orbit, so h is best shorter than that of nuts.
+    target_acceptance = 0.9
     tolerance: Positive = 0.5
     halvings: Annotated[int, Field(ge=0, le=20)] = 10
 
