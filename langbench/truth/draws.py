@@ -1,6 +1,7 @@
 """Moments and quantiles from draws that are already of the right law: a density's exact draws, or a user's."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from langbench.parts.density import Density
 from langbench.parts.truth import Quantiles, Truth
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
+from langbench.wording import shorten
 
 _BATCHES = 64
 _MOST_DRAWS, _MOST_NUMBERS = 2**22, 2**27
 _MOST_HELD_DRAWS, _MOST_HELD_NUMBERS = 2**18, 2**24
+_UNSETTLED = 0.25
+"""A variance with this relative error rests on a handful of all the draws, as it does where there is no mean."""
 
 
 def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
@@ -22,7 +26,12 @@ def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
         return None
     count = min(_MOST_DRAWS if density.compiled else 2**17, _MOST_NUMBERS // posterior.p) // _BATCHES
     batches = (observed(np.asarray(density.draw(rng, count, posterior.data))) for _ in range(_BATCHES))
-    return batch_moments(batches, "exact draws")
+    truth = batch_moments(batches, "exact draws")
+    if not (unsettled := np.flatnonzero(truth.variance_error > _UNSETTLED * truth.variance)).size:
+        return truth
+    names = observed.observable.names(posterior.names)
+    listed = shorten(", ".join(names[j] for j in unsettled))
+    return replace(truth, method=f"exact draws, but the moments of {listed} did not settle and may not exist")
 
 
 def drawn_quantiles(posterior: Posterior) -> Quantiles | None:

@@ -157,7 +157,9 @@ class Cauchy(Density):
 
 
 def test_exact_draws_give_quantiles_of_a_law_with_no_moments_and_of_an_atom():
-    found = exact(Posterior(Cauchy()), quantiles=True).quantiles
+    truth = exact(Posterior(Cauchy()), quantiles=True)
+    assert "the moments of x did not settle" in truth.method
+    found = truth.quantiles
     true = np.column_stack([stats.cauchy.cdf(found.points[:, 0]), stats.bernoulli.cdf(found.points[:, 1], 0.25)])
     assert (np.abs(found.probabilities - true) <= 4 * found.error).all()
     assert found.error.max() < 1e-3
