@@ -91,7 +91,7 @@ class TwoModes(Density):
         return 2
 
     def prepare(self, data):
-        return (40.0,)
+        return part("density", "mixture(gap=40)").prepare(data)
 
     potential_and_gradient = staticmethod(part("density", "mixture").potential_and_gradient)
 
