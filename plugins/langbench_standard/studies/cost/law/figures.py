@@ -21,7 +21,7 @@ MOST_DRAWN = 500
 
 
 def figures(rows: pd.DataFrame, by_value: pd.DataFrame) -> list[Figure]:
-    """The figures of the first data set. Those that the stored runs cannot give have no panels."""
+    """The figures of the first data set. Those that the stored runs cannot give are left out."""
     quantiles: list[Panel] = []
     traces: list[Panel] = []
     pairs: list[Panel] = []
@@ -37,7 +37,7 @@ def figures(rows: pd.DataFrame, by_value: pd.DataFrame) -> list[Figure]:
                     pairs.append(_pair_panel(f"{problem}: {method}", method, draws, divergent, values, law))
     choice = "The values shown are those with the largest error; `report --value NAME` chooses others."
     first = f"The first replicate at the largest budget. Any lines are the true 5% and 95% quantiles. {choice}"
-    return [
+    found = [
         Figure(
             "quantiles",
             "Quantiles against the truth's",
@@ -50,6 +50,7 @@ def figures(rows: pd.DataFrame, by_value: pd.DataFrame) -> list[Figure]:
         Figure("traces", "Traces", Axis("share of the run"), Axis("value"), traces, first),
         Figure("pairs", "Pairs of values, with divergences", Axis("value"), Axis("value"), pairs, first),
     ]
+    return [figure for figure in found if figure.panels]
 
 
 def _problems(rows: pd.DataFrame, by_value: pd.DataFrame) -> Iterator[Any]:
