@@ -13,11 +13,14 @@ from langbench.parts.base import Array
 from langbench.parts.transition import Transition, Window
 from langbench.target.metric import Diagonal, Metric
 from langbench.target.posterior import Posterior
+from langbench.warmup.descent import descend
 from langbench.warmup.metric_fit import MetricKind, fit_metric, fit_scales
 
 _MOST_SHARE, _LEAST_SHARE = 0.25, 0.02
 """Of the budget. A short run must keep most of its gradients, and a long one can afford to be tuned better."""
 _USUAL_DRAWS = 600
+_DESCENT_SHARE, _MOST_DESCENT = 0.2, 300
+"""The gradients for the way down from a wall. A few dozen are usual, even from a potential of 1e20."""
 _METRIC_SHARE = 0.85
 """The share of the warm-up after which only the step is tuned."""
 _WINDOW_GROWTH = 1 / 3
@@ -109,7 +112,7 @@ def adapt(
     began, first, history = meter.spent, chain.steps, _History()
     current, scales = transition, getattr(chain.metric, "scales", None)
     if kind and scales is None:
-        current, scales = _begin(chain)
+        current, scales = _begin(chain, min(_MOST_DESCENT, _DESCENT_SHARE * schedule.most))
     late_steps: list[tuple[float, int]] = []
     drawn, age, window = 0.0, 0, None
     while (progress := schedule.progress(meter.spent - began, drawn)) < 1 and chain.can_step():
@@ -161,8 +164,11 @@ def first_scales(gradient: Array) -> Array:
     return np.clip(np.abs(gradient), 1.0, 1e20) ** -0.5
 
 
-def _begin(chain: TransitionChain) -> tuple[Transition, Array]:
-    """Give the chain its first metric, and its pilot if the step is to be tuned."""
+def _begin(chain: TransitionChain, descent: float) -> tuple[Transition, Array]:
+    """Bring the chain off any wall, and give it its first metric, and its pilot if the step is to be tuned."""
+    start, potential = chain.positions()[0], chain.state[2].item()
+    if (lower := descend(chain.posterior, start, potential, chain.gradient, descent)) is not start:
+        chain.move_to(lower)
     current, scales = chain.untuned, first_scales(chain.gradient)
     if current.step is None:
         current = current.pilot() or current
