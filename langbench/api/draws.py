@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from langbench.api.arguments import positive, whole_seed
+from langbench.api.arguments import positive, thread_count, whole_seed
 from langbench.api.drawn import INDEX, Draws
-from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
+from langbench.api.posterior import DEFAULT_PRIOR, Start, Values, load_posterior
 from langbench.ensemble.diagnostics import Diagnostics, diagnose, too_divergent
 from langbench.errors import Diverged, InputError, NoAnswer, Unfit
 from langbench.harness.calling import misfit
@@ -47,6 +47,9 @@ def draws(
     plugins: Iterable[str | Path] = (),
     progress: Callable[[str], None] | None = None,
     budget: float | None = None,
+    values: Values = None,
+    start: Start = None,
+    threads: int | None = None,
     **options: Any,
 ) -> Draws:
     """Draw the named values from independent chains, each of which warms up by itself.
@@ -73,6 +76,12 @@ def draws(
     budget : float, optional
         The gradients for each chain, over which its draws are then spread evenly. A method that is not one chain gets
         200 for each draw by default, times `thin`.
+    values : str or list of str, optional
+        Report and test only these. `theta` stands for all its entries.
+    start : path, list or dict, optional
+        Coordinates, or parameters as in Stan's inits, or a JSON file of either. No other mode is then sought.
+    threads : int, optional
+        The most chains that run at once, by default one for each core. The answer does not depend on it.
     **options
         The data keys of a study file, such as `columns`.
 
@@ -92,10 +101,10 @@ def draws(
     thin = None if thin is None else _whole_number("thin", thin, 1, 10**6)
     budget = None if budget is None else positive("the budget", budget, 1e15)
     streams, say = np.random.default_rng(whole_seed(seed)).spawn(chains), progress or (lambda _: None)
-    registry = Registry.load(plugins)
+    registry, threads = Registry.load(plugins), thread_count(threads)
     method: Method = registry.default("transition") if scheme is None else _named_method(registry, scheme)
     with np.errstate(all="ignore"):
-        loaded = load_posterior(registry, data, model, prior, density, options)
+        loaded = load_posterior(registry, data, model, prior, density, options, values, start)
         posterior, names = loaded.posterior, loaded.names
         if reason := misfit(method, None, posterior.model, posterior.prior):
             raise InputError(reason)
@@ -108,7 +117,7 @@ def draws(
         began, found = clock.now()[0], []
         try:
             for number, rng in enumerate(streams, 1):
-                found.append(chain := draw_chain(method, posterior, rng, length, thin, budget))
+                found.append(chain := draw_chain(method, posterior, rng, length, thin, budget, loaded.start))
                 say(f"chain {number}: {_described(chain)}")
         except Diverged as error:
             raise NoAnswer(f"diverged: {error}") from None

@@ -15,8 +15,8 @@ from langbench.answers.estimate.choice import named_parts
 from langbench.answers.estimate.copies import is_bias_free
 from langbench.answers.estimate.solve import Solver
 from langbench.answers.influence import prior_warning
-from langbench.api.arguments import positive, whole_seed
-from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
+from langbench.api.arguments import positive, thread_count, whole_seed
+from langbench.api.posterior import DEFAULT_PRIOR, Start, Values, load_posterior
 from langbench.cluster.connection import Cluster
 from langbench.cluster.copies import Copies
 from langbench.errors import Diverged, InputError, NoAnswer, NoReference, OverBudget, Unfit
@@ -81,6 +81,9 @@ def estimate(
     density: Any = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    values: Values = None,
+    start: Start = None,
+    threads: int | None = None,
     **options: Any,
 ) -> Estimate:
     """The posterior mean of each named value, with an interval for the error of computing it.
@@ -108,6 +111,12 @@ def estimate(
         Run copies of an unbiased scheme on so many local Dask workers. By default they run in this process.
     scheduler : str, optional
         Run them on the workers of the Dask scheduler at this address.
+    values : str or list of str, optional
+        Report and test only these. `theta` stands for all its entries.
+    start : path, list or dict, optional
+        Coordinates, or parameters as in Stan's inits, or a JSON file of either. No other mode is then sought.
+    threads : int, optional
+        The most chains that run at once, by default one for each core. The answer does not depend on it.
     **options
         The data keys of a study file, such as `columns`.
 
@@ -131,7 +140,7 @@ def estimate(
     max_seconds = positive("the limit on seconds", max_seconds)
     rng, say = np.random.default_rng(whole_seed(seed)), progress or (lambda _: None)
     files = [file.resolve() for file in plugin_paths(plugins)]
-    registry = Registry.load(files)
+    registry, threads = Registry.load(files), thread_count(threads)
     named = named_parts(registry, scheme, estimator)
     bias_free = "method" in named and is_bias_free(named["method"])
     cluster = Cluster(0 if workers is None and scheduler is None else workers, scheduler=scheduler)
@@ -141,14 +150,14 @@ def estimate(
             f'Add --scheme "{registry.default("unbiased scheme")}", or leave the workers out.'
         )
     with np.errstate(all="ignore"):
-        loaded = load_posterior(registry, data, model, prior, density, options)
+        loaded = load_posterior(registry, data, model, prior, density, options, values, start)
         posterior, names = loaded.posterior, loaded.names
         for line in loaded.lines:
             say(line)
         limits = Budget(posterior, max_seconds, say, total)
         posterior = limits.posterior
         try:
-            with closing(Copies(posterior, registry, files, cluster)) as copies:
+            with closing(Copies(posterior.with_values(None), registry, files, cluster)) as copies:
                 found = Solver(registry, posterior, names, named, rng, limits, tolerance, total, copies).solve()
         except OutOfTime:
             raise NoAnswer(f"{max_seconds:g} s did not pay for a first look at the posterior") from None
@@ -162,11 +171,15 @@ def estimate(
     if not (best := found.best):
         raise NoAnswer(f"{found.shortfall}.")
     cost = total if math.isclose(limits.spent, total) else limits.spent, limits.seconds
-    answer = Estimate(names, loaded.rows, posterior.p, best.mean, *best.interval(), found.sd, found.method, *cost)
+    chosen = slice(None) if found.chosen is None else found.chosen
+    mean, low, high, sd, rmse = np.array([best.mean, *best.interval(), found.sd, best.rmse()])[:, chosen]
+    answer = Estimate(names, loaded.rows, posterior.p, mean, low, high, sd, found.method, *cost)
     if found.shortfall:
-        raise NoAnswer(f"{found.shortfall}. The error came down to {(best.rmse() / found.sd).max():.2g} sd.", answer)
+        raise NoAnswer(f"{found.shortfall}. The error came down to {(rmse / sd).max():.2g} sd.", answer)
     if found.covariance is not None and (
-        warning := prior_warning(posterior.model, posterior.prior, names, answer.mean, answer.sd, found.covariance)
+        warning := prior_warning(
+            posterior.model, posterior.prior, loaded.all_names, best.mean, found.sd, found.covariance
+        )
     ):
         warnings.warn(warning, stacklevel=2)
     return answer

@@ -1,15 +1,21 @@
 """What a command works on: a model with a prior and a table, or a density with whatever data it takes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from langbench.data.columns import coordinates
+from langbench.data.documents import read_fields
 from langbench.data.loading import read_data
 from langbench.data.options import DataOptions
 from langbench.errors import InputError
-from langbench.harness.validation import bind_density
-from langbench.parts.density import Density
+from langbench.harness.validation import bind_density, coordinates_of
+from langbench.parts.base import Array
+from langbench.parts.density import Density, select_values
 from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.registry import Registry
@@ -18,15 +24,26 @@ from langbench.target.posterior import Posterior
 
 DEFAULT_PRIOR = "flat"
 
+Values = str | Sequence[str] | None
+Start = str | os.PathLike[str] | Mapping[str, Any] | Sequence[float] | Array | None
+
 
 @dataclass(frozen=True)
 class LoadedPosterior:
     posterior: Posterior
+    """Its named values are those that were chosen, and its guess is the start if one was given."""
     names: list[str]
     """The names of the values that are reported."""
+    all_names: list[str]
+    """Those of all the values that there are."""
     rows: int
     lines: list[str]
     """What was read and what was assumed, for the user."""
+
+    @property
+    def start(self) -> Array | None:
+        """The coordinates of the start that was given."""
+        return self.posterior.guess if self.posterior.local else None
 
 
 def load_posterior(
@@ -36,9 +53,33 @@ def load_posterior(
     prior: str | Prior,
     density: Any,
     options: Mapping[str, Any],
+    values: Values = None,
+    start: Start = None,
 ) -> LoadedPosterior:
     """Build the posterior that a command's arguments describe. Raises InputError."""
-    reading = DataOptions.of(**options)
+    point = read_fields(Path(start).expanduser()) if isinstance(start, str | os.PathLike) else start
+    loaded = _load(registry, data, model, prior, density, DataOptions.of(**options), point)
+    places = select_values(loaded.names, values)
+    posterior, lines = loaded.posterior.with_values(places), loaded.lines
+    if start is not None:
+        posterior.guess, posterior.local = coordinates_of(point, posterior), True
+        with np.errstate(all="ignore"):
+            potential, gradient = posterior.metered().potential_and_gradient(posterior.guess)
+        if not np.isfinite([potential, *gradient]).all():
+            raise InputError(f"{posterior} has no finite density and gradient at the start. Give another.")
+        lines = [*lines, "start: given for all chains, so no other mode was sought"]
+    return replace(loaded, posterior=posterior, names=[loaded.names[place] for place in places], lines=lines)
+
+
+def _load(
+    registry: Registry,
+    data: Any,
+    model: str | Model | None,
+    prior: str | Prior,
+    density: Any,
+    reading: DataOptions,
+    start: Any,
+) -> LoadedPosterior:
     if (model is None) == (density is None):
         raise InputError("give a model with its data (--model), or a density (--density), and not both")
     if model is None:
@@ -46,9 +87,9 @@ def load_posterior(
             raise InputError("a density takes no prior: its potential is already the whole")
         chosen_density: Density = registry.one("density", density)
         found = density_data(chosen_density, data, reading)
-        posterior = bind_density(chosen_density, found.values)
+        posterior = bind_density(chosen_density, found.values, start)
         lines = [*filter(None, [found.description]), f"density: {chosen_density}, with p = {posterior.p}"]
-        return LoadedPosterior(posterior, list(posterior.names), found.rows, lines)
+        return LoadedPosterior(posterior, list(posterior.names), list(posterior.names), found.rows, lines)
     likelihood: Model = registry.one("model", model)
     chosen_prior: Prior = registry.one("prior", prior)
     if data is None:
@@ -59,7 +100,7 @@ def load_posterior(
     posterior = Posterior(likelihood, chosen_prior, dataset.values)
     names = likelihood.value_names(dataset.values, coordinates(posterior.p, dataset.names, likelihood.own_prior))
     lines = [dataset.describe(), describe_assumptions(likelihood, chosen_prior)]
-    return LoadedPosterior(posterior, list(names), posterior.n, lines)
+    return LoadedPosterior(posterior, list(names), list(names), posterior.n, lines)
 
 
 def describe_assumptions(model: Model, prior: Prior) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from langbench.api.posterior import DEFAULT_PRIOR, load_posterior
+from langbench.api.arguments import thread_count
+from langbench.api.posterior import DEFAULT_PRIOR, Start, Values, load_posterior
 from langbench.errors import Diverged, NoAnswer, NoReference
 from langbench.parts.base import Array
 from langbench.parts.model import Model
@@ -59,6 +60,9 @@ def reference(
     plugins: Iterable[str | Path] = (),
     density: Any = None,
     progress: Callable[[str], None] | None = None,
+    values: Values = None,
+    start: Start = None,
+    threads: int | None = None,
     **options: Any,
 ) -> Reference:
     """The posterior's means and variances, with their errors, from the most accurate source that applies.
@@ -75,6 +79,12 @@ def reference(
         In place of `model` and `prior`.
     progress : callable, optional
         During a long reference, it is given a line of text every few seconds; `print` will do.
+    values : str or list of str, optional
+        Report and test only these. `theta` stands for all its entries.
+    start : path, list or dict, optional
+        Coordinates, or parameters as in Stan's inits, or a JSON file of either. No other mode is then sought.
+    threads : int, optional
+        The most chains that run at once, by default one for each core. The answer does not depend on it.
     **options
         The data keys of a study file, such as `columns`.
 
@@ -90,10 +100,11 @@ def reference(
     InputError
         For bad input.
     """
-    loaded = load_posterior(Registry.load(plugins), data, model, prior, density, options)
+    threads = thread_count(threads)
+    loaded = load_posterior(Registry.load(plugins), data, model, prior, density, options, values, start)
     posterior = loaded.posterior
     try:
-        truth = exact(posterior, progress=progress)
+        truth = exact(posterior, progress=progress, threads=threads)
     except (NoReference, Diverged) as error:
         raise NoAnswer(f"there is no reference for {posterior}, because {error}.") from None
     return Reference(

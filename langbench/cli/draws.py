@@ -34,6 +34,9 @@ def command(
         float | None, Option(metavar="N", help="Gradients for each chain, over which its draws are spread.")
     ] = None,
     seed: options.Seed = 0,
+    values: options.Values = None,
+    start: options.Start = None,
+    threads: options.Threads = None,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,
@@ -46,7 +49,8 @@ def command(
         raise InputError(f"the output {output} is the data file. Choose another name.")
     with warnings.catch_warnings(record=True) as caught:
         sizes = {"chains": chains, "draws": draws, "thin": thin, "budget": budget}
-        settings: dict[str, Any] = {"scheme": scheme, "seed": seed, **sizes, **reading}
+        shared = {"values": values, "start": start, "threads": threads}
+        settings: dict[str, Any] = {"scheme": scheme, "seed": seed, **sizes, **shared, **reading}
         found = langbench.draws(data, model, prior, density=density, plugins=plugin or (), progress=note, **settings)
     found.save(path)
     if as_json:

@@ -35,6 +35,9 @@ def command(
     scheduler: Annotated[
         str | None, Option("--scheduler", metavar="ADDRESS", help="Run them on a running Dask scheduler's workers.")
     ] = None,
+    values: options.Values = None,
+    start: options.Start = None,
+    threads: options.Threads = None,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,
@@ -55,6 +58,9 @@ def command(
         density=density,
         workers=workers,
         scheduler=scheduler,
+        values=values,
+        start=start,
+        threads=threads,
         **reading,
     )
     if as_json:

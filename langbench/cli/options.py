@@ -43,6 +43,22 @@ DensityName = Annotated[
     str | None, part_option("density", 'In place of a model and a prior, such as eight_schools or "funnel(p=5)".')
 ]
 PriorName = Annotated[str, part_option("prior", 'Such as "gaussian(scale=3)".')]
+Values = Annotated[
+    list[str] | None,
+    Option("--values", metavar="A,B", help="Report and test only these values. theta stands for all its entries."),
+]
+Start = Annotated[
+    Path | None,
+    Option(
+        "--start",
+        metavar="FILE",
+        help="JSON: a list of coordinates, or parameters as in Stan's inits. No other mode is then sought.",
+    ),
+]
+Threads = Annotated[
+    int | None,
+    Option("--threads", metavar="N", help="The most chains that run at once. Default: one for each core."),
+]
 
 _READING: dict[str, tuple[Any, str | None, str]] = {
     "columns": (str, "A,B", "The columns to use, by name or by number from 1. Default: all but the response."),

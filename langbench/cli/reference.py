@@ -16,12 +16,16 @@ def command(
     model: options.OptionalModel = None,
     prior: options.PriorName = "flat",
     density: options.DensityName = None,
+    values: options.Values = None,
+    start: options.Start = None,
+    threads: options.Threads = None,
     plugin: options.Plugins = None,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Compute the exact posterior mean and variance of your data, or of a density."""
-    answer = langbench.reference(data, model, prior, plugins=plugin or (), density=density, progress=note, **reading)
+    settings: dict[str, Any] = {"values": values, "start": start, "threads": threads, **reading}
+    answer = langbench.reference(data, model, prior, plugins=plugin or (), density=density, progress=note, **settings)
     note(answer.description)
     if as_json:
         # The error of the variances is left out where every one of them is good to six digits.

@@ -11,7 +11,7 @@ from langbench.chains.thinning import Thinned
 from langbench.errors import NoChain, Unfit
 from langbench.harness.calling import PLAIN
 from langbench.harness.outcomes import on_the_way, resampled
-from langbench.harness.run import Run, Start
+from langbench.harness.run import Run
 from langbench.parts.base import Array, nested
 from langbench.parts.method import Method, Outcome
 from langbench.parts.scheme import Scheme
@@ -50,7 +50,7 @@ def draw_chain(
     count: int,
     thin: int | None = None,
     budget: float | None = None,
-    start: Start = "mode",
+    start: Array | None = None,
 ) -> ChainDraws:
     """Run a method for `count` draws. Raises Unfit or Diverged.
 
@@ -59,7 +59,7 @@ def draw_chain(
     """
     inner = [part for part in nested(method) if isinstance(part, Scheme | Transition)]
     steps = thin or (_INTEGRATOR_THINNING if any(isinstance(part, Scheme) for part in inner) else 1)
-    run = Run(posterior.metered(budget or math.inf), rng, PLAIN, start, "variance")
+    run = Run(posterior.metered(budget or math.inf), rng, PLAIN, "mode" if start is None else start, "variance")
     # Twice as many are kept, since thinning can leave as few as half.
     tally = Tally(meter := run.posterior.meter, most_draws=2 * count)
     run = run.derived(replace(run.setup, horizon=max(steps * count, _LEAST_HORIZON)), tally=tally)

@@ -39,7 +39,7 @@ def bind_density(density: Density, data: Any, start: Any = None) -> Posterior:
         raise InputError(_set_up_failure(density, data, error)) from None
     _check_names(density, posterior, names)
     if start is not None:
-        posterior.guess = _coordinates(density, data, start, posterior.p)
+        posterior.guess = coordinates_of(start, posterior)
     with np.errstate(all="ignore"):
         _check_length(posterior, density.potential_and_gradient, "gradient", posterior.p)
         if density.values:
@@ -53,13 +53,16 @@ def bind_density(density: Density, data: Any, start: Any = None) -> Posterior:
     return posterior
 
 
-def _coordinates(density: Density, data: Any, start: Any, p: int) -> np.ndarray:
-    if isinstance(start, Mapping):
-        return np.array(density.unconstrain(start, data), dtype=float)
+def coordinates_of(start: Any, posterior: Posterior) -> np.ndarray:
+    """The point that a user's start stands for. Raises InputError."""
+    density, p = posterior.model, posterior.p
+    if isinstance(start, Mapping) and isinstance(density, Density):
+        return np.array(density.unconstrain(start, posterior.data), dtype=float)
     with suppress(TypeError, ValueError):
         if (point := np.array(start, dtype=float, ndmin=1)).shape == (p,) and np.isfinite(point).all():
             return point
-    raise InputError(f"the start should be parameters by name, or a list of {counted(p, 'finite coordinate')}")
+    by_name = "parameters by name, or " * isinstance(density, Density)
+    raise InputError(f"the start should be {by_name}a list of {counted(p, 'finite coordinate')}")
 
 
 def _set_up_failure(density: Density, data: Any, error: Exception) -> str:

@@ -165,6 +165,15 @@ class Truth:
         return cls(mean, variance, error, variance_error, method, math.nan, var_square=squares)
 
 
+def narrowed(truth: Truth, places: Array) -> Truth:
+    """The truth about some of the named values."""
+    keys = ("mean", "variance", "error", "variance_error", "var_square")
+    changes = {key: numbers[places] for key in keys if (numbers := getattr(truth, key)) is not None}
+    if law := truth.quantiles:
+        changes["quantiles"] = Quantiles(law.points[:, places], law.probabilities[:, places], law.error[:, places])
+    return replace(truth, m4=math.nan, **changes)
+
+
 def derived(truth: Truth, observable: Observable) -> Truth | None:
     """The observable's moments, where they follow from those of the named values."""
     if observable.evaluate is None:

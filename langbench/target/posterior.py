@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
@@ -29,6 +29,8 @@ from langbench.target.tempering import Tempered, ends
 T = TypeVar("T")
 _BLOCK_TERMS = 2**27
 """The operations between two checks of the meter, so that a deadline is noticed within a fraction of a second."""
+_BLOCK_VALUES = 2**20
+"""The most numbers that are held at once of values that are then dropped."""
 
 
 class Posterior:
@@ -66,6 +68,10 @@ class Posterior:
         self.guess = np.array(model.guess(self.data), dtype=float)
         self._facts: dict[str, Any] = {}
         self._coordinates = IDENTITY
+        self.chosen: Array | None = None
+        """The places of `names` among all the model's values, where a user chose some."""
+        self.local = False
+        """Whether a user gave `guess` as the start of every chain, so that no other mode is to be sought."""
         self._bind(model, model.prepare(self.data))
         declared = model.work(self.data) if isinstance(model, Density) else self.n * self.p
         self.terms = declared or max(self.p, sum(_sizes(self.prepared)))
@@ -94,12 +100,26 @@ class Posterior:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The names of the values. A model's coordinates are x1, x2, ... here, whatever a table calls them."""
+        return self._all_names
+
+    @cached_property
+    def _all_names(self) -> tuple[str, ...]:
         return tuple(self.model.value_names(self.data, [f"x{j}" for j in range(1, self.p + 1)]))
+
+    def with_values(self, places: Sequence[int] | Array | None) -> Self:
+        """The same posterior, with only these of its named values; or with all the model's again, for None."""
+        twin = copy.copy(self)
+        if places is None:
+            twin.chosen, twin.names = None, self._all_names
+        elif len(places) < len(self.names):
+            twin.chosen = np.asarray(places) if self.chosen is None else self.chosen[places]
+            twin.names = tuple(self.names[place] for place in places)
+        return twin
 
     @property
     def has_values(self) -> bool:
         """The named values are not the coordinates themselves."""
-        return self._values is not None or self._coordinates is not IDENTITY
+        return self._values is not None or self._coordinates is not IDENTITY or self.chosen is not None
 
     def values(self, points: Array) -> Array:
         """Compute the constrained and derived values. This is not charged.
@@ -115,10 +135,15 @@ class Posterior:
             One row for each point, with a column for each of `names`.
         """
         points = self._coordinates.to_x(points)
-        return points if self._values is None else self._values(points)
+        if self.chosen is None:
+            return points if self._values is None else self._values(points)
+        if self._values is None:
+            return points[..., self.chosen]
+        blocks = np.array_split(points, 1 + len(points) * len(self._all_names) // _BLOCK_VALUES)
+        return np.vstack([self._values(block)[:, self.chosen] for block in blocks])
 
     def _map_rows(self, kernel: Kernel, points: Array) -> Array:
-        return map_rows(kernel, self.prepared, points, len(self.names), self.model.compiled)
+        return map_rows(kernel, self.prepared, points, len(self._all_names), self.model.compiled)
 
     @property
     def smooth(self) -> bool:
@@ -362,6 +387,8 @@ class Posterior:
         twin._facts, twin.guess, inverse = {}, np.zeros(self.p), inverse_root(root)
         require_resolved(inverse, np.abs(centre) + np.linalg.norm(root, axis=1))
         twin._coordinates = Dense(centre, np.ascontiguousarray(root), inverse)
+        if self.local:
+            twin.guess = twin._coordinates.to_z(self.guess)
         twin._add_prior()
         return twin
 
@@ -402,7 +429,8 @@ class Posterior:
         twin, prepared = copy.copy(self), ends(self.with_meter(Meter(self.n)).program, self.p, beta, loc, scale)
         twin.prior, twin.names, twin._facts, twin._coordinates = NoPrior(), self.names, {}, IDENTITY
         twin._bind(Tempered(posterior=str(self), beta=prepared.beta), prepared)
-        twin._values = self.values if self.has_values else None
+        twin._values, twin.chosen = self.values if self.has_values else None, None
+        twin._all_names = self.names
         return twin
 
     def metered(self, budget: float = math.inf) -> Self:

@@ -11,7 +11,7 @@ from langbench.errors import Diverged, NoReference, OverBudget
 from langbench.parts.blinding import reveals_answer
 from langbench.parts.density import Density
 from langbench.parts.observable import Observable
-from langbench.parts.truth import Quantiles, Truth, derived
+from langbench.parts.truth import Quantiles, Truth, derived, narrowed
 from langbench.target.factors import EPSILON, inverse_root, require_resolved
 from langbench.target.metric import Dense, Diagonal, Metric
 from langbench.target.observed import Observed
@@ -46,6 +46,7 @@ def exact(
     target: str | Observable = "mean",
     progress: Callable[[str], None] | None = None,
     quantiles: bool = False,
+    threads: int = 1,
 ) -> Truth:
     """The moments of a posterior's named values, or of an observable of them, with their own error.
 
@@ -62,6 +63,8 @@ def exact(
         It is given a line of text every few seconds.
     quantiles : bool, optional
         Find the quantiles of the named values too. Where the source of the moments has none, the next ones are tried.
+    threads : int, optional
+        The most chains that run at once. The answer does not depend on it.
 
     Returns
     -------
@@ -88,11 +91,19 @@ def exact(
 
 def _sources(posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool) -> Iterator[Truth | None]:
     """Each source's answer, or None where it declines. The last raises NoReference instead."""
-    yield _declared(posterior, observed)
-    yield _closed_form(posterior, observed, quantiles)
+    whole = posterior.with_values(None)
+    of_whole = Observed(whole, observed.observable)
+
+    def chosen(truth: Truth | None) -> Truth | None:
+        return truth if truth is None or posterior.chosen is None else narrowed(truth, posterior.chosen)
+
+    yield chosen(_declared(whole, of_whole))
+    yield chosen(_closed_form(whole, of_whole, quantiles))
     yield exact_draws(posterior, observed)
-    if is_convex(posterior):
+    if is_convex(posterior) and whole.has_values:
         yield from _from_the_bulk(posterior, observed, reporter, quantiles)
+    elif is_convex(posterior):  # The best sources give all the coordinates or nothing.
+        yield from map(chosen, _from_the_bulk(whole, of_whole, reporter, quantiles))
     try:
         moved, reporter.stage = posterior.standardized(), "long chains"
         yield long_chains(moved, Observed(moved, observed.observable), quantiles=quantiles)

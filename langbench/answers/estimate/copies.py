@@ -35,8 +35,16 @@ class CopyToleranceLoop:
     so to leave them out would bring the bias back.
     """
 
-    def __init__(self, copies: Copies, recipe: Recipe, limits: Budget, sd: Array, rng: np.random.Generator) -> None:
-        self.recipe = recipe
+    def __init__(
+        self,
+        copies: Copies,
+        recipe: Recipe,
+        limits: Budget,
+        sd: Array,
+        rng: np.random.Generator,
+        chosen: Array | None = None,
+    ) -> None:
+        self.recipe, self._chosen = recipe, slice(None) if chosen is None else chosen
         self.best: Round | None = None
         self._copies, self._limits, self._sd, self._rng = copies, limits, sd, rng
 
@@ -102,7 +110,7 @@ class CopyToleranceLoop:
             raise Unfit(declined[0].message)
         if len(short) > most_short * count:
             raise OverBudget(short[0].message)
-        return np.array([copy.estimate for copy in copies if copy.status == "ok"])
+        return np.array([copy.estimate for copy in copies if copy.status == "ok"])[:, self._chosen]
 
     def _update_best(self, estimates: Array) -> float:
         """Take their mean as the answer, and return its worst error."""

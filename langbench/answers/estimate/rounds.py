@@ -96,6 +96,13 @@ class Rounds:
     limits: Budget
     unbiased: Recipe
     sd: Array
+    judged: Array | None = None
+    """The places of the values that must meet the tolerance, if not all."""
+
+    @property
+    def units(self) -> Array:
+        """What errors are measured in: the sds, or infinity for a value that is not judged."""
+        return self.sd if self.judged is None else np.where(np.isin(range(self.sd.size), self.judged), self.sd, np.inf)
 
     def round(self, recipe: Recipe, gradients: float) -> Round:
         """Run the method once, and measure its error. Raises OverBudget if so few gradients cannot pay for that."""

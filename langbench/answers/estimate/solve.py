@@ -39,6 +39,8 @@ class Solution:
     """Why the tolerance was not reached, or the budget not spent."""
     covariance: Array | None = None
     """The covariance of Laplace's approximation, where that was used, as a matrix or its diagonal."""
+    chosen: Array | None = None
+    """The places of the user's values, where the solution has others too."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,15 @@ class Solver:
 
     def solve(self) -> Solution:
         """Raises NoReference where chains fail their tests, and OutOfTime before there is any answer."""
-        if self.posterior.has_values or not is_convex(self.posterior):
+        whole, chosen = self.posterior.with_values(None), self.posterior.chosen
+        if whole.has_values or not is_convex(whole):
             return replace(self, posterior=self.posterior.standardized())._from_many_chains()
-        run = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES)
+        # The control variate works on all the coordinates, so a choice among them only relaxes the tolerance.
+        run = Run(whole, self.rng, PlainAverage(), batches=BATCHES)
         rounds = survey(run, self.limits, partial(unbiased_recipe, self.registry), self.budget / 8)
-        found = self._run_rounds(rounds, self._recipe(rounds.unbiased))
-        return replace(found, covariance=rounds.run.geometry.covariance)
+        solver, rounds = replace(self, posterior=whole), replace(rounds, judged=chosen)
+        found = solver._run_rounds(rounds, solver._recipe(rounds.unbiased))
+        return replace(found, covariance=rounds.run.geometry.covariance, chosen=chosen)
 
     def _recipe(self, default: Recipe) -> Recipe:
         recipe, posterior = replace(default, **self.named), self.posterior
@@ -75,7 +80,7 @@ class Solver:
     def _run_rounds(self, rounds: Rounds, recipe: Recipe) -> Solution:
         chosen = rescaled(self.registry, recipe, rounds.run.geometry)
         loop = (
-            CopyToleranceLoop(self.copies, chosen, self.limits, rounds.sd, self.rng)
+            CopyToleranceLoop(self.copies, chosen, self.limits, rounds.units, self.rng, self.posterior.chosen)
             if is_bias_free(chosen.method)
             else ToleranceLoop(rounds, chosen)
         )

@@ -52,7 +52,7 @@ class ToleranceLoop:
 
     def worst(self, errors: Array) -> float:
         """Return the largest error over the coordinates, in posterior sds."""
-        return float((errors / self.rounds.sd).max())
+        return float((errors / self.rounds.units).max())
 
     def _grow(self, tolerance: float) -> str | None:
         limits, gradients = self.rounds.limits, first_round(self.rounds.run)
