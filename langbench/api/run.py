@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 from langbench.cluster.connection import Cluster
 from langbench.cluster.progress import duration
 from langbench.cluster.runner import execute
+from langbench.errors import InputError
+from langbench.registry.files import plugin_paths
+from langbench.store.rerun import plan_stored, results_folder
 from langbench.store.writer import locked
 from langbench.studies.plan import Plan, StudyLike, plan_study
 from langbench.wording import note
@@ -40,7 +43,8 @@ def run(
     Parameters
     ----------
     study
-        A study file, the name of a built-in study, or a dict of a study file's keys.
+        A study file, the name of a built-in study, or a dict of a study file's keys. Or a results folder,
+        whose study is run again into `out`: that runs the plugin and model files which the folder holds.
     out
         The results folder. The default is results/NAME.
     workers
@@ -108,7 +112,13 @@ def describe_run(
 def _prepare(
     study: StudyLike, out: PathLike | None, plugins: Iterable[PathLike], schemes: str | Iterable[str]
 ) -> tuple[Plan, Path]:
-    plan = plan_study(study, plugins, [schemes] if isinstance(schemes, str) else list(schemes))
+    files, added = plugin_paths(plugins), [schemes] if isinstance(schemes, str) else list(schemes)
+    if (stored := results_folder(study, files)) is None:
+        plan = plan_study(study, files, added)
+    elif out is None:
+        raise InputError(f"{stored} is a results folder. To run its study again, name a new folder with --out.")
+    else:
+        plan = plan_stored(stored, files, added)
     for line in plan.notes:
         note(line)
     return plan, Path("results", plan.stem) if out is None else Path(out).expanduser()

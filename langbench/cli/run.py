@@ -16,7 +16,7 @@ def command(
         str,
         Argument(
             metavar="STUDY",
-            help="A study file, or a built-in study such as quickstart.",
+            help="A study file, a built-in study such as quickstart, or a results folder to run again with its code.",
             autocompletion=completing("study file"),
         ),
     ],

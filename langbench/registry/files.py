@@ -14,7 +14,9 @@ import linecache
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,6 +35,21 @@ def digest(sources: Mapping[str, bytes]) -> str:
     texts = {name: text.replace(b"\r\n", b"\n") if name.endswith(".py") else text for name, text in sources.items()}
     pieces = sorted((name, hashlib.sha256(text).hexdigest()) for name, text in texts.items())
     return hashlib.sha256(repr(pieces).encode()).hexdigest()
+
+
+def unpacked(sources: Mapping[str, bytes]) -> Path:
+    """Write these files to a temporary folder, once in each process, and return the first one's path."""
+    folder = Path(_scratch().name, digest(sources))
+    if not folder.exists():
+        for relative, content in sources.items():
+            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+            (folder / relative).write_bytes(content)
+    return folder / next(iter(sources))
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="langbench-files-", ignore_cleanup_errors=True)
 
 
 class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import pickle
-import tempfile
 import traceback
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -23,12 +21,14 @@ from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.density import Density
 from langbench.parts.inits import entries
-from langbench.registry.files import digest, import_file
+from langbench.registry.files import digest, import_file, unpacked
 from langbench.registry.imports import plugin_sources
 from langbench.wording import shorten
 
 _MOST_BYTES = 2**28
-_folder: ContextVar[Path] = ContextVar("folder", default=Path())
+_MOST_STORED_BYTES = 2**20
+"""The report shows a stored file whole."""
+_locate: ContextVar[Callable[[str], Path]] = ContextVar("locate", default=lambda file: Path(file).expanduser())
 _built: dict[tuple[type, str, bytes], Built] = {}
 """Never emptied, since kernels hold the addresses of what is in it."""
 
@@ -87,7 +87,7 @@ class FileDensity(Density):
     _given_start: Sequence[float] | None = PrivateAttr(None)
 
     def model_post_init(self, context: Any) -> None:
-        path = _folder.get() / Path(self.file).expanduser()
+        path = _locate.get()(self.file)
         try:
             if path.stat().st_size > _MOST_BYTES:
                 raise InputError(f"the file {path} is past the limit of {_MOST_BYTES // 2**20} MiB")
@@ -112,8 +112,7 @@ class FileDensity(Density):
         -------
         FileDensity
         """
-        with tempfile.TemporaryDirectory() as folder, relative_to(Path(folder)):
-            Path(folder, file).write_bytes(content)
+        with located_by(lambda _: unpacked({file: content})):
             density = cls(file=file)
         density._hold(density._sources, None)
         return density
@@ -147,12 +146,14 @@ class FileDensity(Density):
         -------
         Path
         """
-        folder = Path(_scratch().name, self._digest)
-        if not folder.exists():
-            for relative, content in self._sources.items():
-                (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-                (folder / relative).write_bytes(content)
-        return folder / next(iter(self._sources))
+        return unpacked(self._sources)
+
+    def texts(self) -> dict[str, str]:
+        """What was read, for a results folder to keep. Nothing if it is long or not text, as a library is not."""
+        with suppress(UnicodeDecodeError):
+            if sum(map(len, self._sources.values())) <= _MOST_STORED_BYTES:
+                return {name: content.decode() for name, content in self._sources.items()}
+        return {}
 
     def module(self) -> ModuleType:
         """Import a Python file as it was read: where it lies if it is unchanged, so that it finds files beside it.
@@ -208,7 +209,7 @@ class FileDensity(Density):
             cause = f"the data lack the field {error}. Their fields are: {shorten(', '.join(data) or 'none', 200)}."
         elif data is None and "NoneType" in cause:
             cause = "the model needs data. Give it a JSON file or a table."
-        homes = [Path(_scratch().name, self._digest), *([self._origin.parent] if self._origin else [])]
+        homes = [self.copy_on_disk().parent, *([self._origin.parent] if self._origin else [])]
         own = {(home / relative).resolve() for home in homes for relative in self._sources}
         lines = [f"{Path(file).name}, line {line}" for file, line in frames if Path(file) in own]
         return f"{lines[-1] if lines else self.file}: {cause}"
@@ -276,18 +277,13 @@ class FileDensity(Density):
 
 
 @contextmanager
-def relative_to(folder: Path) -> Iterator[None]:
-    """Take the paths of the densities that are named within from this folder."""
-    token = _folder.set(folder)
+def located_by(locate: Callable[[str], Path]) -> Iterator[None]:
+    """Find the files of the densities that are named within by this function."""
+    token = _locate.set(locate)
     try:
         yield
     finally:
-        _folder.reset(token)
-
-
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="langbench-models-", ignore_cleanup_errors=True)
+        _locate.reset(token)
 
 
 def _count(data: Any) -> int:

@@ -82,9 +82,8 @@ class Report:
 
     @cached_property
     def facts(self) -> Table:
-        parts = {f"from {session.folder}": session.provenance for session in self.sessions if session.folder}
-        own = {key: value for key, value in self.provenance.items() if key != "merged"}
-        return Table("Versions and digests", ["Key", "Value"], list(_flatten(own | parts)))
+        parts = {f"from {session.folder}": _facts(session.provenance) for session in self.sessions if session.folder}
+        return Table("Versions and digests", ["Key", "Value"], list(_flatten(_facts(self.provenance) | parts)))
 
     @cached_property
     def _timings(self) -> pd.DataFrame:
@@ -109,6 +108,10 @@ class Report:
             )
         if len(kinds := sorted(rows["cpu"].dropna().unique())) > 1:
             yield f"Runs were timed on {len(kinds)} kinds of CPU ({'; '.join(kinds)}): compare gradients, not seconds."
+
+
+def _facts(provenance: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in provenance.items() if key not in ("merged", "models") and value is not None}
 
 
 def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, str]]:

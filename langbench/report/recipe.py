@@ -1,16 +1,12 @@
 """How to run a study again from its page."""
 
 import glob
-import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
 
 from langbench.store.sessions import Session
-
-_QUOTED_PATH = re.compile(r"""['"]([^'"]+\.\w+)['"]""")
 
 
 @dataclass(frozen=True)
@@ -28,8 +24,7 @@ class Recipe:
 
 def recipe(session: Session) -> Recipe:
     """The recipe for the study of one session."""
-    keys = session.keys
-    named = keys.get("plugins", [])
+    named = session.keys.get("plugins", [])
     paths = [PurePosixPath(path) for path in ([named] if isinstance(named, str) else named)]
     files, command = {"study.toml": session.study}, ["langbench", "run", "study.toml"]
     for name, sources in session.plugins.items():
@@ -39,11 +34,7 @@ def recipe(session: Session) -> Recipe:
         files |= {str((written or stored).parent / relative): text for relative, text in sources.items()}
         if not written:
             command += ["--plugin", name]
-    wanted = list(dict.fromkeys(path for problem in keys.get("problems", []) for path in _paths(problem)))
-    return Recipe(session.folder, shlex.join(command), files, wanted, list(session.provenance.get("data", {}).values()))
-
-
-def _paths(problem: Mapping[str, Any]) -> Iterator[str]:
-    yield from (problem[key] for key in ("data", "reference") if isinstance(problem.get(key), str))
-    for key in ("density", "model"):
-        yield from _QUOTED_PATH.findall(str(problem.get(key, "")))
+    for path, sources in session.models.items():
+        files |= {str(PurePosixPath(path).parent / relative): text for relative, text in sources.items()}
+    data = list(session.provenance.get("data", {}).values())
+    return Recipe(session.folder, shlex.join(command), files, session.needed, data)

@@ -17,6 +17,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 from langbench.registry.imports import NEVER_LOCAL, imported, plugin_sources
 from langbench.registry.model_files import FileDensity
 from langbench.registry.sources import source_digest
+from langbench.store.commit import commit
 from langbench.studies.plan import Plan
 
 _PACKAGES = ("langbench", "numpy", "scipy", "numba", "llvmlite", "pandas", "distributed")
@@ -33,6 +34,13 @@ def cpu_name() -> str:
 
 def provenance(plan: Plan, cluster: str) -> dict[str, Any]:
     """Describe this session of a study, for the results folder."""
+    problems = {id(job.case.problem): job.case.problem for job in plan.jobs}.values()
+    engines: dict[str, str] = {}
+    models = {}
+    for problem in problems:
+        if isinstance(model := problem.model, FileDensity):
+            engines |= model.engine(plan.data.get(problem.data_digest or ""))
+            models[model.file] = model.texts()
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": str(plan.seed),
@@ -40,9 +48,11 @@ def provenance(plan: Plan, cluster: str) -> dict[str, Any]:
         "client": socket.gethostname(),
         "platform": platform.platform(),
         "python": platform.python_version(),
-        "packages": package_versions(plan) | _engines(plan),
+        "commit": commit(),
+        "packages": package_versions(plan) | engines,
         "data": {digest: note for note, digest in plan.notes.items()},
         "sources": {f"{cls.kind}:{cls.name}": source_digest([cls])[:16] for cls in plan.classes},
+        "models": {file: texts for file, texts in models.items() if texts},
     }
 
 
@@ -66,16 +76,6 @@ def package_versions(plan: Plan) -> dict[str, str]:
     return {name: found[name] for name in (*_PACKAGES, *sorted(found.keys() - _PACKAGES))}
 
 
-def _engines(plan: Plan) -> dict[str, str]:
-    """The versions of the programs that run the models which were written in other languages."""
-    problems = {id(job.case.problem): job.case.problem for job in plan.jobs}.values()
-    found: dict[str, str] = {}
-    for problem in problems:
-        if isinstance(problem.model, FileDensity):
-            found |= problem.model.engine(plan.data.get(problem.data_digest or ""))
-    return found
-
-
 def _requirements(package: str) -> list[NormalizedName]:
     """What a package needs on this platform without any extra."""
     listed = map(Requirement, metadata.requires(package) or ())
@@ -93,7 +93,7 @@ def _imported_packages(plan: Plan) -> list[NormalizedName]:
 
 
 def plugin_texts(plan: Plan) -> dict[str, dict[str, str]]:
-    """The plugin files and their helpers, to be read by people: nothing ever runs the stored copy."""
+    """The plugin files and their helpers. Only `run`, given the folder as its study, ever runs the stored copy."""
     texts = {}
     for file in plan.plugins:
         sources = plugin_sources(file).items()

@@ -1,13 +1,17 @@
-"""What a results folder remembers of the study that filled it: its text, its plugins and its provenance."""
+"""What a results folder remembers of the study that filled it: its text, its code and its provenance."""
 
 import json
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from langbench.store.database import reading
+from langbench.errors import InputError
+from langbench.store.database import has_tables, reading
+
+_QUOTED_PATH = re.compile(r"""['"]([^'"]+\.[A-Za-z]\w*)['"]""")
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,31 @@ class Session:
             return {}
         return keys | {"problems": [keys["problems"]]} if isinstance(keys.get("problems"), dict) else keys
 
+    @property
+    def models(self) -> Mapping[str, Mapping[str, str]]:
+        """By each model file's path in the study, the text of that file and of its helpers."""
+        return self.provenance.get("models", {})
+
+    @property
+    def needed(self) -> list[str]:
+        """The paths in the study of the files that are not stored: its data, references and compiled models."""
+        paths = (path for problem in self.keys.get("problems", []) for path in _paths(problem))
+        return [path for path in dict.fromkeys(paths) if path not in self.models]
+
+
+def _paths(problem: Mapping[str, Any]) -> Iterator[str]:
+    reference = problem.get("reference")
+    given = [problem.get("data"), problem.get("posteriordb"), *(reference if type(reference) is list else [reference])]
+    yield from (path for path in given if isinstance(path, str))
+    for key in ("density", "model"):
+        yield from _QUOTED_PATH.findall(str(problem.get(key, "")))
+
 
 def latest_sessions(folder: Path) -> list[Session]:
     """The session that last ran in the folder or, if it was merged since, that of each folder that went into it."""
     with reading(folder) as db:
+        if not has_tables(db):
+            raise InputError(f"{folder} holds no study yet")
         query = "SELECT study, provenance, plugins FROM sessions"
         last = parse_session(*db.execute(f"{query} ORDER BY id DESC").fetchone())
         found = [

@@ -101,14 +101,16 @@ class _Study:
             return values, *supplied.truth(target, problem.names)
 
 
-def plan_study(study: StudyLike, plugins: Iterable[str | os.PathLike[str]] = (), added: Sequence[Any] = ()) -> Plan:
+def plan_study(
+    study: StudyLike | Source, plugins: Iterable[str | os.PathLike[str]] = (), added: Sequence[Any] = ()
+) -> Plan:
     """Check and plan a study, with any `added` methods. Raises InputError if it, its plugins or its data are wrong."""
     extra = plugin_paths(plugins)
-    source = from_mapping(study) if isinstance(study, Mapping) else read_source(_study_path(study, extra))
+    source = study if isinstance(study, Source) else _read(study, extra)
     if "problems" not in source.keys:
         _refuse_lookalike_of_problems(source)
     keys = checked(StudyKeys, source, (), source.keys)
-    named = [source.folder / os.path.expanduser(file) for file in keys.plugins]
+    named = list(map(source.path, keys.plugins) if source.plugins is None else source.plugins)
     files = tuple(dict.fromkeys(file.resolve() for file in named + extra))
     with source.at(*["plugins"][: len(named)]):
         registry = Registry.load(files)
@@ -161,14 +163,16 @@ def _with_methods(source: Source, added: Sequence[Any], kind: type[StudyKind], r
     return source
 
 
-def _study_path(study: str | os.PathLike[str], plugins: list[Path]) -> Path:
+def _read(study: StudyLike, plugins: list[Path]) -> Source:
+    if isinstance(study, Mapping):
+        return from_mapping(study)
     path = Path(os.path.expanduser(study))
     if os.path.exists(path) and not os.path.isdir(path):
-        return path
+        return read_source(path)
     built_in = Registry.load(plugins, warn=False).studies
     name = os.fspath(study).lower()
     if name in built_in:
-        return built_in[name]
+        return read_source(built_in[name])
     hint = nearest(name, [*built_in, *map(str, path.parent.glob("*.toml"))])
     raise InputError(f"{study} is neither a study file nor a built-in study. {hint}")
 

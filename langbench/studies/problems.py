@@ -23,7 +23,7 @@ from langbench.parts.model import Model
 from langbench.parts.prior import Prior
 from langbench.parts.study import Problem
 from langbench.registry import Registry
-from langbench.registry.model_files import FileDensity, relative_to
+from langbench.registry.model_files import FileDensity, located_by
 from langbench.studies import limits
 from langbench.studies.densities import density_data, read_only_table, table_digest
 from langbench.studies.identity import problem_identity
@@ -73,7 +73,7 @@ class ProblemReader:
             if "reference" in table:
                 with source.at(*place, "reference"):
                     data = self.data.get(problem.data_digest or "")
-                    supplied = read_supplied(table["reference"], source.folder, problem, data)
+                    supplied = read_supplied(table["reference"], source.path, problem, data)
                 self.references.setdefault(identity, (place, supplied))
             kept = self._found.setdefault(identity, problem)
             if (kept.label, kept.values) != (problem.label, problem.values):
@@ -95,7 +95,7 @@ class ProblemReader:
         return tuple(problems)
 
     def _parts(self, place: Place, kind: str, expression: Any) -> list[Any]:
-        with self._source.at(*place, kind), relative_to(self._source.folder):
+        with self._source.at(*place, kind), located_by(self._source.path):
             if not isinstance(expression, str):
                 return [self._registry.one(kind, expression)]
             return [part for _, part in self._registry.build(kind, expression)]
@@ -128,7 +128,7 @@ class ProblemReader:
         """The key `data`, with a path taken from the study's folder, and a title for it."""
         given = table.get("data")
         if isinstance(given, str | os.PathLike):
-            return self._source.folder / os.path.expanduser(given), Path(given).name
+            return self._source.path(given), Path(given).name
         return given, "data"
 
     def _density(self, place: Place, table: Mapping[str, Any], density: Density) -> Problem:

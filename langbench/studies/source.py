@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from langbench.studies import limits
 
 Place = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
+DATA_IN_MEMORY = "\n# data: a "
+"""What stands for an array or a DataFrame in the text of a study that was given in Python."""
 
 # tomllib takes quadratic time over the parts of one dotted key.
 _DEEP_KEY = re.compile(rf"""^[ \t\[]*+(?:[\w"' -]++\.){{{limits.NESTING}}}""", re.MULTILINE)
@@ -30,6 +32,16 @@ class Source:
     """What the study's paths are relative to."""
     from_file: bool = True
     """Whether the text is what the author wrote, so that messages can cite its line numbers."""
+    moved: Mapping[Path, Path] = field(default_factory=dict)
+    """Where some files and folders are, by the paths that the study gives them, if it comes from a results folder."""
+    plugins: tuple[Path, ...] | None = None
+    """The plugin files that then stand for those that it names."""
+
+    def path(self, written: str | os.PathLike[str]) -> Path:
+        """Where a file is that the study names."""
+        path = Path(written)
+        holder = next((each for each in (path, *path.parents) if each in self.moved), None)
+        return self.moved[holder] / path.relative_to(holder) if holder else self.folder / os.path.expanduser(path)
 
     def error(self, place: Place, cause: str) -> InputError:
         names = [key for key in place if isinstance(key, str)]
@@ -147,7 +159,9 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def _as_toml(keys: Mapping[str, Any]) -> str:
     def line(key: str, value: Any) -> str:
         if key == "data" and hasattr(value, "shape"):
-            return f"# data: a {type(value).__name__} of shape {value.shape}"
+            return f"{DATA_IN_MEMORY.lstrip()}{type(value).__name__} of shape {value.shape}"
+        if key == "data" and isinstance(value, Mapping) and any(hasattr(each, "shape") for each in value.values()):
+            return f"{DATA_IN_MEMORY.lstrip()}{type(value).__name__} with arrays"
         # With = between keys and values, a JSON object is a TOML inline table.
         return f"{key} = {json.dumps(value, ensure_ascii=False, default=str, separators=(', ', ' = '))}"
 

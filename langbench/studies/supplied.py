@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,7 @@ class Supplied:
         return observable.names(own), found
 
 
-def read_supplied(source: Any, folder: Path, problem: Problem, data: Any) -> Supplied:
+def read_supplied(source: Any, locate: Callable[[Any], Path], problem: Problem, data: Any) -> Supplied:
     """Read a problem's reference from files, or from a table of moments, and warn of any doubt. Raises InputError."""
     files = source if isinstance(source, list | tuple) else [source]
     if isinstance(source, Mapping):
@@ -79,7 +79,7 @@ def read_supplied(source: Any, folder: Path, problem: Problem, data: Any) -> Sup
             advice = "Did you mean se_mean?" if key == "se" else nearest(str(key), _MOMENT_KEYS)
             raise InputError(f"the reference has the unknown key `{shorten(str(key))}`. {advice}")
     elif files and all(isinstance(file, str | os.PathLike) for file in files):
-        supplied, doubts = _from_files([folder / os.path.expanduser(file) for file in files], problem.names)
+        supplied, doubts = _from_files(list(map(locate, files)), problem.names)
     else:
         raise InputError(
             "should be a file of draws or moments, a list of files, or a table with `names`, `mean` and `sd`"
