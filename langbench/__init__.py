@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from langbench.api.reference import reference
     from langbench.api.results import Results, load
     from langbench.api.run import run
+    from langbench.api.score import score
     from langbench.api.stream import stream
     from langbench.api.version import __version__
     from langbench.errors import NoAnswer
@@ -40,6 +41,7 @@ __all__ = [
     "reference",
     "register",
     "run",
+    "score",
     "stream",
 ]
 

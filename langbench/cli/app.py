@@ -26,12 +26,13 @@ COMMANDS = (
     "reference",
     "estimate",
     "draws",
+    "score",
     "stream",
     "list",
     "new",
     "check",
 )
-_WATCHED = ("reference", "estimate", "draws")
+_WATCHED = ("reference", "estimate", "draws", "score")
 """The commands that run a user's model in this process. A study has its own timeout."""
 
 

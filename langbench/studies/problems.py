@@ -72,8 +72,8 @@ class ProblemReader:
             identity = repr(problem_identity(problem))
             if "reference" in table:
                 with source.at(*place, "reference"):
-                    data = self.data.get(problem.data_digest or "")
-                    supplied = read_supplied(table["reference"], source.path, problem, data)
+                    known = problem.model.exact.exact_moments(self.data.get(problem.data_digest or ""), problem.prior)
+                    supplied = read_supplied(table["reference"], source.path, problem.names, known)
                 self.references.setdefault(identity, (place, supplied))
             kept = self._found.setdefault(identity, problem)
             if (kept.label, kept.values) != (problem.label, problem.values):

@@ -15,12 +15,11 @@ from scipy import special
 from langbench.data.documents import parse_json, read_bytes
 from langbench.data.draws.names import listed, match
 from langbench.data.draws.reader import NotDraws, OutsideDraws, read_draws
-from langbench.ensemble.diagnostics import LEAST_ESS, MOST_R_HAT, diagnose, too_divergent
+from langbench.ensemble.diagnostics import LEAST_ESS, MOST_R_HAT, Diagnostics, diagnose, too_divergent
 from langbench.errors import InputError
 from langbench.parts.base import Array
 from langbench.parts.observable import Observable
 from langbench.parts.potential import Moments
-from langbench.parts.study import Problem
 from langbench.parts.truth import Quantiles, Truth, derived
 from langbench.target.observed import evaluate
 from langbench.truth.draws import batch_moments
@@ -70,37 +69,54 @@ class Supplied:
         return observable.names(own), found
 
 
-def read_supplied(source: Any, locate: Callable[[Any], Path], problem: Problem, data: Any) -> Supplied:
-    """Read a problem's reference from files, or from a table of moments, and warn of any doubt. Raises InputError."""
+def read_supplied(
+    source: Any,
+    locate: Callable[[Any], Path],
+    names: Sequence[str],
+    known: Moments | None,
+    wanted: Sequence[str] | None = None,
+) -> Supplied:
+    """Read a problem's reference from files, or from a table of moments, and warn of any doubt. Raises InputError.
+
+    `known` are the problem's own exact moments, and `wanted` those of its names that are to be read.
+    """
     files = source if isinstance(source, list | tuple) else [source]
     if isinstance(source, Mapping):
-        supplied, doubts = _from_moments(source, "the reference", problem.names), list[str]()
+        supplied, doubts = _from_moments(source, "the reference", names, wanted), list[str]()
         for key in source.keys() - {"names", *_MOMENT_KEYS}:
             advice = "Did you mean se_mean?" if key == "se" else nearest(str(key), _MOMENT_KEYS)
             raise InputError(f"the reference has the unknown key `{shorten(str(key))}`. {advice}")
     elif files and all(isinstance(file, str | os.PathLike) for file in files):
-        supplied, doubts = _from_files(list(map(locate, files)), problem.names)
+        supplied, doubts = _from_files(list(map(locate, files)), names, wanted)
     else:
         raise InputError(
             "should be a file of draws or moments, a list of files, or a table with `names`, `mean` and `sd`"
         )
-    if (known := problem.model.exact.exact_moments(data, problem.prior)) is not None:
-        doubts += _disagreement(supplied, known, problem.names)
+    if known is not None:
+        doubts += _disagreement(supplied, known, names)
     _warn(doubts)
     return replace(supplied, doubted=bool(doubts))
 
 
-def chain_doubts(draws: OutsideDraws) -> Iterator[str]:
+def chain_tests(draws: OutsideDraws) -> Diagnostics:
+    """Chains that are too short to be tested are joined, and a single chain is compared with itself, in halves."""
+    values = draws.values
+    if len(values) == 1 or values.shape[1] < _LEAST_LENGTH:
+        rows = values.reshape(-1, len(draws.names))
+        values = rows[: len(rows) // 2 * 2].reshape(2, -1, len(draws.names))
+    return diagnose(values, draws.names)
+
+
+def chain_doubts(draws: OutsideDraws, tests: Diagnostics | None = None) -> Iterator[str]:
     """Why draws from elsewhere should not be believed. To be few is no fault, since their error allows for it."""
     values, (chains, length) = draws.values, draws.values.shape[:2]
     if divergent := too_divergent(draws.divergences, chains * length):
         yield f"in {draws.title}, {divergent.partition('. ')[0]}"
-    if len({chain.tobytes() for chain in values}) < chains and np.ptp(values, axis=1).any():
+    if draws.repeats_a_chain:
         yield f"{draws.title} has the same chain twice, so its error is understated"
     if length < _LEAST_LENGTH:
         return
-    halves = values[0, : length - length % 2].reshape(2, length // 2, -1)
-    tests = diagnose(values if chains > 1 else halves, draws.names)
+    tests = tests or chain_tests(draws)
     worst, slowest = int(tests.r_hat.argmax()), int(tests.ess_bulk.argmin())
     if tests.r_hat[worst] >= max(MOST_R_HAT, 1 + _R_HAT_NOISE / length):
         cause = _odd_chain(values[..., worst]) if chains > 1 else "its one chain drifts, as in a warm-up"
@@ -160,9 +176,9 @@ def _drawn_moments(rows: Array, source: str) -> Truth:
     return replace(truth, error=np.maximum(truth.error, (truth.variance / len(rows)) ** 0.5))
 
 
-def _from_files(paths: list[Path], names: Sequence[str]) -> tuple[Supplied, list[str]]:
+def _from_files(paths: list[Path], names: Sequence[str], wanted: Sequence[str] | None) -> tuple[Supplied, list[str]]:
     try:
-        draws = read_draws(paths, names)
+        draws = read_draws(paths, names, wanted)
     except NotDraws:
         if len(paths) > 1:
             raise
@@ -170,21 +186,23 @@ def _from_files(paths: list[Path], names: Sequence[str]) -> tuple[Supplied, list
         # Programs write other keys beside the moments. One of them may be the standard error, under another name.
         if "se_mean" not in content and (unused := [key for key in content if key not in ("names", *_MOMENT_KEYS)]):
             _warn([f"{title} has no `se_mean`, so it counts as exact. Its keys {listed(unused)} are not used"])
-        return _from_moments(content, title, names), []
+        return _from_moments(content, title, names, wanted), []
     _warn(draws.remarks)
     return Supplied(draws.title, draws.names, draws.values), list(chain_doubts(draws))
 
 
-def _from_moments(content: Mapping[str, Any], title: str, names: Sequence[str]) -> Supplied:
+def _from_moments(
+    content: Mapping[str, Any], title: str, names: Sequence[str], wanted: Sequence[str] | None
+) -> Supplied:
     try:
         given = [str(name) for name in np.atleast_1d(content["names"])]
-        wanted = [key for key in _MOMENT_KEYS if key in content or key in _MOMENT_KEYS[:2]]
-        moments = {key: np.array(content[key], dtype=float, ndmin=1) for key in wanted}
+        keys = [key for key in _MOMENT_KEYS if key in content or key in _MOMENT_KEYS[:2]]
+        moments = {key: np.array(content[key], dtype=float, ndmin=1) for key in keys}
     except KeyError as error:
         raise InputError(f"{title} lacks the field {error}") from None
     except (TypeError, ValueError):
         raise InputError(f"the values in {title} should be lists of numbers, all of one length") from None
-    matched = match(given, names, title)
+    matched = match(given, names, title, wanted)
     for key, values in moments.items():
         if values.shape != (len(given),):
             raise InputError(f"{title} has {len(given)} names, but `{key}` has {values.size} values")

@@ -1,4 +1,4 @@
-"""Each kind of file of draws, as a header and a way to read some of its columns."""
+"""Each kind of file of draws, and draws in memory, as a header and a way to read some of its columns."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ class Columns:
     read: Callable[[Sequence[int]], list[Array]]
     """From the places of some columns to their rows, in one array for each chain that the layout sets apart."""
     remarks: Sequence[str] = ()
+    cut: bool = False
 
 
 def open_draws(path: Path) -> Columns | Mapping[str, Any]:
@@ -37,7 +38,32 @@ def open_draws(path: Path) -> Columns | Mapping[str, Any]:
     if b"\0" in content[:1000]:
         raise InputError(f"{path.name} is not UTF-8 text. Save the draws as CSV in UTF-8, as Parquet or as netCDF.")
     text = TextDraws(content.decode("utf-8-sig", "replace"), path.name)
-    return Columns(text.header, text.read, text.remarks)
+    return Columns(text.header, text.read, text.remarks, text.cut)
+
+
+def held_draws(draws: Any, names: Sequence[str]) -> Columns:
+    """The columns of a DataFrame or Draws, of ArviZ's data or a dict of arrays, or of an array of all these names."""
+    if hasattr(frame := getattr(draws, "frame", draws), "iloc"):
+        return Columns(list(map(str, frame.columns)), lambda columns: [frame.iloc[:, columns].to_numpy(dtype=float)])
+    if hasattr(group := getattr(draws, "posterior", draws), "data_vars"):
+        draws = {name: array.transpose("chain", "draw", ...) for name, array in group.data_vars.items()}
+    if not isinstance(draws, Mapping):
+        array = np.asarray(draws, dtype=float)
+        if array.ndim not in (2, 3) or array.shape[-1] != len(names):
+            raise InputError(f"an array of draws needs the shape (chains, draws, {len(names)}), not {array.shape}")
+        return Columns(names, lambda columns: list(array.reshape(-1, *array.shape[-2:])[..., columns]))
+    arrays = {name: np.atleast_2d(np.asarray(array, dtype=float)) for name, array in draws.items()}
+    entries = {
+        _entry(name, index): array[:, :, *index]
+        for name, array in arrays.items()
+        for index in np.ndindex(array.shape[2:])
+    }
+    series = list(entries.values())
+    return Columns(list(entries), lambda columns: list(np.stack([series[k] for k in columns], axis=-1)))
+
+
+def _entry(name: str, index: tuple[int, ...]) -> str:
+    return f"{name}[{','.join(str(k + 1) for k in index)}]" if index else name
 
 
 def _listed_chains(chains: Any, title: str) -> Columns:
@@ -84,8 +110,7 @@ def _netcdf(path: Path) -> Columns:
             if {"chain", "draw"} <= set(variable.dimensions):
                 axes = zip(variable.dimensions, variable.shape, strict=True)
                 for index in np.ndindex(*(size for axis, size in axes if axis not in ("chain", "draw"))):
-                    entry = f"{name}[{','.join(str(k + 1) for k in index)}]" if index else name
-                    places[entry] = variable.name, index
+                    places[_entry(name, index)] = variable.name, index
         if not places:
             raise InputError(f"{path.name} has no group `posterior` with the dimensions `chain` and `draw`")
         if "sample_stats" in file.groups and "diverging" in file["sample_stats"].variables:

@@ -23,8 +23,11 @@ class Match:
     remarks: list[str]
 
 
-def match(given: Sequence[str], names: Sequence[str], title: str) -> Match:
-    """Match the given names. Letter case counts only where it tells two apart. Raises InputError if none matches."""
+def match(given: Sequence[str], names: Sequence[str], title: str, wanted: Sequence[str] | None = None) -> Match:
+    """Match the given names to those that are wanted of the problem's, by default all. Raises InputError if none does.
+
+    Letter case counts only where it tells two apart.
+    """
     spelt, shifted = _from_one([_bracketed(name) for name in given], [_bracketed(name) for name in names])
     exact = {_bracketed(name): name for name in names}
     taken, cases = set(spelt), Counter(key.casefold() for key in exact)
@@ -38,6 +41,9 @@ def match(given: Sequence[str], names: Sequence[str], title: str) -> Match:
             columns[name] = place
         elif not _BOOKKEEPING.fullmatch(given[place].casefold()):
             unused.append(given[place])
+    if wanted is not None and len(wanted) < len(names):
+        chosen = set(names := wanted)
+        columns, unused = {name: place for name, place in columns.items() if name in chosen}, []
     if not columns:
         raise InputError(
             f"no name in {title} matches the problem. It has {listed(given)}; the problem has {listed(names)}."

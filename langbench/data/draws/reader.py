@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from langbench.data.draws.formats import Columns, open_draws
+from langbench.data.draws.formats import Columns, held_draws, open_draws
 from langbench.data.draws.names import CHAIN, listed, match
 from langbench.errors import InputError
 from langbench.parts.base import Array
@@ -27,31 +28,54 @@ class OutsideDraws:
     divergences: int
     remarks: tuple[str, ...]
     """What did not match, and what was assumed or left out."""
+    not_finite: tuple[str, ...] = ()
+    """The names that are left out of `names` for a missing or infinite draw."""
+    cut: str | None = None
+    """The name of a file that ends within a row."""
+
+    @property
+    def repeats_a_chain(self) -> bool:
+        moving = [
+            chain.tobytes() for chain in self.values if len(chain) >= _LEAST_DRAWS and np.ptp(chain, axis=0).any()
+        ]
+        return len(set(moving)) < len(moving)
+
+    def only(self, names: Sequence[str]) -> "OutsideDraws":
+        places = {name: k for k, name in enumerate(self.names)}
+        return replace(self, names=tuple(names), values=self.values[..., [places[name] for name in names]])
 
 
 class NotDraws(InputError):
     """A file is a JSON object, as one of moments is."""
 
 
-def read_draws(paths: Sequence[Path], names: Sequence[str]) -> OutsideDraws:
-    """Read the draws of these names, without any warm-up. No other column is parsed. Raises InputError."""
-    title = paths[0].name + f" with {counted(len(paths) - 1, 'more file')}" * (len(paths) > 1)
+def read_draws(
+    sources: Sequence[Path | Any], names: Sequence[str], wanted: Sequence[str] | None = None
+) -> OutsideDraws:
+    """Read the draws of a problem's names, or of those wanted, from files or memory. Raises InputError.
+
+    Any warm-up is left out, and no other column is parsed.
+    """
+    titles = [source.name if isinstance(source, Path) else "the sample" for source in sources]
+    title = titles[0] + f" with {counted(len(titles) - 1, 'more file')}" * (len(titles) > 1)
     chains: list[Array] = []
     found: dict[str, int] = {}
-    remarks, divergences = [], 0
-    for path in paths:
-        with _reading(path):
-            if not isinstance(file := open_draws(path), Columns):
-                raise NotDraws(f"{path.name} holds no draws, but a JSON object")
-            matched = match(file.header, names, title)
+    remarks, divergences, cut = [], 0, None
+    for source, own_title in zip(sources, titles, strict=True):
+        with _reading(source if isinstance(source, Path) else own_title):
+            file = open_draws(source) if isinstance(source, Path) else held_draws(source, names)
+            if not isinstance(file, Columns):
+                raise NotDraws(f"{own_title} holds no draws, but a JSON object")
+            matched = match(file.header, names, title, wanted)
             if not found:
                 found, remarks = matched.columns, matched.remarks
             if odd := sorted(found.keys() ^ matched.columns.keys()):
-                raise InputError(f"only one of {paths[0].name} and {path.name} has {listed(odd)}")
-            for rows, diverged in _chains(file, [matched.columns[name] for name in found], path.name):
+                raise InputError(f"only one of {titles[0]} and {own_title} has {listed(odd)}")
+            for rows, diverged in _chains(file, [matched.columns[name] for name in found], own_title):
                 chains.append(rows)
                 divergences += diverged
         remarks += file.remarks
+        cut = own_title if file.cut else cut
     if (count := sum(map(len, chains))) < _LEAST_DRAWS:
         raise InputError(f"{title} has {count} draws after any warm-up, and at least {_LEAST_DRAWS} are needed")
     # Chains are compared at one length: the one that keeps the most draws.
@@ -66,7 +90,8 @@ def read_draws(paths: Sequence[Path], names: Sequence[str]) -> OutsideDraws:
         if not finite.any():
             raise InputError(remarks[-1])
         remarks[-1] += ", which it therefore cannot judge"
-    return OutsideDraws(title, tuple(shared[finite]), values[..., finite], divergences, tuple(remarks))
+    usable, left_out = tuple(shared[finite]), tuple(shared[~finite])
+    return OutsideDraws(title, usable, values[..., finite], divergences, tuple(remarks), left_out, cut)
 
 
 def _chains(file: Columns, columns: list[int], title: str) -> Iterator[tuple[Array, int]]:
@@ -84,11 +109,11 @@ def _chains(file: Columns, columns: list[int], title: str) -> Iterator[tuple[Arr
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path | str) -> Iterator[None]:
     """Name the file in an error of the library that reads it."""
     try:
         yield
     except InputError:
         raise
-    except (OSError, ValueError) as error:
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(f"cannot read {path}: {shorten(str(error), 200)}") from None

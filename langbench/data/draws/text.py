@@ -26,6 +26,8 @@ class TextDraws:
     def __init__(self, text: str, title: str) -> None:
         self._title, lines = title, text.splitlines()
         self.remarks: list[str] = []
+        self.cut = False
+        """Whether it is CmdStan's and ends within a row, as it does while the sampler runs."""
         # CmdStan's comments hold numbers, so the layout is sought without them, unless one is the header.
         top = next((k for k, line in enumerate(lines) if line.strip() and not _is_comment(line)), 0)
         named = bool(re.search(r"[A-DF-Za-df-z]", "".join(lines[top : top + 1])))
@@ -58,6 +60,7 @@ class TextDraws:
             elif number < layout.first.number or text == header or _is_comment(text) or not text.strip(' \t,;"'):
                 continue
             elif number == len(lines) and not ended and "lp__" in self.header and self._width(text) < len(self.header):
+                self.cut = True
                 self.remarks.append(f"{self._title} ends within a row, which is left out")
             else:
                 rows.append(Line(number, text))
