@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from langbench.api.estimate import estimate
     from langbench.api.merge import merge
     from langbench.api.new import new
+    from langbench.api.race import race
     from langbench.api.reference import reference
     from langbench.api.results import Results, load
     from langbench.api.run import run
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "merge",
     "new",
+    "race",
     "reference",
     "register",
     "run",

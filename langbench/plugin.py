@@ -10,6 +10,7 @@ from langbench.analysis.statistics import (
 )
 from langbench.chains.chain import Chain
 from langbench.chains.sweep import Swept
+from langbench.ensemble.diagnostics import MOST_R_HAT, diagnose, too_divergent
 from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
 from langbench.harness.calling import misfit
 from langbench.harness.coupled import Chains
@@ -48,6 +49,7 @@ from langbench.truth.reference import exact
 from langbench.warmup.geometry import Geometry
 
 __all__ = [
+    "MOST_R_HAT",
     "Array",
     "Axis",
     "Built",
@@ -122,6 +124,7 @@ __all__ = [
     "WithUniforms",
     "build",
     "call_c",
+    "diagnose",
     "exact",
     "exp",
     "find_bulk",
@@ -148,4 +151,5 @@ __all__ = [
     "select_values",
     "sigmoid",
     "softplus",
+    "too_divergent",
 ]

@@ -17,6 +17,7 @@ from langbench.parts.findings import Findings
 from langbench.parts.study import StudyKind
 from langbench.registry import Registry
 from langbench.store import database
+from langbench.store.columns import frame
 from langbench.store.rows import RETRIED
 from langbench.store.sessions import Session, latest_sessions, stored_labels
 from langbench.studies.labels import Methods
@@ -61,7 +62,7 @@ class Results:
         self.kind: str = stored.kind
         self.study: str = stored.study
         self.provenance: Mapping[str, Any] = stored.provenance
-        self.rows = _frame(stored.columns)
+        self.rows = frame(stored.columns)
         self.missing: int = stored.planned - len(self.rows)
         self._registry = registry
         self._all_rows = self.rows
@@ -363,10 +364,3 @@ def load(folder: str | os.PathLike[str], plugins: Iterable[str | os.PathLike[str
     if results.missing:
         warnings.warn(results._unfinished(), stacklevel=2)
     return results
-
-
-def _frame(columns: dict[str, Any]) -> pd.DataFrame:
-    rows = pd.DataFrame({name: pd.Series(columns.pop(name)) for name in list(columns)}, copy=False)
-    whole = dict.fromkeys(("n", "p", "dataset", "replicate"), "int64")
-    real = dict.fromkeys(("seconds", "cpu_seconds", "load_seconds"), "float64")
-    return rows.astype(whole | real)

@@ -103,6 +103,8 @@ def describe_run(
         if cluster.local and cluster.workers != 0 and (workers := min(cluster.local_workers(), ahead.to_do)) > 1:
             text += f", or {duration(ahead.seconds / workers)} on {workers} workers"
         text += ", plus start-up and compilation."
+    if plan.rounds:
+        text += "\nThat is the first round. The study sizes itself, so the later ones depend on its results."
     misfits = dict.fromkeys(job.case.misfit for job in plan.jobs if job.case.misfit)
     for reason in list(misfits)[:_MOST_REASONS]:
         note(f"will be skipped: {reason}")

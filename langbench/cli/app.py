@@ -18,6 +18,7 @@ from langbench.errors import CompileError, Diverged, InputError, NoAnswer, Unfit
 from langbench.wording import note
 
 COMMANDS = (
+    "race",
     "run",
     "report",
     "export",
@@ -32,7 +33,7 @@ COMMANDS = (
     "new",
     "check",
 )
-_WATCHED = ("reference", "estimate", "draws", "score")
+_WATCHED = ("race", "reference", "estimate", "draws", "score")
 """The commands that run a user's model in this process. A study has its own timeout."""
 
 

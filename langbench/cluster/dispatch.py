@@ -44,6 +44,8 @@ class Dispatcher:
     def __init__(self, pool: WorkerPool, plan: Plan, study: bytes, backlog: Backlog) -> None:
         self._pool, self._client = pool, pool.client
         self._plan, self._study, self._backlog = plan, study, backlog
+        self.timeout = plan.timeout
+        """For each run of the batches that are sent from now on."""
         self._token, self._numbers = uuid.uuid4().hex, itertools.count()
         self._tasks: dict[str, list[_Task]] = defaultdict(list)
         self._replied: deque[_Task] = deque()
@@ -64,7 +66,7 @@ class Dispatcher:
 
     def assign(self, plan: Plan, backlog: Backlog) -> None:
         """Take on more runs of the same parts and data, once the last are done. The workers keep their processes."""
-        self._plan, self._backlog = plan, backlog
+        self._plan, self._backlog, self.timeout = plan, backlog, plan.timeout
         self._losses.clear()
         self._deaths.clear()
         self._feed(self._pool.usable)
@@ -200,7 +202,7 @@ class Dispatcher:
         batch = {
             "jobs": pack(jobs, self._plan),
             "runs": [(*run,) for run in runs],
-            "timeout": self._plan.timeout,
+            "timeout": self.timeout,
             "seconds": 2 * max(seconds, BATCH_SECONDS),
         }
         number = next(self._numbers)

@@ -22,17 +22,22 @@ class Serial:
     slots = 1
 
     def __init__(self, plan: Plan, backlog: Backlog) -> None:
-        self._plan, self._backlog = plan, backlog
+        self.assign(plan, backlog)
         self._measurer = Measurer(plan.kind, plan.seed, plan.data)
         self._stack = ExitStack()
         self._alarms = False
         self._remaining = 0.0
 
+    def assign(self, plan: Plan, backlog: Backlog) -> None:
+        """Take on more runs of the same data, once the last are done."""
+        self._plan, self._backlog, self.timeout = plan, backlog, plan.timeout
+
     def results(self) -> Iterator[Records]:
         """Do the runs, and yield their records a batch at a time."""
+        self._stack.close()
         self._stack.enter_context(self._measurer.ready(self._pause))
         self._stack.enter_context(redirect_stdout(sys.stderr))
-        if self._plan.timeout and hasattr(signal, "setitimer"):
+        if self.timeout and hasattr(signal, "setitimer"):
             self._alarms = self._stack.enter_context(signal_handler(signal.SIGALRM, self._on_alarm))
         while self._backlog.waiting:
             runs, end = self._backlog.take(1), time.monotonic() + BATCH_SECONDS
@@ -48,7 +53,7 @@ class Serial:
         self._stack.close()
 
     def _measure(self, run: RunId) -> Record:
-        limit = self._plan.timeout
+        limit = self.timeout
         try:
             try:
                 self._set_alarm(limit or 0)

@@ -41,7 +41,20 @@ class Diagnostics:
 
 
 def diagnose(draws: Array, names: Sequence[str]) -> Diagnostics:
-    """Rank-normalised R-hat and effective sample sizes, from draws of shape (chains, draws, values)."""
+    """Compute rank-normalised R-hat and effective sample sizes.
+
+    Parameters
+    ----------
+    draws : ndarray
+        Of shape (chains, draws, values), with two chains or more.
+    names : sequence of str
+        Those of the values.
+
+    Returns
+    -------
+    Diagnostics
+        Its `r_hat`, `ess_bulk` and `ess_tail` have an entry for each value.
+    """
     with clock.Paused(compiling=True):
         from arviz_stats.base import array_stats
 
@@ -56,7 +69,18 @@ def diagnose(draws: Array, names: Sequence[str]) -> Diagnostics:
 
 
 def too_divergent(divergences: int, steps: int) -> str | None:
-    """Why so many divergences rule out an answer; None if they do not."""
+    """Test a count of divergences.
+
+    Parameters
+    ----------
+    divergences, steps : int
+        How many steps diverged after the warm-up, and how many were taken.
+
+    Returns
+    -------
+    str or None
+        Why so many rule out an answer; None if they do not.
+    """
     if divergences <= (expected := MOST_DIVERGENT * steps) + 2 * expected**0.5:
         return None
     return (

@@ -41,7 +41,11 @@ def usual_gradients(posterior: Posterior) -> float:
 
 
 def long_chains(
-    posterior: Posterior, observed: Observed, metric: Metric | None = None, quantiles: bool = False
+    posterior: Posterior,
+    observed: Observed,
+    metric: Metric | None = None,
+    quantiles: bool = False,
+    tolerance: float = 0.0,
 ) -> Truth:
     """A reference from the core's own sampler. With Laplace's metric, of a convex posterior, that is MALA.
 
@@ -51,7 +55,7 @@ def long_chains(
     # MALA mixes more slowly, so it gets more work from the start. If it fails, the Hamiltonian chains are tried next.
     enough, most = (3 * usual, 3 * usual) if metric else (usual, _RETRY_FACTOR * usual)
     chains = LongChains(posterior, sampler, observed, np.random.default_rng(2), usual, metric)
-    truth = chains.run(f"{'MALA' if metric else 'HMC'} chains", _REFERENCE_AIM, enough, most)
+    truth = chains.run(f"{'MALA' if metric else 'HMC'} chains", max(_REFERENCE_AIM, tolerance), enough, most)
     return replace(truth, quantiles=chains.quantiles()) if quantiles else truth
 
 

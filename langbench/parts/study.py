@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -216,6 +216,42 @@ class StudyKind(Part):
     kind: ClassVar[str] = "study"
     needs_models: ClassVar[bool] = False
     judges_values: ClassVar[bool] = False
+
+    def defaults(self, study: Study, adding: bool) -> Mapping[str, Any]:
+        """Choose keys whose defaults depend on the problems, or on what is installed.
+
+        Parameters
+        ----------
+        study : Study
+            The keys that every study file has.
+        adding : bool
+            Whether `--scheme` will then add methods.
+
+        Returns
+        -------
+        mapping
+            Keys of this kind, which are stored in the study's text.
+        """
+        return {}
+
+    def rounds(self, study: Study, stored: Callable[[], pd.DataFrame]) -> Iterator[tuple[Mapping[str, Any], str]]:
+        """Let the study size itself. By default there are no rounds, and the study runs as it is written.
+
+        Parameters
+        ----------
+        study : Study
+            The keys that every study file has.
+        stored : callable
+            Once a round has been yielded, it gives that round's rows, as for `tables`. Their added column
+            `worker_seconds` is how long each took. Decide from these alone, so that a rerun retraces the rounds.
+
+        Yields
+        ------
+        tuple of (mapping, str)
+            Keys of this kind, and a remark for the user. The study is run with these keys, reusing what is stored, and
+            the last are kept in its text. The first round must use every class of part that any round does.
+        """
+        yield from ()
 
     @abstractmethod
     def cases(self, study: Study) -> Iterable[Case]:

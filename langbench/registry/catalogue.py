@@ -91,7 +91,10 @@ class Registry:
 
     def default(self, role: str) -> Any:
         """The part that fills a role when the user names none, whatever has since taken its name."""
-        return construct(self._defaults[role], {})
+        return construct(self.default_class(role), {})
+
+    def default_class(self, role: str) -> type[Part]:
+        return self._defaults[role]
 
     def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
         """Each part that the expression names, beside its text as written with sweeps expanded."""

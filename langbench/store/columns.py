@@ -100,3 +100,13 @@ def _finished(column: Any, size: int) -> Any:
         # By default pandas would copy the text of each cell. Here the cells share a few strings.
         return pd.array(column, dtype=pd.StringDtype("python", na_value=np.nan))
     return [None] * size if column is None else column
+
+
+def frame(columns: dict[str, Any]) -> Any:
+    """The DataFrame of stored runs. It takes the columns out of the dict, so that none is held twice."""
+    import pandas as pd
+
+    rows = pd.DataFrame({name: pd.Series(columns.pop(name)) for name in list(columns)}, copy=False)
+    whole = dict.fromkeys(("n", "p", "dataset", "replicate"), "int64")
+    real = dict.fromkeys(("seconds", "cpu_seconds", "load_seconds"), "float64")
+    return rows.astype(whole | real)

@@ -77,10 +77,10 @@ def read(folder: Path) -> Stored:
             planned += replicates
         (size,) = db.execute(f"SELECT count(*) FROM {_CURRENT}").fetchone()
         runs = db.execute(f"SELECT runs.case_id, replicate, status, row FROM {_CURRENT} ORDER BY position, replicate")
-        return Stored(kind, study, json.loads(provenance), planned, _columns(cases, runs, size))
+        return Stored(kind, study, json.loads(provenance), planned, columns_of(cases, runs, size))
 
 
-def _columns(cases: Mapping[int, tuple[dict[str, Any], str]], runs: Iterable[Any], size: int) -> dict[str, Any]:
+def columns_of(cases: Mapping[int, tuple[dict[str, Any], str]], runs: Iterable[Any], size: int) -> dict[str, Any]:
     """Every column of the runs, beginning with those that any study has."""
 
     def rows() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:

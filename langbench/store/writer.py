@@ -1,5 +1,6 @@
 """Adding to a results folder: one study at a time, and a batch of runs at a time."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from langbench.errors import InputError, Stopped
 from langbench.parts.study import Case, Problem
-from langbench.store.database import FILE, create_tables, has_tables
+from langbench.store.columns import frame
+from langbench.store.database import FILE, columns_of, create_tables, has_tables
 from langbench.store.locks import LOCK_FILE, refuse_if_unsupported, require_locks
 from langbench.store.rows import Record, RunId, to_json
 from langbench.studies.identity import file_columns
@@ -93,6 +95,24 @@ class Writer:
         with self._transaction() as db:
             rows = ((self._ids[run.job], run.replicate, self._session, *record) for run, record in results)
             db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def rows(self) -> Any:
+        """A DataFrame of the plan's stored runs, with their `worker_seconds`. The plan need not have begun."""
+        query = (
+            "SELECT replicate, status, row, seconds FROM cases JOIN runs ON case_id = id"
+            " WHERE key = ? AND replicate < ? ORDER BY replicate"
+        )
+        jobs = self._plan.jobs
+        with self._reporting():
+            runs = [
+                (index, *run)
+                for index, job in enumerate(jobs)
+                for run in self._db.execute(query, (job.key, job.case.replicates))
+            ]
+        problems = {id(problem): json.loads(_problem_columns(problem)) for problem in self._problems()}
+        cases = {index: (problems[id(job.case.problem)], _case_columns(job.case)) for index, job in enumerate(jobs)}
+        columns = columns_of(cases, (run[:-1] for run in runs), len(runs))
+        return frame(columns | {"worker_seconds": [run[-1] for run in runs]})
 
     def _problems(self) -> Sequence[Problem]:
         return list({id(job.case.problem): job.case.problem for job in self._plan.jobs}.values())

@@ -36,6 +36,11 @@ class PartKeys(_Keys):
     values: tuple[str, ...] | None = Field(None, min_length=1)
 
 
+class DatabaseKeys(_Keys):
+    posteriordb: str = Field(min_length=1)
+    posteriors: tuple[str, ...] | None = Field(None, min_length=1)
+
+
 class SimulationKeys(_Keys):
     n: tuple[Count, ...] = Field(min_length=1)
     p: tuple[Count, ...] | None = Field(None, min_length=1)

@@ -3,8 +3,8 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Integral
 from pathlib import Path
@@ -23,6 +23,7 @@ from langbench.studies import limits
 from langbench.studies.identity import case_digest, digest, problem_digest, problem_identity
 from langbench.studies.keys import StudyKeys, checked, refuse_unknown
 from langbench.studies.labels import Methods
+from langbench.studies.mistaken import pointer_to_race
 from langbench.studies.problems import ProblemReader
 from langbench.studies.source import Place, Source, from_mapping, read_source
 from langbench.studies.supplied import Supplied
@@ -59,6 +60,8 @@ class Plan:
     """For each line that says which rows and columns of a user's data are used, their digest."""
     plugins: tuple[Path, ...]
     registry: Registry
+    rounds: "Callable[[Callable[[], Any]], Iterator[tuple[Plan, str]]] | None" = None
+    """Where the study sizes itself, this plan is its first round. This gives every round's, as `StudyKind.rounds`."""
 
     @property
     def runs(self) -> int:
@@ -73,6 +76,8 @@ class _Study:
     registry: Registry
     source: Source
     references: Mapping[str, tuple[Place, Supplied]]
+    truths: dict[tuple[str, str], tuple[Sequence[str], Truth]]
+    """What the supplied references came to, by problem and target. Every round asks for them again."""
 
     def build(self, kind: str, expression: str) -> list[tuple[str, Any]]:
         holders = (key for key, value in self.source.keys.items() if expression in _listed(value))
@@ -98,7 +103,9 @@ class _Study:
             if missing := [name for name in problem.values or () if name not in supplied.names]:
                 raise InputError(f"it lacks {shorten(missing[0])}, which is one of the problem's `values`")
             values = supplied.names if target.elementwise or target.evaluate is None else problem.names
-            return values, *supplied.truth(target, problem.names)
+            if (key := (problem.label, str(target))) not in self.truths:
+                self.truths[key] = supplied.truth(target, problem.names)
+            return values, *self.truths[key]
 
 
 def plan_study(
@@ -120,32 +127,46 @@ def plan_study(
     reader = ProblemReader(source, registry, known)
     refuse_unknown(source, (), source.keys, known)
     for index, table in enumerate(keys.problems):
-        if kind_class.needs_models and "density" in table:
-            raise source.error(("problems", index, "density"), f"a study of the kind {keys.kind} needs a `model`")
+        for key in table.keys() & {"density", "posteriordb"} if kind_class.needs_models else ():
+            raise source.error(("problems", index, key), f"a study of the kind {keys.kind} needs a `model`")
         if "values" in table and not kind_class.judges_values:
             raise source.error(("problems", index, "values"), f"a study of the kind {keys.kind} judges every value")
         reader.read(index, table)
-    whole = _with_methods(source, added, kind_class, registry)
-    kind = checked(kind_class, source, (), whole.keys)
+    shared = _Study(keys.seed, keys.replicates, reader.problems(), registry, source, reader.references, {})
+    stem = Path(source.name).stem if source.from_file else "study"
+    plan = Plan(stem, "", kind_class, keys.seed, keys.timeout, (), (), reader.data, reader.notes, files, registry)
     with source.at():
-        cases = kind.cases(_Study(keys.seed, keys.replicates, reader.problems(), registry, source, reader.references))
-        jobs, classes = _jobs(kind_class, keys.seed, _within_limits(cases))
+        whole = source.with_keys(checked(kind_class, source, (), source.keys).defaults(shared, bool(added)))
+        plan = _Planner(plan, shared, _with_methods(whole, added, kind_class, registry)).first()
     if "labels" in source.keys and "labels" not in kind_class.model_fields:
         with source.at("labels"):
-            Methods((job.case.labels for job in jobs), registry).check(source.keys["labels"])
-    return Plan(
-        stem=Path(source.name).stem if source.from_file else "study",
-        text=whole.text,
-        kind=kind_class,
-        seed=keys.seed,
-        timeout=keys.timeout,
-        jobs=jobs,
-        classes=classes,
-        data=reader.data,
-        notes=reader.notes,
-        plugins=files,
-        registry=registry,
-    )
+            Methods((job.case.labels for job in plan.jobs), registry).check(source.keys["labels"])
+    return plan
+
+
+class _Planner:
+    """Gives an empty plan its text and its jobs: once, or for each round of a study that sizes itself."""
+
+    def __init__(self, empty: Plan, study: _Study, whole: Source) -> None:
+        self._empty, self._study, self._whole = empty, study, whole
+        self._source_of = cache(source_digest)
+
+    def first(self) -> Plan:
+        for plan, _ in self._rounds(lambda: None):
+            return replace(plan, rounds=self._rounds)
+        return self._filled(self._whole)
+
+    def _rounds(self, stored: Callable[[], Any]) -> Iterator[tuple[Plan, str]]:
+        for keys, remark in self._kind(self._whole).rounds(self._study, stored):
+            yield self._filled(self._whole.with_keys(keys)), remark
+
+    def _kind(self, source: Source) -> StudyKind:
+        return checked(self._empty.kind, self._study.source, (), source.keys)
+
+    def _filled(self, source: Source) -> Plan:
+        cases = _within_limits(self._kind(source).cases(self._study))
+        jobs, classes = _jobs(self._empty.kind, self._empty.seed, cases, self._source_of)
+        return replace(self._empty, text=source.text, jobs=jobs, classes=classes)
 
 
 def _with_methods(source: Source, added: Sequence[Any], kind: type[StudyKind], registry: Registry) -> Source:
@@ -159,7 +180,7 @@ def _with_methods(source: Source, added: Sequence[Any], kind: type[StudyKind], r
             raise InputError(f"{shorten(expression)} cannot be added: a study of the kind {kind.name} has no `{key}`")
         listed = _listed(source.keys[key]) if key in source.keys else [] if field.is_required() else list(field.default)
         if expression not in listed:
-            source = source.with_key(key, [*listed, expression])
+            source = source.with_keys({key: [*listed, expression]})
     return source
 
 
@@ -168,13 +189,17 @@ def _read(study: StudyLike, plugins: list[Path]) -> Source:
         return from_mapping(study)
     path = Path(os.path.expanduser(study))
     if os.path.exists(path) and not os.path.isdir(path):
-        return read_source(path)
-    built_in = Registry.load(plugins, warn=False).studies
-    name = os.fspath(study).lower()
-    if name in built_in:
-        return read_source(built_in[name])
-    hint = nearest(name, [*built_in, *map(str, path.parent.glob("*.toml"))])
-    raise InputError(f"{study} is neither a study file nor a built-in study. {hint}")
+        try:
+            return read_source(path)
+        except InputError as error:
+            pointer = pointer_to_race(os.fspath(study), Registry.load(plugins, warn=False))
+            raise InputError(pointer or str(error)) from None
+    registry, name = Registry.load(plugins, warn=False), os.fspath(study).lower()
+    if name in registry.studies:
+        return read_source(registry.studies[name])
+    hint = nearest(name, [*registry.studies, *map(str, path.parent.glob("*.toml"))])
+    unknown = f"{study} is neither a study file nor a built-in study. {hint}"
+    raise InputError(pointer_to_race(os.fspath(study), registry) or unknown)
 
 
 def _refuse_lookalike_of_problems(source: Source) -> None:
@@ -225,9 +250,10 @@ def _check_case(case: Any) -> None:
         raise InputError(f"`Case.replicates` must be a whole number, not {case.replicates!r}")
 
 
-def _jobs(kind: type[StudyKind], seed: int, cases: list[Case]) -> tuple[tuple[Job, ...], tuple[type[Part], ...]]:
+def _jobs(
+    kind: type[StudyKind], seed: int, cases: list[Case], source_of: Callable[[tuple[type[Part], ...]], str]
+) -> tuple[tuple[Job, ...], tuple[type[Part], ...]]:
     """Key the cases. A repeated case is kept once, because counting its runs twice would narrow the error bars."""
-    source_of = cache(source_digest)
     problems: dict[int, str] = {}
     jobs: dict[str, Job] = {}
     used: dict[type[Part], None] = {}

@@ -27,7 +27,8 @@ from langbench.registry.model_files import FileDensity, located_by
 from langbench.studies import limits
 from langbench.studies.densities import density_data, read_only_table, table_digest
 from langbench.studies.identity import problem_identity
-from langbench.studies.keys import PartKeys, SimulationKeys, checked, refuse_unknown
+from langbench.studies.keys import DatabaseKeys, PartKeys, SimulationKeys, checked, refuse_unknown
+from langbench.studies.posteriordb import Database
 from langbench.studies.source import Place, Source
 from langbench.studies.supplied import Supplied, read_supplied
 from langbench.target.posterior import Posterior
@@ -48,7 +49,28 @@ class ProblemReader:
         """The references that the study supplies, by the identity of their problem."""
 
     def read(self, index: int, table: Mapping[str, Any]) -> None:
-        source, place = self._source, ("problems", index)
+        (self._read_database if "posteriordb" in table else self._read)(("problems", index), table)
+
+    def _read_database(self, place: Place, table: Mapping[str, Any]) -> None:
+        """One faulty posterior among a hundred should not stop the study, so it is named and skipped."""
+        source, language = self._source, self._registry.default_class("reader of Stan programs").name
+        for key in table.keys() - DatabaseKeys.model_fields.keys():
+            raise source.error((*place, key), "a problem with `posteriordb` takes no other key than `posteriors`")
+        keys, before = checked(DatabaseKeys, source, place, table), len(self._found)
+        with source.at(*place, "posteriordb"):
+            database = Database.at(source.path(keys.posteriordb), keys.posteriordb)
+        for name in keys.posteriors or database.names():
+            try:
+                if "reference" in (own := database.table(name, language)) or keys.posteriors:
+                    self._read(place, own)
+            except InputError as error:
+                warnings.warn(f"the posterior {name} is skipped: {source.cause(error)}", stacklevel=2)
+        if len(self._found) == before:
+            none = "none of the `posteriors`" if keys.posteriors else "no posterior with reference draws"
+            raise source.error((*place, "posteriordb"), f"{none} could be loaded from {database.folder}")
+
+    def _read(self, place: Place, table: Mapping[str, Any]) -> None:
+        source = self._source
         self._check_keys(place, table)
         names = checked(PartKeys, source, place, table)
         if names.density is not None:
@@ -102,7 +124,7 @@ class ProblemReader:
 
     def _check_keys(self, place: Place, table: Mapping[str, Any]) -> None:
         simulation, reading = list(SimulationKeys.model_fields), ["data", *DataOptions.model_fields]
-        known = [*PartKeys.model_fields, *simulation, *reading, "reference"]
+        known = [*PartKeys.model_fields, *simulation, *reading, "reference", "posteriordb"]
         for key in table:
             if key not in known and key in self._study_keys:
                 raise self._source.error((*place, key), "this key belongs above the first [[problems]]")

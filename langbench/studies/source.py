@@ -53,6 +53,10 @@ class Source:
             names = names[1:]
         return InputError(f"{', '.join(where + [f'`{name}`' for name in names[:1]])}: {cause}")
 
+    def cause(self, error: InputError) -> str:
+        """An error's message without its place in the study."""
+        return re.sub(rf"^{re.escape(self.name)}(, [^:]*)?: ", "", str(error))
+
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
         """Add this place to an InputError raised within."""
@@ -63,11 +67,17 @@ class Source:
                 raise
             raise self.error(place, str(error)) from None
 
-    def with_key(self, key: str, value: Any) -> "Source":
-        """The study with this top-level key set, in its text too. The rest of the text stays as it was written."""
+    def with_keys(self, keys: Mapping[str, Any]) -> "Source":
+        """The study with these top-level keys set, in its text too. The rest of the text stays as it was written."""
+        source = self
+        for key, value in keys.items():
+            source = Source._with_key(source, key, value)
+        return source
+
+    def _with_key(self, key: str, value: Any) -> "Source":
         keys = {**self.keys, key: _plain(value)}
         lines, assignment = self.text.split("\n"), _as_toml({key: keys[key]}).rstrip()
-        first = (self._line((key,)) or 1) - 1
+        first = len(lines) if _has_sections(value) else (self._line((key,)) or 1) - 1
         # The old value may take any number of lines, or none.
         for end in range(first, len(lines) + 1) if self.from_file else ():
             text = "\n".join([*lines[:first], assignment, *lines[end:]])
@@ -165,9 +175,22 @@ def _as_toml(keys: Mapping[str, Any]) -> str:
         # With = between keys and values, a JSON object is a TOML inline table.
         return f"{key} = {json.dumps(value, ensure_ascii=False, default=str, separators=(', ', ' = '))}"
 
-    lines = [line(key, value) for key, value in keys.items() if key != "problems"]
+    sectioned = {key: value for key, value in keys.items() if key != "problems" and _has_sections(value)}
+    lines = [line(key, value) for key, value in keys.items() if key not in ("problems", *sectioned)]
     problems = keys.get("problems")
     for problem in problems if isinstance(problems, list) else [problems]:
         if isinstance(problem, Mapping):
             lines += ["", "[[problems]]", *(line(key, value) for key, value in problem.items())]
+    for key, sections in sectioned.items():
+        for name, table in sections.items():
+            lines += ["", f"[{key}.{_quoted(name)}]", *(line(_quoted(inner), value) for inner, value in table.items())]
     return "\n".join(lines) + "\n"
+
+
+def _has_sections(value: Any) -> bool:
+    """Whether it is a table of tables, which one line would make unreadable."""
+    return isinstance(value, Mapping) and bool(value) and all(isinstance(each, Mapping) for each in value.values())
+
+
+def _quoted(key: str) -> str:
+    return json.dumps(key, ensure_ascii=False)

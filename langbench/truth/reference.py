@@ -1,6 +1,7 @@
 """A posterior's reference, from the most accurate source that does not decline."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -47,6 +48,10 @@ def exact(
     progress: Callable[[str], None] | None = None,
     quantiles: bool = False,
     threads: int = 1,
+    *,
+    tolerance: float = 0.0,
+    max_seconds: float = math.inf,
+    start: Sequence[float] | None = None,
 ) -> Truth:
     """The moments of a posterior's named values, or of an observable of them, with their own error.
 
@@ -65,6 +70,12 @@ def exact(
         Find the quantiles of the named values too. Where the source of the moments has none, the next ones are tried.
     threads : int, optional
         The most chains that run at once. The answer does not depend on it.
+    tolerance : float, optional
+        An error of the means, in sds, that is good enough. A source that samples then stops sooner.
+    max_seconds : float, optional
+        Give up after so long, compilation apart.
+    start : sequence of float, optional
+        Coordinates near which any chains start. No other mode is then sought.
 
     Returns
     -------
@@ -77,11 +88,13 @@ def exact(
         If the chains fail their tests, or the model's kernels differ from the plain sum over its rows.
         It is a kind of Unfit, and its message names the cause.
     """
-    reporter = Reporter(unapproximated(posterior), progress)
+    reporter = Reporter(unapproximated(posterior), progress, max_seconds)
     posterior = reporter.posterior
+    if start is not None:
+        posterior.guess, posterior.local = posterior.point(start), True
     observed = Observed(posterior, target)
     with np.errstate(all="ignore"):
-        sources = filter(None, _sources(posterior, observed, reporter, quantiles))
+        sources = filter(None, _sources(posterior, observed, reporter, quantiles, tolerance))
         truth = next(sources)
         if quantiles and truth.quantiles is None:
             truth = replace(truth, quantiles=drawn_quantiles(posterior) or _later_quantiles(truth, sources))
@@ -89,7 +102,9 @@ def exact(
         return replace(truth, convex=truth.method == "closed form" or is_convex(posterior), log_z=log_z)
 
 
-def _sources(posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool) -> Iterator[Truth | None]:
+def _sources(
+    posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool, tolerance: float
+) -> Iterator[Truth | None]:
     """Each source's answer, or None where it declines. The last raises NoReference instead."""
     whole = posterior.with_values(None)
     of_whole = Observed(whole, observed.observable)
@@ -101,12 +116,12 @@ def _sources(posterior: Posterior, observed: Observed, reporter: Reporter, quant
     yield chosen(_closed_form(whole, of_whole, quantiles))
     yield exact_draws(posterior, observed)
     if is_convex(posterior) and whole.has_values:
-        yield from _from_the_bulk(posterior, observed, reporter, quantiles)
+        yield from _from_the_bulk(posterior, observed, reporter, quantiles, tolerance)
     elif is_convex(posterior):  # The best sources give all the coordinates or nothing.
-        yield from map(chosen, _from_the_bulk(whole, of_whole, reporter, quantiles))
+        yield from map(chosen, _from_the_bulk(whole, of_whole, reporter, quantiles, tolerance))
     try:
         moved, reporter.stage = posterior.standardized(), "long chains"
-        yield long_chains(moved, Observed(moved, observed.observable), quantiles=quantiles)
+        yield long_chains(moved, Observed(moved, observed.observable), quantiles=quantiles, tolerance=tolerance)
     except OverBudget:
         raise NoReference("the chains could not be tuned with the work that a reference may take") from None
 
@@ -139,7 +154,7 @@ def _closed_form(posterior: Posterior, observed: Observed, quantiles: bool) -> T
 
 
 def _from_the_bulk(
-    posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool
+    posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool, tolerance: float
 ) -> Iterator[Truth | None]:
     bulk = find_bulk(posterior)
     centre, root = bulk.centre, bulk.root
@@ -155,10 +170,11 @@ def _from_the_bulk(
             reporter.stage = "summing over a grid"
             yield grid(posterior, centre, dense.root, quantiles)
         reporter.stage = "importance sampling"
-        yield importance_sampling(posterior, dense, _IMPORTANCE_AIM, _MOST_TERMS / posterior.terms, observed, quantiles)
+        aim = max(_IMPORTANCE_AIM, tolerance)
+        yield importance_sampling(posterior, dense, aim, _MOST_TERMS / posterior.terms, observed, quantiles)
     reporter.stage = "long chains"
     with suppress(NoReference, OverBudget):
-        yield long_chains(posterior, observed, _metric(posterior, bulk), quantiles)
+        yield long_chains(posterior, observed, _metric(posterior, bulk), quantiles, tolerance)
 
 
 def _metric(posterior: Posterior, bulk: Bulk) -> Metric:

@@ -5,6 +5,7 @@ import pkgutil
 from pathlib import Path
 
 from langbench.plugin import Part, hookimpl
+from langbench_standard.bridges.stan import Stan
 from langbench_standard.estimators.cesaro import Cesaro
 from langbench_standard.estimators.control_variate import ControlVariate
 from langbench_standard.online.restart import Restart
@@ -15,6 +16,7 @@ from langbench_standard.schemes.preconditioned import Preconditioned
 from langbench_standard.schemes.random_walk import RandomWalk
 from langbench_standard.schemes.tempered.method import Tempered
 from langbench_standard.schemes.unbiased.method import Unbiased
+from langbench_standard.studies.race.kind import Race
 from langbench_standard.transitions.nuts import Nuts
 from langbench_standard.transitions.walnuts import Walnuts
 
@@ -66,7 +68,7 @@ def langbench_fallback_parts() -> list[type[Part]]:
 
 @hookimpl
 def langbench_defaults() -> dict[str, type[Part]]:
-    """What `estimate` and `stream` use when the user names no method."""
+    """What the commands use when the user names no part."""
     return {
         "adjusted Langevin scheme": Mala,
         "gradient-free scheme": RandomWalk,
@@ -80,6 +82,8 @@ def langbench_defaults() -> dict[str, type[Part]]:
         "on-line method": Taylor,
         "general on-line method": Restart,
         "proper prior": Gaussian,
+        "race": Race,
+        "reader of Stan programs": Stan,
     }
 
 

@@ -18,11 +18,10 @@ from langbench.plugin import (
     Potential,
     Prior,
     Run,
-    Scheme,
-    Transition,
     Unfit,
     Vector,
 )
+from langbench_standard.schemes.exactness import biased_part
 from langbench_standard.schemes.tempered.ladder import first_ladder, next_ladder
 from langbench_standard.schemes.tempered.scans import Scans
 from langbench_standard.transitions.hmc import Hmc
@@ -65,7 +64,7 @@ class Tempered(Method):
         return scale
 
     def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
-        if biased := _unadjusted(self.scheme):
+        if biased := biased_part(self.scheme):
             return (
                 f"{self.name} needs an exact scheme; {biased.name} neither accepts nor rejects, which would bias the "
                 f"weights of the modes. Use {self.name}(hmc) or {self.name}(mala)."
@@ -150,10 +149,3 @@ def _explore(run: Run, scheme: Method, start: Array | None, budget: float) -> _R
     if len(points) < 2 or not np.ptp(points, axis=0).all():
         raise OverBudget(f"the budget cannot pay for a pilot of {scheme} that moves. Use a larger budget.")
     return _Region(points.mean(axis=0), points.std(axis=0), run.posterior.potential(points[-1]), points[-1], step_cost)
-
-
-def _unadjusted(method: Method) -> Method | None:
-    """The scheme or transition inside it that has a bias."""
-    if isinstance(method, Scheme | Transition):
-        return None if (method.adjusted if isinstance(method, Transition) else not method.orders) else method
-    return next(filter(None, (_unadjusted(part) for _, part in method if isinstance(part, Method))), None)

@@ -122,7 +122,7 @@ class Curve:
             high = float(highs[-1] * min(most[-1] / rmse, 1e30) ** WORST_EXPONENT)
         return Interval(value, min(low, value), max(high, value))
 
-    def price_of_goal(self, score: str) -> Price:
+    def price_of_goal(self, score: str, goal: float = B2_GOAL) -> Price:
         """What it costs for a b², which is a column of `summary`, to fall to its goal.
 
         Only the budgets count that lie above the last at which a run diverged or was skipped: at that budget, the runs
@@ -133,11 +133,11 @@ class Curve:
         points = []
         for point in self.points:
             ends = [getattr(point, score + end) if point.budget > lost else math.nan for end in ("", "_low", "_high")]
-            value, low, high = np.sqrt(np.maximum(ends, B2_GOAL / 10)).tolist()
+            value, low, high = np.sqrt(np.maximum(ends, goal / 10)).tolist()
             # An estimator that is exact from any state does not make the draws so.
             trivial = point.trivial and not score.startswith("law")
             points.append(replace(point, rmse=value, rmse_low=low, rmse_high=high, trivial=trivial))
-        return replace(self, points=points).price(math.sqrt(B2_GOAL))
+        return replace(self, points=points).price(math.sqrt(goal))
 
 
 def cost_to_reach(goal: float, errors: Any, gradients: Any, costs: Any) -> float:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from langbench.plugin import Case, Findings, InputError, Positive, Problem, Study, StudyKind, Trial
 from langbench_standard.studies.cost.caveats import reference_warnings
+from langbench_standard.studies.cost.curves import Currency, curves
+from langbench_standard.studies.cost.field import default_field
 from langbench_standard.studies.cost.findings import findings
+from langbench_standard.studies.cost.points import B2_GOAL
+from langbench_standard.studies.cost.rounds import FIRST_ROUND, Entrant, Runs, Sizing
 from langbench_standard.studies.cost.runs import (
     Contender,
     measure_reference,
@@ -32,6 +36,7 @@ MOST_KEPT_NUMBERS = 10**7
 """Of a run's draws. They are stored as one row."""
 
 Budget = Annotated[float, Field(ge=1, le=MOST_GRADIENTS)]
+Count = Annotated[int, Field(ge=1, le=int(MOST_GRADIENTS))]
 
 
 class Cost(StudyKind):
@@ -40,7 +45,14 @@ class Cost(StudyKind):
     name = "cost"
     judges_values = True
 
-    budgets: Annotated[tuple[Budget, ...], Field(min_length=1)]
+    currencies: ClassVar[Sequence[Currency]] = ("seconds", "gradients")
+    """The costs by which its verdict ranks. While budgets are sought, a method stays in if it keeps up in one."""
+
+    budgets: Annotated[tuple[Budget, ...], Field(min_length=1)] = ()
+    max_seconds: Positive = 120.0
+    chosen_budgets: dict[str, dict[str, Annotated[dict[Count, Count], Field(min_length=1)]]] = Field(
+        default_factory=dict
+    )
     schemes: tuple[str, ...] = ()
     estimators: Annotated[tuple[str, ...], Field(min_length=1)] = ("cesaro",)
     samplers: tuple[str, ...] = ()
@@ -51,6 +63,29 @@ class Cost(StudyKind):
     keep_draws: Annotated[int, Field(ge=0, le=MOST_KEPT)] = 0
     baseline: str | None = None
     budget_factors: dict[str, Positive] = Field(default_factory=dict)
+
+    def defaults(self, study: Study, adding: bool) -> Mapping[str, Any]:
+        # A file that fixes the budgets and no method is a frame for whatever `--scheme` names.
+        return {} if self.schemes or self.samplers or (adding and self.budgets) else default_field(study)
+
+    def rounds(self, study: Study, stored: Callable[[], pd.DataFrame]) -> Iterator[tuple[Mapping[str, Any], str]]:
+        if self.budgets:
+            return
+        names = list(map(str, methods(study, self.schemes, self.estimators, self.samplers)))
+        fresh = {
+            problem.label: dict.fromkeys(unsized, FIRST_ROUND)
+            for problem in study.problems
+            if (unsized := [name for name in names if name not in self.chosen_budgets.get(problem.label, ())])
+        }
+        sizing = Sizing(self.entrants, self.max_seconds, study.replicates, self.currencies)
+        for chosen, remark in sizing.rounds(self.chosen_budgets, fresh, stored):
+            yield {"chosen_budgets": chosen}, remark
+
+    def entrants(self, rows: pd.DataFrame) -> Mapping[str, Sequence[Entrant]]:
+        """How each method stands to the goal, on each problem."""
+        score = "law_b2_max" if self.judge == "law" else "b2_avg"
+        problems = curves(tables(rows)["summary"])
+        return {name: [Entrant.of(curve, score, B2_GOAL) for curve in along] for name, along in problems.items()}
 
     def cases(self, study: Study) -> Iterator[Case]:
         contenders = methods(study, self.schemes, self.estimators, self.samplers)
@@ -74,14 +109,19 @@ class Cost(StudyKind):
                     budget=budget,
                     start=self.start,
                     target=target,
-                    replicates=study.replicates,
+                    replicates=replicates,
                     **options,
                 )
                 for method in contenders
-                for budget in self._budgets(problem)
+                for budget, replicates in self._runs(study, problem, method).items()
                 for dataset in range(problem.datasets)
             )
             yield from (replace(case, labels={**case.labels, **labels}) for case in cases)
+
+    def _runs(self, study: Study, problem: Problem, method: Contender) -> Runs:
+        if self.budgets:
+            return dict.fromkeys(self._budgets(problem), study.replicates)
+        return self.chosen_budgets[problem.label][str(method)]
 
     def _budgets(self, problem: Problem) -> list[int]:
         factor = self.budget_factors.get(problem.label, 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -173,7 +173,8 @@ def _spelled_out(problem: Problem) -> str:
     return ", ".join(calls + sizes + [f"data {problem.data_digest}"[:13]] * bool(problem.data_digest)).replace("()", "")
 
 
-def measure_run(trial: Trial) -> dict[str, Any]:
+def measure_run(trial: Trial, describe: Callable[[Sample], dict[str, Any]] = lambda _: {}) -> dict[str, Any]:
+    """The row of a method's run. `describe` gives more columns from its draws."""
     parts, settings, posterior, rng = trial.case.parts, trial.case.settings, trial.posterior, trial.rng
     method: Any = parts["method"]
     estimator: Any = parts.get("estimator")
@@ -207,6 +208,7 @@ def measure_run(trial: Trial) -> dict[str, Any]:
     if sample := row.pop("draws"):
         row |= {"quantiles": Sketch.of(sample.values, sample.weights).stored()} if by_law else {}
         row |= {"draws": _kept(sample, keep)} if keep else {}
+        row |= describe(sample)
     return row
 
 
@@ -221,7 +223,8 @@ def _kept(sample: Sample, most: int) -> dict[str, Any]:
 def measure_reference(trial: Trial) -> dict[str, Any]:
     case, observable = trial.case, _observable(trial.case)
     if (row := case.settings.get("supplied")) is None:
-        truth = exact(trial.posterior, observable or "mean", quantiles=case.settings.get("judge") == "law")
+        limits = {key: case.settings[key] for key in ("tolerance", "max_seconds", "start") if key in case.settings}
+        truth = exact(trial.posterior, observable or "mean", quantiles=case.settings.get("judge") == "law", **limits)
         row = _reference_row(truth, truth.method) | {"reference_log_z": truth.log_z}
         if truth.quantiles and "judge" in case.settings:
             row |= _quantiles_row(truth.quantiles, range(len(case.problem.names)))

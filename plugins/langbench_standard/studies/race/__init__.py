@@ -1,0 +1,1 @@
+"""Which sampler suits a posterior: a cost study that sizes itself, and ends with a recommendation."""

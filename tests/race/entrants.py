@@ -1,0 +1,40 @@
+"""Samplers of N(0, I) whose effective draws and time are known. They need no compilation."""
+
+import time
+
+import numpy as np
+from scipy.signal import lfilter
+
+from langbench.plugin import Sampler, hookimpl
+
+
+class Known(Sampler):
+    """A chain of correlation `rho`, with a draw for every `cost` gradients. Each takes `pace` seconds."""
+
+    name = "known"
+    cost: int = 1
+    pace: float = 2e-6
+    rho: float = 0.0
+    shift: float = 0.0
+    wander: float = 0.0
+    adjusted: bool = True
+
+    def run(self, run):
+        budget, end = run.remaining, time.perf_counter() + self.pace * run.remaining
+        noise = run.rng.standard_normal((int(budget // self.cost) + 200, run.p))
+        points = lfilter([(1 - self.rho**2) ** 0.5], [1, -self.rho], noise, axis=0)[200:]
+        run.charge(budget)
+        time.sleep(max(end - time.perf_counter(), 0))
+        return run.outcome_from(points + self.shift + self.wander * run.rng.standard_normal())
+
+
+class Broken(Sampler):
+    name = "broken"
+
+    def run(self, run):
+        raise np.linalg.LinAlgError("no luck")
+
+
+@hookimpl
+def langbench_parts():
+    return [Known, Broken]
