@@ -16,7 +16,7 @@ import langbench
 from benchmarks.common import seconds
 from langbench.answers.agreement import agreement
 from langbench.harness.draws import draw_chain
-from langbench.plugin import Array, Posterior, build
+from langbench.plugin import Array, Density, Posterior, build
 from langbench.truth.reference import exact
 
 CHAINS = 4
@@ -39,7 +39,7 @@ def skewed(p: int) -> Posterior:
 
 def exact_samples(posterior: Posterior, length: int) -> Iterator[Array]:
     rng, count = np.random.default_rng(1), CHAINS * length
-    while hasattr(posterior.model, "draw"):
+    while isinstance(posterior.model, Density):
         yield posterior.values(posterior.model.draw(rng, count, posterior.data))
     while True:
         yield -posterior.model.simulate(rng, np.zeros(posterior.p), count)
