@@ -40,6 +40,7 @@ from langbench.parts.truth import Quantiles, Truth
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
 from langbench.registry.model_files import Built, FileDensity
+from langbench.target.callback import Callback
 from langbench.target.posterior import Posterior
 from langbench.truth.bulk import Bulk, find_bulk
 from langbench.truth.integration import integrate
@@ -54,6 +55,7 @@ __all__ = [
     "Axis",
     "Built",
     "Bulk",
+    "Callback",
     "Case",
     "Chain",
     "ChainState",

@@ -20,6 +20,9 @@ from langbench.parts.observable import Observable
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
 
+_MOST_THROUGH_PYTHON = 0.5
+"""The share of a run's evaluations past which its seconds are Python's, and no longer the algorithm's."""
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -38,7 +41,8 @@ class Measurement:
     compile_seconds : float
         The time spent on compilation.
     compiled : bool
-        False if any part ran as ordinary Python, which makes its seconds incomparable.
+        False if any part ran as ordinary Python, or if over half of the evaluations were made through Python. Its
+        seconds are then incomparable.
     estimate : ndarray, optional
         The estimate of the target.
     total_variance : float, optional
@@ -154,7 +158,8 @@ def measure(
         meter.release()
     seconds, cpu_seconds, compile_seconds = (b - a for a, b in zip(began, clock.now(), strict=True))
     found = _result_fields(outcome, run) if status == "ok" else {}
-    compiled = posterior.program.compiled and all(getattr(part, "compiled", True) for part in nested(method))
+    declared = posterior.program.compiled and all(getattr(part, "compiled", True) for part in nested(method))
+    compiled = declared and meter.through_python <= _MOST_THROUGH_PYTHON * meter.spent
     gradients = min(meter.spent, most_gradients(method, budget))
     return Measurement(status, message, gradients, seconds, cpu_seconds, compile_seconds, compiled, **found)
 

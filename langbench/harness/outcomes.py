@@ -58,7 +58,9 @@ def _sample(run: Run, weights: Array | None, points: Array, divergences: Array, 
     return Sample(values, weights, divergences, np.reshape(divergent, (-1, values.shape[1])), statistics)
 
 
-def from_draws(run: Run, points: Any, log_weights: Any, costs: Any, extras: Mapping[str, float]) -> Outcome:
+def from_draws(
+    run: Run, points: Any, log_weights: Any, costs: Any, extras: Mapping[str, float], statistics: Mapping[str, Any]
+) -> Outcome:
     estimator, points = run.estimator, np.asarray(points, dtype=float)
     if estimator.needs_gradients:
         raise Unfit(f"{estimator} needs the gradient at each draw, and this method gives only the draws. Use cesaro.")
@@ -70,6 +72,7 @@ def from_draws(run: Run, points: Any, log_weights: Any, costs: Any, extras: Mapp
     weights = _weights(_one_each("log_weights", log_weights, points), len(points), burn_in)
     kept = np.flatnonzero(weights) if not weights.all() else slice(None)
     costs = None if costs is None else _one_each("costs", costs, points)[kept]
+    statistics = {name: _one_each(name, numbers, points)[kept] for name, numbers in statistics.items()}
     steps, points, weights = len(points), points.reshape(-1, run.p)[kept], weights[kept]
     if not np.isfinite(points).all():
         raise Diverged("a draw is not finite")
@@ -82,10 +85,12 @@ def from_draws(run: Run, points: Any, log_weights: Any, costs: Any, extras: Mapp
     batches = moments + _deviations(offsets, weights, integrals[1], run.batches)
     outcome = replace(from_terms(run, [batches], None, steps, burn_in, centre), extras=dict(extras), draws=_NONE_KEPT)
     with clock.Paused():
+        diverging = _tally_statistics(run, points, statistics)
         if costs is not None:
             _follow(run, costs, centre, offsets, weights)
         if run.tally.most_draws:
-            return replace(outcome, draws=_thinned(run, points, None if log_weights is None else weights))
+            draws = _thinned(run, points, None if log_weights is None else weights, diverging, statistics)
+            return replace(outcome, draws=draws)
     return outcome
 
 
@@ -128,15 +133,30 @@ def _follow(run: Run, costs: Array, centre: Array, offsets: Array, weights: Arra
         tally.progress.follow_draws(costs - tally.warmup_gradients, seconds, centre, moments, weights)
 
 
-def _thinned(run: Run, points: Array, weights: Array | None) -> Sample:
+def _tally_statistics(run: Run, points: Array, statistics: dict[str, Array]) -> Array:
+    """Count what another library reports. Its flags of divergence are taken out of the statistics, and returned."""
+    flags, rates = statistics.pop("diverging", None), statistics.get("acceptance_rate")
+    if flags is not None or rates is not None:
+        accepted = None if rates is None else float(rates.sum())
+        run.tally.add(len(points), accepted, None if flags is None else np.count_nonzero(flags))
+    if flags is None:
+        divergent = [point[0] for _, point in run.tally.divergent]
+        flags = np.zeros(len(points))
+        if divergent:
+            flags[np.intersect1d(points[:, 0], divergent, return_indices=True)[1]] = 1
+    else:
+        # A divergent step began at the draw before it.
+        run.tally.add_divergent(run.posterior, points[np.maximum(np.flatnonzero(flags) - 1, 0)])
+    return (flags != 0).astype(int)
+
+
+def _thinned(run: Run, points: Array, weights: Array | None, marks: Array, statistics: dict[str, Array]) -> Sample:
     """At most the wanted number of draws. Too many weighted ones are resampled, systematically and in order."""
-    marks, most = np.zeros(len(points), dtype=int), run.tally.most_draws
-    divergent = [point[0] for _, point in run.tally.divergent]
-    marks[np.intersect1d(points[:, 0], divergent, return_indices=True)[1]] = 1
-    if len(points) <= most:
-        return _sample(run, weights, points, marks, {})
+    if len(points) <= (most := run.tally.most_draws):
+        return _sample(run, weights, points, marks, statistics)
     kept = resampled(np.ones(len(points)) if weights is None else weights, most)
-    return _sample(run, None, points[kept], on_the_way(marks, kept, marks.sum()), {})
+    statistics = {name: numbers[kept] for name, numbers in statistics.items()}
+    return _sample(run, None, points[kept], on_the_way(marks, kept, marks.sum()), statistics)
 
 
 def resampled(weights: Array, count: int) -> Array:

@@ -28,6 +28,7 @@ from langbench.target.meter import Meter
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
 from langbench.warmup import step as tuning
+from langbench.warmup.adaptation import Schedule
 from langbench.warmup.geometry import Geometry
 from langbench.warmup.metric_fit import MetricKind
 from langbench.warmup.setup import Setup
@@ -221,6 +222,7 @@ class Run:
         log_weights: Array | None = None,
         costs: Array | None = None,
         extras: Mapping[str, float] | None = None,
+        statistics: Mapping[str, Array] | None = None,
     ) -> Outcome:
         """Turn draws into a method's answer, whatever the run's target.
 
@@ -234,6 +236,9 @@ class Run:
             What `run.spent` was at each draw. They give the run a running estimate.
         extras : mapping of str to float, optional
             The method's own numbers by name.
+        statistics : mapping of str to array_like, optional
+            Another library's numbers for each draw, under ArviZ's names. The run's divergences are counted from
+            `diverging`, and its acceptance is the mean of `acceptance_rate`.
 
         Returns
         -------
@@ -244,7 +249,35 @@ class Run:
         Unfit
             If there are no draws, or the estimator needs their gradients.
         """
-        return outcomes.from_draws(self, points, log_weights, costs, extras or {})
+        return outcomes.from_draws(self, points, log_weights, costs, extras or {}, statistics or {})
+
+    def initial_point(self) -> Array:
+        """Choose where a sampler with a warm-up of its own begins, as a transition does. Each trial is charged.
+
+        Returns
+        -------
+        ndarray
+            The study's `start`, or else a random point near the posterior's guess. The density is finite there.
+        """
+        return self.setup.first_point(None)
+
+    def warmup_length(self, usual: int, cost: float) -> int:
+        """Fit another library's warm-up to the rest of the budget, within the shares that the built-in one keeps to.
+
+        Parameters
+        ----------
+        usual : int
+            The library's default number of iterations.
+        cost : float
+            The gradients that one of them takes.
+
+        Returns
+        -------
+        int
+            The number of iterations.
+        """
+        schedule = Schedule.within(self.remaining)
+        return int(min(max(usual, schedule.least / cost), schedule.most / cost))
 
     def charge(self, gradients: float) -> None:
         """Count work done outside `posterior`, as by another library's sampler.

@@ -24,6 +24,20 @@ def elapsed() -> float:
     return time.perf_counter() - _paused.compiling
 
 
+def raw() -> tuple[float, float]:
+    """Wall and CPU seconds that are the same on every thread, with nothing left out."""
+    return time.perf_counter(), time.process_time()
+
+
+def set_apart_since(moment: tuple[float, float]) -> None:
+    """Treat the time since an earlier reading of `raw` as compilation."""
+    if not _paused.depth:
+        wall, cpu = (later - earlier for later, earlier in zip(raw(), moment, strict=True))
+        _paused.wall += wall
+        _paused.cpu += cpu
+        _paused.compiling += wall
+
+
 class Paused:
     """Stops the clock while it is entered."""
 

@@ -47,12 +47,15 @@ def compiling() -> Iterator[None]:
                 listener(False)
 
 
-def compile_function(function: Callable[..., Any], signature: str, variant: str = "") -> Any:
-    """A numba dispatcher with one signature. `variant` names whatever affects the code unseen by the hash."""
+def compile_function(function: Callable[..., Any], signature: str, variant: str = "", for_c: bool = False) -> Any:
+    """A numba dispatcher with one signature. `variant` names whatever affects the code unseen by the hash.
+
+    With `for_c` it also has an entry that C can call.
+    """
     key = (fingerprint(function), signature + variant)
     if key not in _compiled:
         with compiling():
-            _compiled[key] = _compile(function, signature, repr(key), cache=not is_one_off(key[0]))
+            _compiled[key] = _compile(function, signature, repr(key), cache=not is_one_off(key[0]), for_c=for_c)
     return _compiled[key]
 
 
@@ -66,7 +69,7 @@ def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any
     return decorate
 
 
-def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool) -> Any:
+def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool, for_c: bool) -> Any:
     # numba's own cache misses an edit to a callee, so the hash goes in the name that the cache is filed under.
     # The files cover code that numba reaches unseen (overloads, intrinsics); the CPU keeps hosts that share a
     # cache from racing for one index.
@@ -79,7 +82,7 @@ def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool
     copier = _Copier(digest.hexdigest()[:TAG_LENGTH])
     try:
         with warnings.catch_warnings(action="ignore", category=NumbaPerformanceWarning):
-            options = OPTIONS | {"nopython": True, "no_cfunc_wrapper": True}
+            options = OPTIONS | {"nopython": True, "no_cfunc_wrapper": not for_c}
             dispatcher = CachedDispatcher(copier.copy(function), targetoptions=options)
             if cache:
                 dispatcher.enable_caching()

@@ -4,6 +4,7 @@ PACKAGES = {
     "scheme:heun": "langbench-example",
     "sampler:nuts": "langbench-blackjax",
     "sampler:mclmc": "langbench-blackjax",
+    **{f"sampler:{name}": "langbench-rivals" for name in ("nutpie", "walnutpie", "emcee", "stan_nuts")},
 }
 
 

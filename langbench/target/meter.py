@@ -27,6 +27,8 @@ class Meter:
         self.counts = np.zeros(2)
         """Full gradients, and the single observations of minibatches. Kernels add to it."""
         self.rows, self.budget = rows, budget
+        self.through_python = 0
+        """How many evaluations Python asked for, one at a time or a few at once. The children's are included."""
         self._parent, self._watch, self._is_running = parent, watch, False
         self._children: list[Meter] = []
         self._aside: list[Meter] = []
@@ -78,6 +80,12 @@ class Meter:
             raise OverBudget(f"a budget of {self.budget:g} gradients cannot pay for the set-up. Use a larger budget.")
         if self._parent:
             self._parent.require(cost)
+
+    def require_from_python(self, count: int) -> None:
+        """As `require`, for evaluations that Python asks for."""
+        self.require(count)
+        for meter in self._lineage():
+            meter.through_python += count
 
     def charge(self, gradients: float) -> None:
         """Count work that was done elsewhere. It first cancels the work set aside, which has been counted already."""

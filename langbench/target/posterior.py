@@ -19,6 +19,7 @@ from langbench.parts.density import Density
 from langbench.parts.model import Model
 from langbench.parts.potential import Kernel, Potential
 from langbench.parts.prior import NoPrior, Prior
+from langbench.target.callback import Callback
 from langbench.target.factors import inverse_root, require_resolved, sound_cholesky, with_diagonal
 from langbench.target.meter import Meter
 from langbench.target.metric import IDENTITY, Dense
@@ -29,6 +30,8 @@ from langbench.target.tempering import Tempered, ends
 T = TypeVar("T")
 _BLOCK_TERMS = 2**27
 """The operations between two checks of the meter, so that a deadline is noticed within a fraction of a second."""
+_LEAST_COMPILED_ROWS = 200
+"""A call from Python costs as much as this many of the cheapest gradients. Fewer at once count as made through it."""
 _BLOCK_VALUES = 2**20
 """The most numbers that are held at once of values that are then dropped."""
 
@@ -163,7 +166,7 @@ class Posterior:
         float
             Minus the log-density, up to a constant.
         """
-        self.meter.require(1)
+        self.meter.require_from_python(1)
         return self.program.potential(self.point(theta))
 
     def gradient(self, theta: Array) -> Array:
@@ -179,7 +182,7 @@ class Posterior:
         ndarray
             The gradient, of length p.
         """
-        self.meter.require(1)
+        self.meter.require_from_python(1)
         self.program.gradient(self.point(theta), out := np.empty(self.p))
         return out
 
@@ -198,7 +201,7 @@ class Posterior:
         gradient : ndarray
             Its gradient.
         """
-        self.meter.require(1)
+        self.meter.require_from_python(1)
         return self.program.potential_and_gradient(self.point(theta), out := np.empty(self.p)), out
 
     def hessian(self, theta: Array) -> Array:
@@ -302,6 +305,20 @@ class Posterior:
             One row for each point.
         """
         return self._evaluate_rows(_gradients, points, np.empty((len(points), self.p)))
+
+    def callback(self) -> Callback:
+        """Offer the log density and its gradient to another library, as a C function or as one that JAX can call.
+
+        Returns
+        -------
+        Callback
+            Each call costs one gradient, and calls beyond the budget are refused.
+        """
+        return Callback(self.program, self.meter, self.p, self._rows_per_check)
+
+    @property
+    def _rows_per_check(self) -> int:
+        return 1 + _BLOCK_TERMS // max(self.terms, 1)
 
     def mode(self) -> tuple[Array, Array]:
         """Search for a mode. The result is not cached.
@@ -469,9 +486,10 @@ class Posterior:
         return point
 
     def _evaluate_rows(self, routine: Any, points: Array, out: Array) -> Array:
-        self.meter.require(len(points))
+        require = self.meter.require_from_python if len(points) < _LEAST_COMPILED_ROWS else self.meter.require
+        require(len(points))
         flat = np.array(points, dtype=float, order="C").reshape(len(points) * self.p)
-        program, block = Program({"execute": routine}, (self.program, self.p)), 1 + _BLOCK_TERMS // max(self.terms, 1)
+        program, block = Program({"execute": routine}, (self.program, self.p)), self._rows_per_check
         for first in range(0, len(points), block):
             self.meter.require(0)
             some = flat[first * self.p : (first + block) * self.p]

@@ -90,7 +90,7 @@ class Setup:
         kind, gradients = self.learns or ("low_rank" if self.posterior.p <= _MOST_LOW_RANK_P else "diagonal", None)
         schedule = Schedule.within(budget, gradients)
         # The core's own sampler makes the draws, since an integrator is not stable at every step.
-        chain = TransitionChain(self.posterior, CoreHmc(), self._first_point(start), self.rng)
+        chain = TransitionChain(self.posterior, CoreHmc(), self.first_point(start), self.rng)
         return adaptation(chain, adapt(chain, schedule, kind))
 
     @property
@@ -98,7 +98,7 @@ class Setup:
         """Whether the warm-up is certain to be Laplace's, and has yet to be paid for."""
         return self.known_warm_up is None and not self.learns and self.convex
 
-    def _first_point(self, start: Array | None) -> Array:
+    def first_point(self, start: Array | None) -> Array:
         start = self.given_start if start is None else start
         return first_point(self.posterior, self.rng, None if start is None else start - self.posterior.guess)
 
@@ -156,7 +156,7 @@ class Setup:
         kind, gradients = self.learns or ("diagonal", None)
         gradients = transition.warmup if gradients is None else gradients
         has_metric = self.whitened and self.known_warm_up is not None
-        first = self._first_point(start) if not has_metric else self.start if start is None else start
+        first = self.first_point(start) if not has_metric else self.start if start is None else start
         chain = TransitionChain(self.posterior, transition, first, self.rng)
         if has_metric:
             chain.change(transition, self.metric)

@@ -156,6 +156,13 @@ class Stan(FileDensity):
         for k in range(out.size):
             out[k] = stan.constrained[stan.reported[k]]
 
+    def stanli_model(self, data: Any) -> Any:
+        """The program as a `stanli.Model`, for stanli's own sampler. It has this density's coordinates."""
+        source = Source.of(self.copy_on_disk().read_text(encoding="utf-8"))
+        fields = declared_data(source, data or {}, _interpreted)
+        with warnings.catch_warnings(action="ignore"):
+            return library("stanli", "stan", "stan").Model(None, fields, source.without_generated().text, seed=SEED)
+
     def _library(self, data: Mapping[str, Any]) -> tuple[StanModel, StanModel]:
         # A process opens a path only once, so the copy is what lets a library that was built again take effect.
         path = self.copy_on_disk()
