@@ -1,6 +1,6 @@
 """A program's `execute` as a C function, and such a C function as an operation of JAX.
 
-The function is `int f(size_t p, const double *x, double *out, double *number, void *data)`, where `out` is as long as x.
+That is `int f(size_t p, const double *x, double *out, double *number, void *data)`, where `out` is as long as x.
 """
 
 import ctypes

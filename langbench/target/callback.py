@@ -40,8 +40,8 @@ class Callback:
     `Posterior.callback` makes one. Use it in a `with` statement, and call it from one thread at a time.
 
     Where the density is not finite, a call gives minus infinity and a zero gradient. So does every call once the budget
-    has ended, and the time from the first of those to the end of the `with` is set apart, as compilation is. An error in
-    the density ends the calls in the same way, and is raised at the end of the `with`.
+    has ended, and the time from the first of those to the end of the `with` is set apart, as compilation is. An error
+    in the density ends the calls in the same way, and is raised at the end of the `with`.
 
     Parameters
     ----------

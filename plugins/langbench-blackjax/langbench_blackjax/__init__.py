@@ -1,79 +1,68 @@
 """BlackJAX's samplers for langbench. JAX is imported only when one of them runs."""
 
-from typing import Annotated
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from langbench.plugin import (
-    Density,
-    Estimator,
-    JaxModel,
-    Outcome,
-    Part,
-    Potential,
-    Prior,
-    Run,
-    Sampler,
-    Unfit,
-    hookimpl,
-)
-from langbench_blackjax.densities import LIKELIHOODS, PRIORS
+from langbench.plugin import Outcome, OverBudget, Part, Run, Sampler, Unfit, hookimpl
 
 
 class _JaxSampler(Sampler):
     warmup: Annotated[int, Field(ge=10, le=10**6)] | None = None
+    statistics: ClassVar[tuple[str, ...]]
 
-    def misfit(self, model: Potential, prior: Prior, estimator: Estimator) -> str | None:
-        if isinstance(model, Density):
-            return (
-                f"BlackJAX's {self.name} cannot run on the density {model}: JAX cannot trace a compiled kernel, and a "
-                f"call back through Python would be charged to BlackJAX. Use the scheme {self.name}."
-            )
-        other_form = getattr(model, "trials", False) or getattr(model, "scale", None) == "fit"
-        if not isinstance(model, JaxModel) and (model.name not in LIKELIHOODS or other_form):
-            return f"{self.name} needs a smooth model written in JAX; {model} is not. Use mala, or write a JaxModel."
-        if prior.name not in PRIORS:
-            return f"{self.name} needs a smooth built-in prior; {prior} is not one. Use mala."
-        return None
+    @abstractmethod
+    def warm(self, chains: Any, run: Run, density: Any) -> Any:
+        """A tuned chain of the module `chains`."""
+
+    def run(self, run: Run) -> Outcome:
+        with run.compiling():
+            from langbench_blackjax import chains, densities
+
+            callback, density = densities.for_jax(run.posterior)
+        with callback:
+            chain = self.warm(chains, run, density)
+            points, rows = chain.advance()
+        if not len(points):
+            raise OverBudget(f"the budget ended during the warm-up of BlackJAX's {self.name}. Use a larger budget.")
+        statistics = {name: getattr(rows, name) for name in self.statistics}
+        outcome = run.outcome_from(points, costs=rows.cost, statistics=statistics)
+        return replace(outcome, step=float(chain.step), steps=chain.warmup + len(points), burn_in_steps=chain.warmup)
 
 
 class Nuts(_JaxSampler):
-    """The No-U-Turn sampler (Hoffman and Gelman, 2014), after Stan's windowed `warmup`, which counts iterations.
+    """BlackJAX's No-U-Turn sampler, after Stan's windowed `warmup`, which counts iterations.
 
     With `laplace`, its metric is the curvature at the mode, as for `preconditioned`, and only its step is tuned.
     """
 
     name = "nuts"
+    statistics = ("diverging", "acceptance_rate", "lp", "energy")
     dense: bool = False
     laplace: bool = False
 
-    def run(self, run: Run) -> Outcome:
-        with run.compiling():
-            from langbench_blackjax import chains
-
-        warmup = self.warmup or _rounded_warmup(run.remaining / 100, 20, 500)
+    def warm(self, chains: Any, run: Run, density: Any) -> Any:
         if self.laplace:
-            return chains.sample(run, chains.laplace_nuts, warmup, arrays=(run.geometry.covariance,))
-        return chains.sample(run, chains.nuts, warmup, self.dense)
+            start, metric = run.start, run.geometry.covariance
+            return chains.nuts(run, density, start, self.warmup, metric.ndim == 2, metric)
+        return chains.nuts(run, density, run.initial_point(), self.warmup, self.dense, None)
 
 
 class Mclmc(_JaxSampler):
-    """Microcanonical Langevin Monte Carlo (Robnik, De Luca, Silverstein and Seljak, 2023). `warmup` counts steps."""
+    """BlackJAX's microcanonical Langevin Monte Carlo (Robnik and others, 2023). `warmup` counts steps."""
 
     name = "mclmc"
+    statistics = ("lp",)
+    adjusted: ClassVar[bool] = False
 
-    def run(self, run: Run) -> Outcome:
+    def warm(self, chains: Any, run: Run, density: Any) -> Any:
         if run.p < 2:
             raise Unfit("mclmc moves on a sphere of directions, so it needs p of at least 2. Use nuts.")
-        with run.compiling():
-            from langbench_blackjax import chains
-
-        return chains.sample(run, chains.mclmc, self.warmup or _rounded_warmup(run.remaining / 10, 30, 3000))
-
-
-def _rounded_warmup(wanted: float, least: int, most: int) -> int:
-    """Clip the length and round it to one digit, since each length of warm-up compiles anew."""
-    return int(float(f"{min(max(wanted, least), most):.0e}"))
+        # The length is rounded to one digit, since each one compiles anew.
+        warmup = self.warmup or int(float(f"{min(max(run.remaining / 10, 30), 3000):.0e}"))
+        return chains.mclmc(run, density, run.initial_point(), warmup)
 
 
 @hookimpl

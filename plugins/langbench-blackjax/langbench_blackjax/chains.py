@@ -1,125 +1,182 @@
-"""Each sampler as one compiled JAX function, from the start to the moments, that counts its own gradients."""
+"""Each sampler as a compiled JAX loop that fills a block of draws. Lengths are data, so it compiles once for each p."""
 
+import math
+import warnings
 from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Any
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
 
 import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
-from blackjax.adaptation.step_size import dual_averaging_adaptation
+from blackjax.adaptation.window_adaptation import base, build_schedule
 
-from langbench.plugin import JaxModel, Model, Outcome, OverBudget, Prior, Run
-from langbench_blackjax.densities import LIKELIHOODS, PRIORS
+from langbench.plugin import Array, Run
 
 jax.config.update("jax_enable_x64", True)
 
 LogDensity = Callable[[Any], Any]
-Moves = dict[int, Callable[[Any, Any], tuple[Any, Any]]]
-"""Each maps (key, state) to the next state and its cost, and is listed by the most that it can cost, largest first."""
+Move = Callable[[LogDensity, Any, Any, Any], tuple[Any, Any]]
+"""From the density, a key, the chain's state and a row of the schedule to the next state and its Row."""
+
+_STEP_ONLY, _SAMPLING = 0, 2
+"""Stages of the schedule. BlackJAX's own are 0, and 1 for a window that learns the metric."""
+_USUAL_WARMUP, _LEAST_WARMUP, _PILOT = 1000, 10, 10
+"""In iterations. The first is BlackJAX's default."""
+_USUAL_COST = 8
+"""The gradients in an iteration on an easy posterior. A pilot that takes fewer may only be stuck."""
+_BLOCK_NUMBERS, _LEAST_ROWS, _MOST_ROWS = 2**17, 64, 2048
+_MOST_NUMBERS = 2**27
+"""Every draw is kept in memory, so a run ends early once they fill a gigabyte."""
 
 
-def log_density(model: Model, prior: Prior, columns: Any, theta: Any) -> Any:
-    loc, scale = prior.placement(theta.size)
-    value = -PRIORS[prior.name](jnp, (theta - loc) / scale).sum()
-    if isinstance(model, JaxModel):
-        return value + model.log_density(theta, columns.T)
-    return value - LIKELIHOODS[model.name](jnp, model, theta, columns)
+class Row(NamedTuple):
+    cost: Any
+    diverging: Any
+    acceptance_rate: Any
+    lp: Any
+    energy: Any
 
 
-def nuts(density: LogDensity, key: Any, start: Any, warmup: int, dense: bool) -> tuple[Any, Moves, Any, Any]:
-    """The warm state, the moves, the step and the gradients spent."""
-    adaptation = blackjax.window_adaptation(
-        blackjax.nuts,
-        density,
-        is_mass_matrix_diagonal=not dense,
-        adaptation_info_fn=lambda state, info, adapted: info.num_integration_steps,
-    )
-    (state, tuned), counts = adaptation.run(key, start, warmup)
-    moves = _nuts_moves(density, tuned["step_size"], tuned["inverse_mass_matrix"])
-    return state, moves, tuned["step_size"], 1 + counts.sum()
+@dataclass
+class Chain:
+    """A sampler's state between blocks. That is a pair: BlackJAX's state, and its tuning."""
+
+    run: Run
+    density: LogDensity
+    move: Move
+    state: Any
+    step: float = math.nan
+    warmup: int = 0
+
+    def advance(self, schedule: Array | None = None) -> tuple[Array, Row]:
+        """Follow the schedule, or else sample, as far as the budget pays. The rows' costs are the run's so far."""
+        run, budget = self.run, self.run.spent + self.run.remaining
+        rows = int(np.clip(_BLOCK_NUMBERS // run.p, _LEAST_ROWS, _MOST_ROWS))
+        wanted = _MOST_NUMBERS // run.p if schedule is None else len(schedule)
+        blocks, done, spent = [(np.empty((0, run.p)), np.empty((0, len(Row._fields))))], 0, run.spent
+        while done < wanted and spent < budget:
+            stages, count = np.full((rows, 2), [_SAMPLING, 0]), min(rows, wanted - done)
+            if schedule is not None:
+                stages[:count] = schedule[done : done + count]
+            given = self.density, _seed(run), self.state, stages, count, spent, budget
+            self.state, points, table, count, spent = _call(run, _block(self.move), *given)
+            blocks.append((points[:count], table[:count]))
+            done += int(count)
+        points, table = map(np.vstack, zip(*blocks, strict=True))
+        paid = table[:, 0] <= budget  # The budget may have cut the last trajectory short.
+        return points[paid], Row(*table[paid].T)
 
 
-def laplace_nuts(
-    density: LogDensity, key: Any, start: Any, warmup: int, covariance: Any
-) -> tuple[Any, Moves, Any, Any]:
-    """As `nuts`, with this inverse mass matrix. The warm-up tunes only the step."""
-    kernel, (begin, update, final) = blackjax.nuts.build_kernel(), dual_averaging_adaptation(0.8)
+@cache
+def _block(move: Move) -> Callable[..., Any]:
+    def block(density: LogDensity, seed: Any, state: Any, stages: Any, count: Any, spent: Any, budget: Any) -> Any:
+        key = jax.random.key(seed)
 
-    def tune(carry: Any, key: Any) -> Any:
-        state, info = kernel(key, carry[0], density, jnp.exp(carry[1].log_step_size), covariance)
-        return (state, update(carry[1], info.acceptance_rate)), info.num_integration_steps
+        def step(carry: Any) -> Any:
+            state, points, table, k, spent = carry
+            state, row = move(density, jax.random.fold_in(key, k), state, stages[k])
+            spent += row.cost
+            row = jnp.array(row._replace(cost=spent), dtype=float)
+            return state, points.at[k].set(state[0].position), table.at[k].set(row), k + 1, spent
 
-    first = blackjax.nuts.init(start, density), begin(start.size**-0.25)
-    (state, tuning), counts = jax.lax.scan(tune, first, jax.random.split(key, warmup))
-    return state, _nuts_moves(density, final(tuning), covariance), final(tuning), 1 + counts.sum()
+        points, table = (jnp.zeros((len(stages), width)) for width in (state[0].position.size, len(Row._fields)))
+        first = state, points, table, 0, spent
+        return jax.lax.while_loop(lambda carry: (carry[3] < count) & (carry[4] < budget), step, first)
 
-
-def _nuts_moves(density: LogDensity, step: Any, inverse_mass: Any) -> Moves:
-    kernel = blackjax.nuts.build_kernel()
-
-    def move(doublings: int, key: Any, state: Any) -> tuple[Any, Any]:
-        state, info = kernel(key, state, density, step, inverse_mass, doublings)
-        return state, info.num_integration_steps
-
-    # The last trees are cut short, so that none can pass the budget.
-    return {2**depth - 1: partial(move, depth) for depth in (10, 5)}
+    return block
 
 
-def mclmc(density: LogDensity, key: Any, start: Any, warmup: int) -> tuple[Any, Moves, Any, Any]:
-    """As `nuts`. McLachlan's integrator takes two gradients a step."""
-    kernel, (first, second) = blackjax.mclmc.build_kernel(), jax.random.split(key)
-    state = blackjax.mclmc.init(start, density, first)
-    # Its three stages take a tenth of `num_steps` each, the second a third more; a multiple of 30 keeps them whole.
-    state, tuned, steps = blackjax.mclmc_find_L_and_step_size(kernel, 30 * (warmup // 10), state, second, density)
-
-    def move(key: Any, state: Any) -> tuple[Any, Any]:
-        return kernel(key, state, density, tuned.inverse_mass_matrix, tuned.L, tuned.step_size)[0], 2
-
-    return state, {2: move}, tuned.step_size, 1 + 2 * steps
-
-
-def moments(warm_up: Callable[..., Any], density: LogDensity, seed: Any, start: Any, budget: Any) -> Any:
-    """The sums of the position's offset from the start and of its square, the moves, the gradients and the step."""
-    first, key = jax.random.split(jax.random.key(seed))
-    state, moves, step, spent = warm_up(density, first, start)
-
-    def advance(move: Any, carry: Any) -> Any:
-        state, sums, count, spent = carry
-        state, cost = move(jax.random.fold_in(key, count), state)
-        offset = state.position - start
-        return state, sums + jnp.stack([offset, offset**2]), count + 1, spent + cost
-
-    carry = (state, jnp.zeros((2, start.size)), 0, jnp.int64(spent))
-    for most, move in moves.items():
-        carry = jax.lax.while_loop(lambda carry, most=most: carry[3] + most <= budget, partial(advance, move), carry)
-    return *carry[1:], step
+def _call(run: Run, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function under `jit`, with its compilation set apart from the run's seconds."""
+    leaves, tree = jax.tree.flatten(arguments)
+    shapes = tuple((np.shape(leaf), np.result_type(leaf)) for leaf in leaves)
+    with run.compiling():
+        compiled = _compiled(function, tree, shapes)
+    return jax.tree.map(np.asarray, compiled(*arguments))
 
 
 @lru_cache(maxsize=64)
-def _compiled(sampler: Any, settings: Any, model: Model, prior: Prior, p: int, shapes: tuple[Any, ...]) -> Any:
-    def whole(seed: Any, start: Any, budget: Any, columns: Any, *arrays: Any) -> Any:
-        density = partial(log_density, model, prior, columns)
-        return moments(lambda *arguments: sampler(*arguments, *settings, *arrays), density, seed, start, budget)
-
-    return jax.jit(whole).lower(0, np.zeros(p), 0, *(jax.ShapeDtypeStruct(shape, float) for shape in shapes)).compile()
+def _compiled(function: Callable[..., Any], tree: Any, shapes: tuple[Any, ...]) -> Any:
+    return jax.jit(function).lower(*tree.unflatten([jax.ShapeDtypeStruct(*shape) for shape in shapes])).compile()
 
 
-def sample(run: Run, sampler: Callable[..., Any], warmup: int, *settings: Any, arrays: tuple[Any, ...] = ()) -> Outcome:
-    """The sampler gets the settings, which are compiled in, and then the arrays, which are not."""
-    posterior, start = run.posterior, run.start
+def _seed(run: Run) -> int:
+    return int(run.rng.integers(2**63))
+
+
+@cache
+def _adaptation(dense: bool) -> Any:
+    """The three functions of `blackjax.window_adaptation`, whose own loop would compile anew for each length."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return base(not dense)
+
+
+@cache
+def _schedule(length: int) -> Array:
+    return np.asarray(build_schedule(length), dtype=int)
+
+
+@cache
+def _nuts(dense: bool) -> tuple[Callable[..., Any], Move]:
+    kernel, (init, update, _) = blackjax.nuts.build_kernel(), _adaptation(dense)
+
+    def begin(density: LogDensity, start: Any) -> Any:
+        return blackjax.nuts.init(start, density), init(start, 1.0)
+
+    def move(density: LogDensity, key: Any, both: Any, stage: Any) -> Any:
+        state, tuning = both
+        state, info = kernel(key, state, density, tuning.step_size, tuning.inverse_mass_matrix)
+        tuned = partial(update, tuning, (stage[0], stage[1] > 0), state.position, info.acceptance_rate)
+        tuning = jax.lax.cond(stage[0] == _SAMPLING, lambda: tuning, tuned)
+        row = Row(info.num_integration_steps, info.is_divergent, info.acceptance_rate, state.logdensity, info.energy)
+        return (state, tuning), row
+
+    return begin, move
+
+
+def nuts(run: Run, density: LogDensity, start: Array, warmup: int | None, dense: bool, metric: Array | None) -> Chain:
+    """A warm chain. With an inverse mass matrix as `metric`, only its step is tuned."""
+    begin, move = _nuts(dense)
+    state, tuning = _call(run, begin, density, start)
+    chain = Chain(
+        run, density, move, (state, tuning if metric is None else tuning._replace(inverse_mass_matrix=metric))
+    )
+    if warmup is None:
+        # These first steps show what an iteration costs, and so how many of them the budget can afford.
+        _, pilot = chain.advance(np.full((_PILOT, 2), _STEP_ONLY))
+        cost = np.diff(pilot.cost)[_PILOT // 2 :].mean() if len(pilot.cost) == _PILOT else np.inf
+        warmup = max(run.warmup_length(_USUAL_WARMUP, max(cost, _USUAL_COST)), _LEAST_WARMUP)
     with run.compiling():
-        given = jax.block_until_ready([jnp.asarray(array) for array in (posterior.data.T, *arrays)])
-        shapes = tuple(array.shape for array in given)
-        whole = _compiled(sampler, (warmup, *settings), posterior.model, posterior.prior, run.p, shapes)
-    budget = int(run.remaining)
-    sums, moves, spent, step = jax.device_get(whole(int(run.rng.integers(2**63)), start, budget, *given))
-    run.charge(min(int(spent), budget))
-    if not moves:
-        raise OverBudget(
-            f"the warm-up of {sampler.__name__} took {spent} gradients. Raise the budget or lower `warmup`."
-        )
-    first, second = sums / moves
-    variance = second - first**2
-    return Outcome(start + first, variance, float(variance.sum()), float(step), int(moves) + warmup, warmup)
+        schedule = _schedule(warmup) if metric is None else np.full((warmup, 2), _STEP_ONLY)
+    chain.advance(schedule)
+    state, tuning = chain.state
+    chain.step, chain.warmup = np.exp(tuning.ss_state.log_step_size_avg), warmup
+    chain.state = state, tuning._replace(step_size=chain.step)
+    return chain
+
+
+@cache
+def _tune_mclmc(warmup: int) -> Callable[..., Any]:
+    def tune(density: LogDensity, seed: Any, start: Any) -> Any:
+        kernel, (first, second) = blackjax.mclmc.build_kernel(), jax.random.split(jax.random.key(seed))
+        state = blackjax.mclmc.init(start, density, first)
+        # Its three stages take a tenth of `num_steps` each, the second a third more. A multiple of 30 keeps them whole.
+        return blackjax.mclmc_find_L_and_step_size(kernel, 30 * (warmup // 10), state, second, density)[:2]
+
+    return tune
+
+
+def _mclmc_move(density: LogDensity, key: Any, both: Any, _: Any) -> Any:
+    state, tuned = both
+    state = blackjax.mclmc.build_kernel()(key, state, density, tuned.inverse_mass_matrix, tuned.L, tuned.step_size)[0]
+    # McLachlan's integrator takes two gradients a step.
+    return (state, tuned), Row(2, math.nan, math.nan, state.logdensity, math.nan)
+
+
+def mclmc(run: Run, density: LogDensity, start: Array, warmup: int) -> Chain:
+    """A warm chain. BlackJAX's tuning compiles anew for each length."""
+    state, tuned = _call(run, _tune_mclmc(warmup), density, _seed(run), start)
+    return Chain(run, density, _mclmc_move, (state, tuned), tuned.step_size, warmup)

@@ -1,83 +1,90 @@
-from functools import partial
-
+import blackjax
 import jax
 import numpy as np
 import pytest
 from langbench_blackjax import Mclmc, Nuts, chains
-from langbench_blackjax.densities import LIKELIHOODS, PRIORS
 
-import langbench
-from langbench.plugin import Posterior, build, exact, measure
-
-UNUSUAL = {
-    "gaussian": "rho=0.5, condition=3",
-    "skew_logistic": "a=2, b=5",
-    "gauss_logistic": "m=0.3",
-    "pseudo_huber": "delta=0.7",
-    "huber": "delta=0.7",
-}
+from langbench.plugin import JaxModel, Posterior, Sampler, build, exact, measure
 
 
-def posterior(model, prior="gaussian(loc=0.3, scale=2)", n=6, p=2):
-    model = build("model", model)
-    return Posterior(model, build("prior", prior), model.simulate(np.random.default_rng(0), np.ones(p), n))
+def skewed():
+    model = build("model", "skew_logistic(a=1, b=8)")
+    prior = build("prior", "gaussian(loc=0.3, scale=2)")
+    return Posterior(model, prior, model.simulate(np.random.default_rng(0), np.ones(2), 2))
 
 
-def test_every_smooth_built_in_part_has_a_density():
-    def smooth(kind):
-        built_in = {entry.name for entry in langbench.available(kind) if entry.plugin == "standard"} - {"tabulated"}
-        return {name for name in built_in if build(kind, name).smooth}
-
-    assert set(LIKELIHOODS) == smooth("model")
-    assert set(PRIORS) == smooth("prior")
+def once(sampler, posterior, budget, seed=0, **options):
+    return measure(sampler, posterior, budget=budget, rng=np.random.default_rng(seed), **options)
 
 
-@pytest.mark.parametrize(("model", "prior"), [*((model, "gaussian") for model in LIKELIHOODS), ("gumbel", "logistic")])
-def test_the_density_has_the_built_in_gradient(model, prior):
-    scale = "scale=1.7, " if hasattr(build("model", model), "scale") else ""
-    built = posterior(f"{model}({scale}{UNUSUAL.get(model, '')})", f"{prior}(loc=0.3, scale=2)")
-    theta = np.array([0.4, -0.9])
-    slope = jax.grad(partial(chains.log_density, built.model, built.prior, built.data.T))(theta)
-    assert -np.asarray(slope) == pytest.approx(built.gradient(theta), rel=1e-11)
-
-
-@pytest.mark.parametrize(
-    "sampler",
-    [
-        partial(chains.nuts, warmup=20, dense=False),
-        partial(chains.laplace_nuts, warmup=20, covariance=np.eye(2)),
-        partial(chains.mclmc, warmup=40),
-    ],
-)
-def test_the_count_is_of_gradients_evaluated(sampler):
-    calls = []
-
-    def density(theta):
-        jax.debug.callback(lambda: calls.append(1), ordered=True)
-        return -(theta**2).sum() / 2
-
-    spent = jax.jit(lambda: chains.moments(sampler, density, 1, np.ones(2), 400))()[2]
-    jax.effects_barrier()
-    assert 369 <= len(calls) == spent <= 400
-
-
-@pytest.mark.parametrize("sampler", [Nuts(), Nuts(laplace=True), Mclmc()])
-def test_it_finds_a_skewed_mean_within_its_budget(sampler):
-    built = posterior("skew_logistic(a=1, b=8)", n=2)
+@pytest.mark.parametrize("sampler", [Nuts(), Nuts(laplace=True), Mclmc()], ids=str)
+def test_it_finds_a_skewed_mean_with_its_whole_budget(sampler):
+    built = skewed()
     truth = exact(built)
-    runs = [measure(sampler, built, budget=2e4, rng=np.random.default_rng(seed)) for seed in range(16)]
+    runs = [once(sampler, built, 1e4, seed) for seed in range(16)]
     found = np.array([run.estimate for run in runs])
     error = found.std(axis=0, ddof=1) / 4
     assert np.all(np.abs(found.mean(axis=0) - truth.mean) < 4 * error)
-    assert np.all(10 * error < np.abs(built.mode()[0] - truth.mean))
-    assert all(2e4 - 31 <= run.gradients <= 2e4 for run in runs)
-    assert runs[0].compile_seconds > 0
+    assert np.all(7 * error < np.abs(built.mode()[0] - truth.mean))
+    assert all(run.gradients == pytest.approx(1e4, abs=1) and run.compiled for run in runs)
+    assert runs[-1].compile_seconds < runs[-1].seconds, "one compilation serves every run"
 
 
-def test_misfits_are_skipped_with_both_names():
-    rng = np.random.default_rng(0)
-    run = measure(Nuts(), posterior("laplace"), budget=1e3, rng=rng)
-    assert run.status == "skipped"
-    assert "nuts" in run.message
-    assert "laplace" in run.message
-    assert "at least 2" in measure(Mclmc(), posterior("logistic", p=1), budget=1e3, rng=rng).message
+@pytest.mark.parametrize("sampler", [Nuts(), Mclmc()], ids=str)
+def test_blackjax_counts_the_gradients_that_are_charged(sampler):
+    class Counted(Sampler):
+        name = "counted"
+
+        def run(self, run):
+            with run.posterior.callback() as callback:
+                chain = sampler.warm(chains, run, callback.for_jax())
+                points, rows = chain.advance(np.full((100, 2), 2))
+            return run.outcome_from(points, extras={"its own": rows.cost[-1], "ours": run.spent})
+
+    extras = once(Counted(), skewed(), 1e4).extras
+    assert 200 < extras["its own"] == extras["ours"] < 1e4
+
+
+def test_the_warm_up_is_blackjax_s_own():
+    def density(theta):
+        return -((theta / np.array([0.1, 3.0])) ** 2).sum() / 2
+
+    key, start, length = jax.random.key(1), np.ones(2), 40
+    (state, tuned), _ = blackjax.window_adaptation(blackjax.nuts, density).run(key, start, length)
+    begin, move = chains._nuts(False)
+    steps = jax.random.split(key, length), chains._schedule(length)
+    (last, tuning), _ = jax.lax.scan(lambda both, x: move(density, x[0], both, x[1]), begin(density, start), steps)
+    assert np.asarray(last.position) == pytest.approx(np.asarray(state.position), rel=1e-6)
+    assert np.exp(tuning.ss_state.log_step_size_avg) == pytest.approx(float(tuned["step_size"]), rel=1e-6)
+
+
+def test_on_a_density_it_gives_draws_progress_and_divergences():
+    run = once(Nuts(), Posterior(build("density", "funnel(p=2)")), 5e4, draws=200, progress=5)
+    assert run.draws.values.shape == (200, 2)
+    assert run.draws.divergences.sum() == run.divergences > 0
+    assert 0.02 * 5e4 < run.warmup_gradients < 0.5 * 5e4
+    assert run.progress["estimates"][-1] == pytest.approx(run.estimate)
+
+
+def test_a_model_in_jax_is_traced_and_keeps_its_prior():
+    class Level(JaxModel):
+        name = "level"
+        calls: list
+
+        def __hash__(self):
+            return 0
+
+        def log_density(self, theta, data):
+            self.calls.append(1)
+            return -((data - theta) ** 2).sum() / 2
+
+    model = Level(calls=[])
+    run = once(Nuts(), Posterior(model, build("prior", "gaussian(loc=3)"), np.zeros((2, 1))), 1e4)
+    assert run.estimate == pytest.approx([1.0], abs=0.08)
+    assert run.gradients == 1e4
+    assert len(model.calls) < 20
+
+
+def test_what_cannot_run_is_skipped_with_its_cause():
+    assert "warm-up" in once(Nuts(warmup=500), skewed(), 300).message
+    assert "at least 2" in once(Mclmc(), Posterior(build("density", "normal(p=1)")), 1e3).message

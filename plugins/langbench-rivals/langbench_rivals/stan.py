@@ -14,7 +14,7 @@ _STATISTICS = {"diverging": "divergent__", "acceptance_rate": "accept_stat__", "
 _FIRST_DRAWS = 10
 """From the draws that follow the warm-up at once, it learns what the others will cost."""
 _MOST_GROWTH = 20
-"""A stretch is at most so many times as long as the one that predicted its cost, which keeps the last overshoot small."""
+"""A stretch is at most so many times as long as the one that predicted its cost, so the last overshoots little."""
 
 _latest = threading.local()
 """stanli's model of the latest problem, beside the prepared data that identify it."""
@@ -58,14 +58,14 @@ class StanNuts(AdaptiveRival):
 
 
 class _Chain:
-    """One chain with Stan's defaults, through stanli's C interface: `Model.sample` drops the coordinates of the draws."""
+    """One chain with Stan's defaults, through stanli's C interface: `Model.sample` drops the draws' coordinates."""
 
     def __init__(self, model: Any, start: Array, rng: np.random.Generator) -> None:
         self._model, self._position, self._rng = model, np.array(start), rng
         self.step, self._inverse_metric = np.ones(1), np.ones(start.size)
 
     def advance(self, warmup: int, draws: int) -> tuple[Array, Array]:
-        """Each iteration's point, and its row of Stan's statistics. Without a warm-up it keeps the tuning that it has."""
+        """Each iteration's point, and its row of Stan's statistics. Without a warm-up it keeps its tuning."""
         import stanli
 
         library, pointer = stanli._lib, stanli._dptr
