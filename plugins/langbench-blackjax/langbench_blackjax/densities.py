@@ -30,11 +30,16 @@ def for_jax(posterior: Posterior) -> tuple[Callback, Any]:
     gives only the prior.
     """
     model = posterior.model
-    if not isinstance(model, JaxModel) or model.own_prior or posterior.has_values:
+    if not isinstance(model, JaxModel) or model.own_prior or _has_own_coordinates(posterior):
         callback = posterior.callback()
         return callback, callback.for_jax()
     callback = posterior.with_model(_NoLikelihood()).callback()
     return callback, jax.tree_util.Partial(_with_prior(model), callback.for_jax(), posterior.data)
+
+
+def _has_own_coordinates(posterior: Posterior) -> bool:
+    """Whether it may have been standardised, so that its points are not the model's."""
+    return posterior.model.normal_approximation(posterior.data, posterior.prior) is not None
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """Stan's NUTS, as stanli runs it. It takes its gradients from the program itself, and is charged those it counts."""
 
 import ctypes
-import threading
+from threading import local
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +16,7 @@ _FIRST_DRAWS = 10
 _MOST_GROWTH = 20
 """A stretch is at most so many times as long as the one that predicted its cost, so the last overshoots little."""
 
-_latest = threading.local()
+_latest = local()
 """stanli's model of the latest problem, beside the prepared data that identify it."""
 
 
