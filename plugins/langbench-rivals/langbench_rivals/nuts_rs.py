@@ -6,12 +6,11 @@ import itertools
 import warnings
 from contextlib import suppress
 from functools import cache
-from types import SimpleNamespace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from langbench.plugin import Array, Callback, Diverged, Run
+from langbench.plugin import Array, Callback, Diverged, Run, call_c
 from langbench_rivals.rival import MOST_NUMBERS, AdaptiveRival, Trace
 
 _STATISTICS = {"diverging": "diverging", "acceptance_rate": "mean_tree_accept", "lp": "logp", "energy": "energy"}
@@ -54,8 +53,6 @@ class Nutpie(AdaptiveRival):
                 **_options(self.metric),
             )
             raw = _finish(sampler, callback, is_short=not cost)
-        if raw is None:
-            return Trace(np.empty((0, run.p)), np.empty(0), np.nan)
         kept, statistics = (pa.record_batch(batches[0]) for batches in raw.get_arrow_trace())
         rows = kept["row"].flatten().to_numpy().reshape(-1, run.p + 1)
         # The iteration in which the budget ended is incomplete, and those after it have no gradients.
@@ -66,7 +63,7 @@ class Nutpie(AdaptiveRival):
 
 
 def _finish(sampler: Any, callback: Callback, is_short: bool) -> Any:
-    """The trace, once nutpie has finished or the budget has ended. None if that was before it found a start."""
+    """The trace, once nutpie has finished or the budget has ended."""
     try:
         if is_short:
             return sampler.wait()
@@ -74,11 +71,10 @@ def _finish(sampler: Any, callback: Callback, is_short: bool) -> Any:
             with suppress(TimeoutError):
                 return sampler.wait(timeout=0)
         return sampler.abort()
-    except RuntimeError as error:
-        if callback.ended.is_set():
-            return None
-        raise Diverged(f"nutpie failed: {str(error).splitlines()[0]}") from None
-    except KeyboardInterrupt:
+    except BaseException as error:
+        # A panic in Rust is no Exception, and its class cannot be imported.
+        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
+            raise Diverged(f"nutpie failed: {str(error).splitlines()[0]}") from None
         sampler.cancel()
         raise
 
@@ -99,13 +95,13 @@ def _model(callback: Callback, start: Array, rng: np.random.Generator) -> Any:
 
     # nutpie refuses a start at which any entry of the gradient is zero, and asks for another.
     starts = itertools.chain([start], (start + rng.uniform(-1, 1, start.size) for _ in itertools.count()))
-    log_density, expand = _compiled()
+    (log_density, expand), addresses = _compiled(), np.array([callback.address, callback.data])
     given = {
         "compiled_logp_func": log_density,
         "compiled_expand_func": expand,
         "initial_point_func": lambda seed: next(starts),
-        "user_data": np.array([callback.address, callback.data, callback.calls.ctypes.data]),
-        "logp_func": SimpleNamespace(keeps_alive=callback),
+        "user_data": np.array([addresses.ctypes.data, callback.calls.ctypes.data]),
+        "logp_func": (callback, addresses),  # nutpie only keeps this alive.
         "n_expanded": start.size + 1,
         "shape_info": (["row"], None, [(start.size + 1,)]),
         "_n_dim": start.size,
@@ -118,17 +114,19 @@ def _compiled() -> tuple[Any, Any]:
     """The two C functions of such a model. nutpie passes the same data to both."""
     import numba
 
-    from langbench.plugin import call_c
-
-    @numba.cfunc("int32(int64, int64, int64, int64, CPointer(int64))")
-    def log_density(p: int, x: int, gradient: int, value: int, data: Any) -> int:
-        return call_c(data[0], p, x, gradient, value, data[1])
+    @numba.cfunc("int32(int64, int64, CPointer(float64), int64, CPointer(CPointer(float64)))")
+    def log_density(p: int, x: int, gradient: Any, value: int, data: Any) -> int:
+        words, calls, slopes = numba.carray(data[0], 2).view(np.int64), data[1][0], numba.carray(gradient, p)
+        call_c(words[0], p, x, slopes, value, words[1])
+        if data[1][0] == calls:
+            slopes[:] = 1.0  # The call was refused. nutpie panics at a zero gradient if it is restarting its step.
+        return 0
 
     @numba.cfunc("int32(int64, int64, CPointer(float64), CPointer(float64), CPointer(CPointer(float64)))")
     def expand(p: int, width: int, x: Any, row: Any, data: Any) -> int:
         for j in range(p):
             row[j] = x[j]
-        row[p] = data[2][0]
+        row[p] = data[1][0]
         return 0
 
     return log_density, expand

@@ -86,6 +86,6 @@ class AdaptiveRival(Rival):
             return start, _USUAL_COST
         trace = self.sample(run.on(budget=budget), start, _PILOT_ITERATIONS, None)
         if len(trace.costs) < 2:
-            return start, budget
+            return start, 2 * budget / _PILOT_ITERATIONS  # All that is known is that it could not finish.
         later = trace.costs[(len(trace.costs) - 1) // 2 :]
         return trace.points[-1].copy(), max(float(later[-1] - later[0]) / (len(later) - 1), _USUAL_COST)

@@ -12,6 +12,8 @@ from langbench_rivals.rival import MOST_NUMBERS, AdaptiveRival, Trace
 
 _SPARE_DRAWS = 3
 """It is asked for so many times the draws that the pilot predicts. Those past the budget evaluate nothing."""
+_MOST_COST = 32
+"""Its trajectories have at most so many steps. A pilot that takes more is halving them, which tuning mostly ends."""
 _HEADER = 4
 """The words before the log: the callback's two addresses, the length of the whole, and how much of it is filled."""
 
@@ -30,7 +32,7 @@ class Walnutpie(AdaptiveRival):
         from walnutpie import walnuts_pyfunc
 
         spent, budget = run.spent, min(run.remaining, MOST_NUMBERS)
-        draws = int(min(_SPARE_DRAWS * budget / cost, MOST_NUMBERS // run.p)) + 1 if cost else 1
+        draws = int(min(_SPARE_DRAWS * budget / min(cost, _MOST_COST), MOST_NUMBERS // run.p)) + 1 if cost else 1
         data = np.empty(_HEADER + int(budget), dtype=np.int64)
         with run.on(budget=budget).posterior.callback() as callback:
             data[:_HEADER] = callback.address, callback.data, data.size, _HEADER

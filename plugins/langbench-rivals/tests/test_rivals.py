@@ -54,10 +54,14 @@ def test_it_finds_a_skewed_mean_with_its_whole_budget(sampler, gammas):
 
 
 @pytest.mark.parametrize("sampler", ALL)
-def test_a_budget_that_ends_in_the_warm_up_is_skipped(sampler, gammas, capfd):
-    for budget in (1, 2, 12):
-        run = once(sampler, gammas, budget)
-        assert (run.status, "larger budget" in run.message) == ("skipped", True)
+def test_a_budget_that_ends_in_the_warm_up_is_skipped(sampler, gammas):
+    run = once(sampler, gammas, 12)
+    assert (run.status, "larger budget" in run.message) == ("skipped", True)
+
+
+@pytest.mark.parametrize("sampler", ADAPTIVE)
+def test_the_budget_may_end_at_any_gradient(sampler, gammas, capfd):
+    assert {once(sampler, gammas, budget).status for budget in range(1, 150)} == {"skipped", "ok"}
     assert capfd.readouterr() == ("", "")
 
 
