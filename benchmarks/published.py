@@ -19,8 +19,8 @@ from langbench import plugin
 from langbench.data.options import DataOptions
 from langbench.plugin import Array, Density, Estimator, Method, Posterior, Run, build, exact, measure
 from langbench.studies.densities import density_data
-from langbench.warmup import adaptation
-from langbench.warmup.metric_fit import fit_scales
+from langbench.warmup import windows
+from langbench.warmup.metric_fit import fit_diagonal
 
 METHODS = ("nuts", "malt", "mams", "mclmc")
 WARMUP, GOAL = 20_000, 0.01
@@ -89,9 +89,11 @@ def sampler(method: str, target: Target, acceptance: float, their_tuning: bool) 
     return build("scheme", f"{method}({settings})")
 
 
-def marginal_scales(draws: Array, gradients: Array, previous: Array) -> Array:
-    """The published metric, which is each coordinate's sd, once there are enough draws for it."""
-    return draws.std(axis=0) if len(draws) > 200 else fit_scales(draws, gradients, previous)
+def marginal_scales(draws: Array, gradients: Array, previous: Array, found: Array) -> None:
+    """The published metric, which is each coordinate's sd, once there are enough draws for it. This is a kernel."""
+    fit_diagonal(draws, gradients, previous, found)
+    if len(draws) > 200:
+        found[4] = found[1]
 
 
 def curves(method: Method, posterior: Posterior, truth: Array, variance: Array, grid: Array, chains: int) -> Array:
@@ -136,7 +138,7 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="put the table in the docs")
     options = parser.parse_args()
     if options.their_tuning:
-        adaptation.fit_scales = marginal_scales
+        windows.fit_diagonal = marginal_scales
     methods, rows = options.method or METHODS, []
     for name in options.target or TARGETS:
         target = TARGETS[name]

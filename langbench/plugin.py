@@ -35,7 +35,7 @@ from langbench.parts.prior import Prior
 from langbench.parts.python_model import JaxModel, NumpyModel
 from langbench.parts.scheme import KineticScheme, Scheme, State, Target
 from langbench.parts.study import Case, Problem, Study, StudyKind, Trial
-from langbench.parts.transition import ChainState, Move, Random, Transition, Window, hamiltonian, leapfrog, metropolis
+from langbench.parts.transition import ChainState, Move, Random, Transition, hamiltonian, leapfrog, metropolis
 from langbench.parts.truth import Quantiles, Truth
 from langbench.registry.catalogue import build
 from langbench.registry.hooks import hookimpl
@@ -48,6 +48,7 @@ from langbench.truth.marginal import Marginal, marginals
 from langbench.truth.poincare import poincare
 from langbench.truth.reference import exact
 from langbench.warmup.geometry import Geometry
+from langbench.warmup.window import Window
 
 __all__ = [
     "MOST_R_HAT",

@@ -78,16 +78,28 @@ class Sums:
         return moments
 
 
+_INTEGRAL = "float64(float64[:, ::1], float64[::1], float64[::1], float64[:, ::1], float64[:, ::1])"
+
+
+@compiled(_INTEGRAL)
 def _rectangles(positions: Array, times: Array, centre: Array, out: Array, moments: Array) -> float:
     """As `_trapezoids`, for a path that waits at each point."""
-    offsets = positions[:-1] - centre
-    out[0] = times @ offsets
-    out[1] = times @ np.square(offsets, out=offsets)
-    moments[2:] += out
-    return float(times.sum())
+    time = 0.0
+    for j in range(centre.size):
+        out[0, j] = out[1, j] = 0.0
+    for k in range(times.size):
+        time += times[k]
+        for j in range(centre.size):
+            offset = positions[k, j] - centre[j]
+            out[0, j] += times[k] * offset
+            out[1, j] += times[k] * offset * offset
+    for j in range(centre.size):
+        moments[2, j] += out[0, j]
+        moments[3, j] += out[1, j]
+    return time
 
 
-@compiled("float64(float64[:, ::1], float64[::1], float64[::1], float64[:, ::1], float64[:, ::1])")
+@compiled(_INTEGRAL)
 def _trapezoids(positions: Array, sizes: Array, centre: Array, out: Array, moments: Array) -> float:
     """Write the integrals to `out`, add them to the plain moments, and return the time.
 

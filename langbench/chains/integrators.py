@@ -102,12 +102,12 @@ class Integrators:
                 cuts.append((batch, low, high))
             if not self.scheme.orders:
                 self.tally.add(count, _moves(chain.positions[: count + 1]))
-            positions = metric.to_x(chain.positions[: count + 1])
+            positions = metric.path_to_x(chain.positions[: count + 1])
             points = gradients = chain.gradients
             if len(gradients):
                 gradients = metric.gradient_to_x(chain.gradients[:count])
                 points = positions[:-1] if gradient_at == "start" else positions[1:]
-                points = metric.to_x(chain.points[:count]) if gradient_at == "y" else points
+                points = metric.path_to_x(chain.points[:count]) if gradient_at == "y" else points
             yield Block(level, positions, times, points, gradients, cuts)
 
     def next_block(self, steps: int) -> Block | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from langbench.kernels.random_stream import random_stream
 from langbench.parts.base import Array
 from langbench.parts.potential import Kernel
 from langbench.parts.transition import ChainState, Transition
-from langbench.target.metric import IDENTITY, Diagonal, Metric
+from langbench.target.metric import IDENTITY, Metric
 from langbench.target.posterior import Posterior
 
 
@@ -49,7 +49,9 @@ class StepTuning(NamedTuple):
 
 
 _HOLD = StepTuning()
-_ACCEPTED, _DIVERGENCES, _UNEVEN, _FINITE = range(4)
+STEP, UNTIL, BUDGET, ROWS, LEAST, _ADAPTING, _ACCEPTANCE, GAIN, _MOST, _KEEPS_GRADIENTS = range(10)
+"""The places of what the loop is told. It leaves the step there as it has tuned it."""
+_ACCEPTED, _DIVERGENCES, _UNEVEN, FINITE = range(4)
 """The places of a block's totals."""
 
 
@@ -71,10 +73,11 @@ class TransitionChain:
         rows = int(min(block_rows(p), max(posterior.meter.remaining, 1)))
         self._positions, self._gradients = np.empty((rows + 1, p)), np.empty((rows, p))
         self._moves = np.empty((6, rows))
+        self.recorded = (self._positions, self._gradients, self._moves)
+        """Where the loop writes a block, as the fields of `Steps`."""
         self._block, self._totals = block_gradients(posterior, transition.compiled), np.empty(4)
         self.transition, self.metric, self.program = transition, IDENTITY, posterior.program
         self.move_to(start)
-        self.change(transition, IDENTITY)
 
     def end_warm_up(self, tally: Tally) -> None:
         """Count the steps from now on as this run's."""
@@ -98,19 +101,21 @@ class TransitionChain:
 
     def change(self, transition: Transition, metric: Metric) -> None:
         """Go on from the same point with other parameters or another metric."""
-        self._x[:] = metric.to_z(self.metric.to_x(self._x))
-        self._g[:] = metric.gradient_to_z(self.gradient)
-        both_diagonal = isinstance(metric, Diagonal) and isinstance(self.metric, Diagonal)
-        if isinstance(metric, Diagonal) and both_diagonal:
-            metric.overwrite(self.program)
-        else:
+        if metric is not self.metric:
+            self._x[:] = metric.to_z(self.metric.to_x(self._x))
+            self._g[:] = metric.gradient_to_z(self.gradient)
             self.program = metric.program(self.posterior.program)
-        if not (both_diagonal and transition is self.transition):
-            meter, state = self.posterior.meter, (*self.state, self._own)
-            recorded = (self._positions, self._gradients, self._moves)
-            data = (self._random, state, transition.constants(), meter.counts, float(meter.rows), recorded)
-            self.loop = Program({"execute": _loop(transition.advance)}, (self.program, *data), transition.compiled)
+        same_code = metric is self.metric and type(transition) is type(self.transition)
+        if "loop" in vars(self) and not (same_code and self.loop.replace_last(transition.constants())):
+            del self.loop
         self.transition, self.metric = transition, metric
+
+    @cached_property
+    def loop(self) -> Program:
+        """Takes a block of steps, as `control` tells it to."""
+        meter, transition = self.posterior.meter, self.transition
+        data = (self.program, self._random, (*self.state, self._own), meter.counts, float(meter.rows), self.recorded)
+        return Program({"execute": _loop(transition.advance)}, (*data, transition.constants()), transition.compiled)
 
     def can_step(self) -> bool:
         return self.posterior.meter.remaining >= self.transition.least_cost()
@@ -118,11 +123,12 @@ class TransitionChain:
     def advance(self, until: float, steps: float = math.inf, tuning: StepTuning | None = None) -> Iterator[Steps]:
         """Step until the meter reads `until`, `steps` steps are taken, or the budget can pay for no more."""
         last = self.steps + steps
-        while count := self._take(until, last - self.steps, tuning):
+        self.keeps_gradients = True
+        while count := self.take(until, last - self.steps, tuning):
             yield Steps(self._positions[: count + 1], self._gradients[:count], *self._moves[:, :count])
 
-    def _take(self, until: float, steps: float, tuning: StepTuning | None = None) -> int:
-        """Take up to one block of those steps, and return their number."""
+    def take(self, until: float, steps: float, tuning: StepTuning | None = None, loop: Program | None = None) -> int:
+        """Take up to one block of those steps, and return their number. `loop` is one that wraps the chain's own."""
         meter, name, least = self.posterior.meter, self.transition.name, self.transition.least_cost()
         before, counted, remaining = meter.spent, meter.counted, meter.remaining
         if not (before < until and steps > 0 and remaining >= least):
@@ -131,25 +137,25 @@ class TransitionChain:
         # The kernel reads the meter's own counts, which leave out its children's work.
         until = min(until - (before - counted), counted + self._block)
         control = self.control(until, counted + remaining, min(len(self._gradients), steps), tuning)
-        count = int(self.loop.execute(control, self._totals, control))
+        count = int((loop or self.loop).execute(control, self._totals, control))
         spent = meter.counted - counted
-        if not self._totals[_FINITE]:
+        if not self._totals[FINITE]:
             raise Diverged(f"{name} at step {self.step:.4g} left the finite numbers")
         if spent > remaining + 1e-9:
             raise RuntimeError(f"a step of {name} takes more gradients than `state.most` allows")
         if not spent and count > 100:
             raise RuntimeError(f"the steps of {name} do not evaluate the posterior")
-        self.step, self.steps = control.item(0), self.steps + count
+        self.step, self.steps = control.item(STEP), self.steps + count
         return count
 
     def control(self, until: float, budget: float, steps: float, tuning: StepTuning | None = None) -> Array:
         """What `loop` is told."""
         limits = (until, budget, steps, self.transition.least_cost())
-        return np.array([self.step, *limits, tuning is not None, *(tuning or _HOLD)], dtype=float)
+        return np.array([self.step, *limits, tuning is not None, *(tuning or _HOLD), self.keeps_gradients], dtype=float)
 
     def skip(self, length: int) -> None:
         until = self.posterior.meter.spent + length
-        while self._take(until, math.inf):
+        while self.take(until, math.inf):
             pass
 
     def blocks(self, length: int, batches: int) -> Iterator[Block]:
@@ -158,14 +164,14 @@ class TransitionChain:
             if not self.can_step():
                 raise OverBudget(f"the budget leaves {self.transition.name} too few steps. Use a larger budget.")
             until = max(began + length * (batch + 1) / batches, math.nextafter(self.posterior.meter.spent, math.inf))
-            while count := self._take(until, math.inf):
+            while count := self.take(until, math.inf):
                 yield self._tallied(count, batch)
 
     def next_block(self, steps: int) -> Block | None:
-        return self._tallied(count, 0) if (count := self._take(math.inf, steps)) else None
+        return self._tallied(count, 0) if (count := self.take(math.inf, steps)) else None
 
     def _tallied(self, count: int, batch: int) -> Block:
-        positions, moves = self.metric.to_x(self._positions[: count + 1]), self._moves[:, :count]
+        positions, moves = self.metric.path_to_x(self._positions[: count + 1]), self._moves[:, :count]
         accepted, divergences, uneven, _ = self._totals.tolist()
         self.tally.add(count, accepted if self.transition.adjusted else None, int(divergences))
         if divergences:
@@ -184,20 +190,22 @@ class TransitionChain:
 @lru_cache(maxsize=256)
 def _loop(advance: Kernel) -> Kernel:
     def loop(control: Array, data: Any, totals: Array, _: Array) -> float:
-        posterior, random, (x, g, potential, own), constants, counts, observations, recorded = data
+        posterior, random, (x, g, potential, own), counts, observations, recorded, constants = data
         positions, gradients, moves = recorded
         potentials, acceptances, divergent = moves[0], moves[1], moves[2]
         energies, times, log_steps = moves[3], moves[4], moves[5]
         totals[_ACCEPTED] = totals[_DIVERGENCES] = totals[_UNEVEN] = 0.0
-        h, until, budget, rows, least = control[0], control[1], control[2], control[3], control[4]
-        adapting, acceptance, gain, most = control[5] > 0, control[6], control[7], min(max(control[8], least), 1e15)
+        h, until, budget, rows, least = control[STEP], control[UNTIL], control[BUDGET], control[ROWS], control[LEAST]
+        adapting, acceptance, gain = control[_ADAPTING] > 0, control[_ACCEPTANCE], control[GAIN]
+        most, keeps_gradients = min(max(control[_MOST], least), 1e15), adapting or control[_KEEPS_GRADIENTS] > 0
         k = 0
         while k < rows:
             spent = counts[0] + counts[1] / observations
             if spent >= until or budget - spent < least:
                 break
             record(x, positions, k)
-            record(g, gradients, k)
+            if keeps_gradients:
+                record(g, gradients, k)
             potentials[k] = potential[0]
             state = ChainState(x, g, potential, own, int(min(budget - spent, most)), adapting)
             move = advance(posterior, state, random, h, constants)
@@ -213,7 +221,7 @@ def _loop(advance: Kernel) -> Kernel:
                 h = min(max(h * math.exp(gain * (statistic - acceptance)), 1e-100), 1e100)
             k += 1
         record(x, positions, k)
-        control[0], totals[_FINITE] = h, is_finite(x)
+        control[STEP], totals[FINITE] = h, is_finite(x)
         return float(k)
 
     return loop

@@ -12,7 +12,7 @@ import numpy as np
 
 from langbench.chains.blocks import Mover
 from langbench.chains.integrators import NOT_FINITE, OWN_TIMES, Integrators
-from langbench.chains.transitions import TransitionChain
+from langbench.chains.transitions import BUDGET, TransitionChain
 from langbench.errors import CompileError, Diverged, Unfit
 from langbench.kernels.program import Program
 from langbench.parts.base import Array
@@ -87,7 +87,7 @@ def _walk_transition(x: Array, data: Any, totals: Array, request: Array) -> floa
     if request[MOVED]:
         to_z.execute(x, z, x)
         potential[0] = posterior.potential_and_gradient(z, g)
-    taken, control[2] = 0, request[LIMIT]
+    taken, control[BUDGET] = 0, request[LIMIT]
     while taken < request[STEPS] and not totals[_LOST] and loop.execute(control, found, control):
         taken += 1
         totals[_ACCEPTED] += found[0]

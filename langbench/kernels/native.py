@@ -50,11 +50,20 @@ class Table:
         self.words[position] = _address(new)
         self.address = _address(self.words)
 
+    def overwrite_last(self, value: Any) -> bool:
+        """Put a value in the place of the data's last item, unless its layout differs. Callers keep their address."""
+        words: list[int] = []
+        other = Table(())
+        if other._pack(value, words) != self.layout[2][-1] or other.inner:
+            return False
+        self.words[len(self.words) - len(words) :], self._last = words, other
+        return True
+
     def _pack(self, value: Any, words: list[int]) -> Any:
         if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
             self._arrays.append(array := np.ascontiguousarray(value))
             self._positions[id(array)] = len(words)
-            words += (array.ctypes.data, *array.shape)
+            words += (_address(array), *array.shape)
             return "array", array.dtype.char, array.ndim
         if isinstance(value, tuple):
             return "tuple", type(value), tuple([self._pack(item, words) for item in value])
@@ -72,8 +81,9 @@ class Table:
 
 
 def _address(array: np.ndarray) -> int:
-    """The address of a writable array that is not empty. `array.ctypes.data` takes several times as long."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    if not (array.size and array.flags.writeable):
+        return array.ctypes.data  # This takes several times as long.
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))
 
 
 class _TableType(types.Type):

@@ -41,6 +41,12 @@ class Program(Table):
             twin.swap(getattr(self.data, field), array)
         return twin
 
+    def replace_last(self, value: Any) -> bool:
+        """Replace the last item of its data, a tuple. False if the new one would need other compiled code."""
+        if replaced := not self.compiled or self.overwrite_last(value):
+            self.data = (*self.data[:-1], value)
+        return replaced
+
     def gradient(self, x: Array, out: Array) -> None:
         self._run("gradient", x, out, x)
 
@@ -106,20 +112,24 @@ def _not_offered(operation: str) -> Unfit:
     return Unfit(f"a kernel names `.{operation}`, which this posterior does not offer")
 
 
-def map_rows(kernel: Kernel, data: Any, rows: Array, width: int, compiled: bool = True) -> Array:
-    """The kernel (row, data, out) applied to each row, where `out` has this width."""
-    flat, out = np.array(rows, dtype=float, order="C").reshape(-1), np.empty((len(rows), width))
-    Program({"execute": _each_row(kernel)}, (data, *np.shape(rows), width), compiled).execute(
-        flat, out.reshape(-1), flat
-    )
-    return out
+class RowMap:
+    """Applies the kernel (row, data, out) to each of some rows, where `out` has this width."""
+
+    def __init__(self, kernel: Kernel, data: Any, length: int, width: int, compiled: bool = True) -> None:
+        self._program, self._width = Program({"execute": _each_row(kernel)}, (data, length, width), compiled), width
+
+    def __call__(self, rows: Array) -> Array:
+        flat, out = np.array(rows, dtype=float, order="C").reshape(-1), np.empty((len(rows), self._width))
+        if len(rows):
+            self._program.execute(flat, out.reshape(-1), flat)
+        return out
 
 
 @lru_cache(maxsize=256)
 def _each_row(kernel: Kernel) -> Kernel:
     def loop(flat: Array, bound: Any, out: Array, _: Array) -> float:
-        data, count, length, width = bound
-        for k in range(count):
+        data, length, width = bound
+        for k in range(flat.size // length):
             kernel(flat[k * length : (k + 1) * length], data, out[k * width : (k + 1) * width])
         return 0.0
 

@@ -10,3 +10,4 @@ Run: TypeAlias = Any
 Chain: TypeAlias = Any
 Posterior: TypeAlias = Any
 Feed: TypeAlias = Any
+Window: TypeAlias = Any

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from langbench.parts.base import Array, Positive
-from langbench.parts.handles import Run
+from langbench.parts.handles import Run, Window
 from langbench.parts.method import Method, Outcome
 from langbench.parts.scheme import Target
 
@@ -190,63 +188,6 @@ def metropolis(
         for j in range(y.size):
             state.x[j], state.g[j] = y[j], g[j]
     return Move(acceptance, energy=energy)
-
-
-@dataclass(frozen=True)
-class Window:
-    """Recent draws of a warm-up, one to a row, in the coordinates that the chain moves in.
-
-    Parameters
-    ----------
-    draws : ndarray
-        The positions.
-    gradients : ndarray
-        The gradient at each.
-    step : float
-        The step size in use.
-    transition : object
-        The tuned transition that made the latest of them.
-    """
-
-    draws: Array
-    gradients: Array
-    step: float
-    transition: Any
-
-    @cached_property
-    def longest_sd(self) -> float:
-        """The standard deviation along the direction in which the draws vary most."""
-        return math.sqrt(largest_variance(self.draws))
-
-    @cached_property
-    def slow_sd(self) -> float:
-        """The scale that suits an average over coordinates: the geometric mean of the longest sd and a typical one.
-
-        It is at least 1, since the metric makes that the scale of draws that have had time to spread.
-        """
-        return max(1.0, math.sqrt(self.longest_sd * math.sqrt(self.draws.var(axis=0).mean())))
-
-
-def largest_variance(rows: Array) -> float:
-    """Estimate the largest variance of the rows along any direction.
-
-    The direction is found on one half and measured on the other: with few rows the top eigenvalue is far too large.
-    """
-    centred = rows - rows.mean(axis=0)
-    squares = (centred**2).mean(axis=0)
-    if len(rows) < 4 or not 0 < squares.max() < math.inf:
-        return float(squares.max())
-    first, second = np.array_split(centred / math.sqrt(squares.max()), 2)
-    # The halves have opposite means, and similar draws where they meet. Neither may guide the direction.
-    gap, found = max(1, len(rows) // 10), []
-    for part, held_out in ((first[:-gap], second), (second[gap:], first)):
-        fitted = part - part.mean(axis=0)
-        direction = fitted[np.argmax((fitted**2).sum(axis=1))]
-        for _ in range(8):
-            direction = (fitted @ direction) @ fitted
-            direction /= np.linalg.norm(direction) or 1.0
-        found.append(((held_out @ direction) ** 2).mean())
-    return float(squares.max() * max(1.0, np.mean(found)))
 
 
 class Transition(Method):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from langbench.kernels.compiler import compiled
 from langbench.kernels.program import Program
 from langbench.parts.base import Array
 from langbench.parts.potential import Kernel
@@ -20,6 +21,10 @@ class Metric:
 
     def to_x(self, z: Array) -> Array:
         return z
+
+    def path_to_x(self, path: Array) -> Array:
+        """As `to_x`, for a chain's own block of rows, which it may overwrite."""
+        return self.to_x(path)
 
     def gradient_to_z(self, gradient: Array) -> Array:
         return gradient
@@ -51,16 +56,20 @@ IDENTITY = Metric()
 
 
 class Diagonal(Metric):
-    """R = diag(scales)"""
+    """R = diag(scales). Its program reads the same two arrays, so a warm-up changes both by overwriting them."""
 
     def __init__(self, centre: Array, scales: Array) -> None:
-        self.centre, self.scales = centre, scales
+        self.centre, self.scales = np.array(centre, dtype=float), np.array(scales, dtype=float)
 
     def to_z(self, x: Array) -> Array:
         return (x - self.centre) / self.scales
 
     def to_x(self, z: Array) -> Array:
         return self.centre + z * self.scales
+
+    def path_to_x(self, path: Array) -> Array:
+        _scale_and_shift(path, self.scales, self.centre)
+        return path
 
     def gradient_to_z(self, gradient: Array) -> Array:
         return gradient * self.scales
@@ -72,14 +81,10 @@ class Diagonal(Metric):
         return float(np.log(self.scales).sum())
 
     def program(self, inner: Program) -> Program:
-        return _mapped(inner, self.centre.copy(), self.scales.copy(), _scale, _scale)
+        return _mapped(inner, self.centre, self.scales, _scale, _scale)
 
     def maps(self, p: int) -> tuple[Program, Program]:
         return _maps(self.centre, (_scale, self.scales), (_scale, 1 / self.scales))
-
-    def overwrite(self, program: Program) -> None:
-        """Put this metric in the place of another diagonal one, which is far quicker than making a new program."""
-        program.data.centre[:], program.data.factors[:] = self.centre, self.scales
 
 
 class Dense(Metric):
@@ -152,6 +157,13 @@ class LowRank(Metric):
 def _scale(scales: Array, vector: Array, out: Array) -> None:
     for j in range(out.size):
         out[j] = scales[j] * vector[j]
+
+
+@compiled("void(float64[:, ::1], float64[::1], float64[::1])")
+def _scale_and_shift(rows: Array, scales: Array, centre: Array) -> None:
+    for k in range(len(rows)):
+        for j in range(centre.size):
+            rows[k, j] = centre[j] + rows[k, j] * scales[j]
 
 
 def _multiply(matrix: Array, vector: Array, out: Array) -> None:

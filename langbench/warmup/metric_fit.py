@@ -21,35 +21,44 @@ _CUTOFF = 2.0
 
 
 def fit_scales(draws: Array, gradients: Array, previous: Array) -> Array:
-    """(Var x / Var g)^(1/4) for each coordinate.
+    """The scales that `fit_diagonal` finds."""
+    _fit_diagonal(draws, gradients, previous, found := np.empty((5, previous.size)))
+    return found[4]
 
-    Where the gradient is constant, as on a plateau or in a linear tail, the scale follows the draws alone.
+
+def fit_diagonal(draws: Array, gradients: Array, previous: Array, found: Array) -> None:
+    """A kernel that fills five rows: the draws' mean and sd, the gradients' mean and sd, and the scales.
+
+    A scale is (Var x / Var g)^(1/4). Where the gradient is constant, as on a plateau or in a linear tail, it follows
+    the draws alone.
     """
-    scales = previous.copy()
-    _fit_scales(draws, gradients, scales)
-    return scales
-
-
-@compiled("void(float64[:, ::1], float64[:, ::1], float64[::1])")
-def _fit_scales(draws: Array, gradients: Array, scales: Array) -> None:
-    """Compiled, because a short warm-up would otherwise spend more time here than in its steps."""
-    for j in range(scales.size):
-        spread, (slope, largest) = _spread(draws, j)[0], _spread(gradients, j)
-        if slope > 1e-12 * largest:
-            scale = min(math.sqrt(spread / slope), max(1e3 * scales[j], spread))
+    for k in range(2):
+        _mean_and_sd(gradients if k else draws, found[2 * k], found[2 * k + 1])
+    for j in range(previous.size):
+        spread, slope = found[1, j], found[3, j]
+        if slope > 1e-12 * abs(found[2, j]):
+            scale = min(math.sqrt(spread / slope), max(1e3 * previous[j], spread))
         else:
-            scale = max(spread, scales[j])
-        if 0 < scale < math.inf:
-            scales[j] = scale
+            scale = max(spread, previous[j])
+        found[4, j] = scale if 0 < scale < math.inf else previous[j]
 
 
-def _spread(rows: Array, j: int) -> tuple[float, float]:
-    """A column's standard deviation, and its largest size."""
-    total, squares, largest = 0.0, 0.0, 0.0
-    for k in range(len(rows)):
-        offset = rows[k, j] - rows[-1, j]
-        total, squares, largest = total + offset, squares + offset * offset, max(largest, abs(rows[k, j]))
-    return math.sqrt(max(squares / len(rows) - (total / len(rows)) ** 2, 0.0)), largest
+_fit_diagonal = compiled("void(float64[:, ::1], float64[:, ::1], float64[::1], float64[:, ::1])")(fit_diagonal)
+
+
+def _mean_and_sd(rows: Array, mean: Array, sd: Array) -> None:
+    """The sums are of offsets from the last row, so that a column far from zero keeps its digits."""
+    count, last = len(rows), rows[-1]
+    for j in range(mean.size):
+        mean[j] = sd[j] = 0.0
+    for k in range(count):
+        for j in range(mean.size):
+            offset = rows[k, j] - last[j]
+            mean[j] += offset
+            sd[j] += offset * offset
+    for j in range(mean.size):
+        offset = mean[j] / count
+        mean[j], sd[j] = last[j] + offset, math.sqrt(max(sd[j] / count - offset * offset, 0.0))
 
 
 def fit_metric(kind: MetricKind, draws: Array, gradients: Array, scales: Array) -> Metric:

@@ -15,7 +15,8 @@ from langbench.target.metric import IDENTITY, Metric
 from langbench.target.mode import find_mode, search_mode
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
-from langbench.warmup.adaptation import Schedule, adapt, first_point
+from langbench.warmup.adaptation import adapt, first_point
+from langbench.warmup.schedule import Schedule
 from langbench.warmup.convexity import is_convex
 from langbench.warmup.geometry import Geometry, measure_geometry
 from langbench.warmup.metric_fit import MetricKind

@@ -14,12 +14,12 @@ import numpy as np
 from langbench.chains.transitions import TransitionChain
 from langbench.errors import Diverged
 from langbench.parts.base import Array
-from langbench.parts.transition import largest_variance
 from langbench.target.factors import inverse_root
 from langbench.target.metric import Dense, Diagonal, Metric
 from langbench.target.mode import search_mode
 from langbench.target.posterior import Posterior
-from langbench.warmup.adaptation import Draws
+from langbench.warmup.window import largest_variance
+from langbench.warmup.windows import Draws
 from langbench.warmup.geometry import Geometry, measure_geometry
 
 _SEARCH_SHARE = 0.1

@@ -7,7 +7,7 @@ import pytest
 
 from cases import part
 from langbench.plugin import Density, Posterior, measure
-from langbench.warmup.adaptation import Schedule, window_length
+from langbench.warmup.schedule import Schedule, progress, restarted_step, window_length
 from langbench.warmup.descent import descend
 
 
@@ -74,9 +74,13 @@ def test_windows_grow_by_a_third_and_end_where_the_metric_is_fixed():
 
 def test_a_warm_up_ends_at_its_cap_or_once_it_has_its_steps_and_its_least_share():
     schedule = Schedule.within(1e5)
-    assert [schedule.progress(*done) for done in ((25_000, 1), (2000, 600), (1000, 9000), (3000, 300))] == [
+    assert [progress(schedule, *done) for done in ((25_000, 1), (2000, 600), (1000, 9000), (3000, 300))] == [
         1,
         1,
         0.5,
         0.5,
     ]
+
+
+def test_only_a_large_change_of_the_gradients_moves_the_step_and_not_far_below_the_first():
+    assert [restarted_step(0.5, 1.0, 1.0, new) for new in (0.3, 3.0, 0.01, 100.0, 0.0)] == [0.5, 0.5, 5.0, 0.3, 0.5]

@@ -28,7 +28,9 @@ def test_steering_solves_the_isokinetic_equation(p):
         return np.append(-(g - (g @ y[:d]) * y[:d]) / (d - 1), -g @ y[:d])
 
     wanted = solve_ivp(flow, (0, 0.7), np.append(u, 0), rtol=1e-11, atol=1e-12).y[:, -1]
-    kinetic = isokinetic._kick(u, g[:p], 0.7)
+    u, y = 1.01 * u, np.ones(p)
+    kinetic = isokinetic._kick_and_drift(y, u, g[:p], 0.7, 3.0)
+    assert y == pytest.approx(1 + 3 * wanted[:p], abs=1e-7)
     assert np.append(u, kinetic) == pytest.approx(wanted, abs=1e-8)
 
 

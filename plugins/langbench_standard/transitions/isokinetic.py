@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from langbench.plugin import Array, ChainState, Positive, Random, Target, Transition
+from langbench.plugin import Array, ChainState, Positive, Random, Target, Transition, exp, log
 
 _MCLACHLAN = 0.1931833275037836
 
@@ -44,14 +44,15 @@ class Isokinetic(Transition):
 
 
 def refresh(work: Work, random: Random, kept: float) -> None:
-    """Mix the direction with noise. `kept` is about its correlation with the old one, and 0 draws it afresh."""
-    u, noise, square = work.u, work.noise, 0.0
+    """Mix the direction with noise. `kept` is about its correlation with the old one, and 0 draws it afresh.
+
+    The next kick brings its length back to 1.
+    """
+    u, noise = work.u, work.noise
     random.normals(noise)
     size = math.sqrt((1 - kept**2) / u.size)
     for j in range(u.size):
         u[j] = (kept * u[j] if kept else 0.0) + size * noise[j]
-        square += u[j] ** 2
-    _rescale(u, 1 / math.sqrt(square))
 
 
 def trajectory(posterior: Target, state: ChainState, h: float, count: int, gradients: int) -> tuple[float, float]:
@@ -59,56 +60,45 @@ def trajectory(posterior: Target, state: ChainState, h: float, count: int, gradi
     u, _, y, g = state.own
     for j in range(y.size):
         y[j], g[j] = state.x[j], state.g[j]
-    outer = h * _MCLACHLAN if gradients == 2 else h / 2
-    kinetic = 0.0
-    for k in range(count):
-        kinetic += _kick(u, g, 2 * outer if k else outer)
-        if not math.isfinite(kinetic):
+    outer, last = h * _MCLACHLAN if gradients == 2 else h / 2, count * gradients
+    kinetic = potential = 0.0
+    for k in range(last + 1):
+        # The outer kicks between two steps are merged, and no drift follows the last kick.
+        time = outer if k in (0, last) else h - 2 * outer if gradients == 2 and k % 2 else 2 * outer
+        kinetic += _kick_and_drift(y, u, g, time, h / gradients if k < last else 0.0)
+        if k < last and not math.isfinite(kinetic):
             return posterior.potential_and_gradient(y, g), math.nan  # The potential tells a wall from a divergence.
-        _drift(y, u, h / gradients)
-        if gradients == 2:
+        if k < last - 1:
             posterior.gradient(y, g)
-            kinetic += _kick(u, g, h - 2 * outer)
-            if not math.isfinite(kinetic):
-                return posterior.potential_and_gradient(y, g), math.nan
-            _drift(y, u, h / 2)
-        if k < count - 1:
-            posterior.gradient(y, g)
-    potential = posterior.potential_and_gradient(y, g)
-    return potential, kinetic + _kick(u, g, outer) + potential - state.potential[0]
+        elif k < last:
+            potential = posterior.potential_and_gradient(y, g)
+    return potential, kinetic + potential - state.potential[0]
 
 
-def _kick(u: Array, g: Array, time: float) -> float:
-    """Turn u downhill, exactly, and return the change of kinetic energy: minus the logarithm of the Jacobian."""
-    square, along = 0.0, 0.0
+def _kick_and_drift(y: Array, u: Array, g: Array, time: float, distance: float) -> float:
+    """Turn u downhill, exactly, and move y along it. Return the change of kinetic energy: minus the log Jacobian.
+
+    u is measured on the way, and leaves with length 1, so rounding errors do not grow. If the result is not finite,
+    neither vector is changed.
+    """
+    square = along = speed = 0.0
     for j in range(g.size):
         square += g[j] ** 2
         along += g[j] * u[j]
-    if square == 0:
-        return 0.0
-    norm = math.sqrt(square)
-    cosine, delta = -along / norm, time * norm / (u.size - 1)
-    zeta = math.exp(-delta)
-    pull, square = (1 - zeta) * (1 + zeta + cosine * (1 - zeta)) / norm, 0.0
-    for j in range(g.size):
-        u[j] = 2 * zeta * u[j] - pull * g[j]
-        square += u[j] ** 2
+        speed += u[j] ** 2
     if u.size > g.size:
-        u[1] *= 2 * zeta
-        square += u[1] ** 2
-    if not square > 0:
+        speed += u[1] ** 2
+    norm, slowness = math.sqrt(square), 1 / math.sqrt(speed)
+    per_norm = 1 / norm if square else 0.0
+    cosine, delta = -along * slowness * per_norm, time / (u.size - 1) * norm
+    zeta = exp(-delta)
+    length = 1 + cosine + (1 - cosine) * zeta**2
+    if not (length > 0 and delta < math.inf):
         return math.nan
-    # The new length is 1 + cosine + (1 - cosine) zeta^2. Measuring it keeps rounding errors from growing.
-    length = math.sqrt(square)
-    _rescale(u, 1 / length)
-    return (u.size - 1) * (delta + math.log(length / 2))
-
-
-def _drift(y: Array, u: Array, distance: float) -> None:
-    for j in range(y.size):
+    kept, pull = 2 * zeta * slowness / length, (1 - zeta) * (1 + zeta + cosine * (1 - zeta)) * per_norm / length
+    for j in range(g.size):
+        u[j] = kept * u[j] - pull * g[j]
         y[j] += distance * u[j]
-
-
-def _rescale(u: Array, factor: float) -> None:
-    for j in range(u.size):
-        u[j] *= factor
+    if u.size > g.size:
+        u[1] *= kept
+    return (u.size - 1) * (delta + log(length / 2))
