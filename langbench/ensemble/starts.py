@@ -11,11 +11,14 @@ from langbench.chains.transitions import TransitionChain
 from langbench.errors import Diverged, NoReference
 from langbench.parts.base import Array
 from langbench.parts.location import LocationModel
-from langbench.parts.transition import Transition, Window
+from langbench.parts.transition import Transition
 from langbench.target.metric import Metric
 from langbench.target.posterior import Posterior
-from langbench.warmup.adaptation import Draws, Schedule, adapt, first_point
+from langbench.warmup.adaptation import adapt, first_point
 from langbench.warmup.metric_fit import MetricKind, fit_metric, fit_scales
+from langbench.warmup.schedule import Schedule
+from langbench.warmup.window import Window
+from langbench.warmup.windows import Draws
 
 CHAINS = 8
 _FIRST_STEPS, _POOLED_STEPS = 200, 150

@@ -28,6 +28,8 @@ ENTRY = "float64(int64, int64, int64, int64, int64, int64, int64)"
 
 _WORD = ir.IntType(64)
 _VECTOR = types.float64[::1]
+_FLOATS, _INTEGERS = (float, np.floating), (int, np.integer, np.bool_)
+_FLOAT_BYTES, _WORD_BYTES = struct.Struct("d"), struct.Struct("q")
 
 
 class Table:
@@ -60,30 +62,32 @@ class Table:
         return True
 
     def _pack(self, value: Any, words: list[int]) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
+        """Append the value's words, and return its layout. Every run packs dozens, so the usual kinds come first."""
+        if isinstance(value, np.ndarray) and (kind := value.dtype).kind in "fiub":
             self._arrays.append(array := np.ascontiguousarray(value))
             self._positions[id(array)] = len(words)
             words += (_address(array), *array.shape)
-            return "array", array.dtype.char, array.ndim
+            return "array", kind.char, array.ndim
         if isinstance(value, tuple):
             return "tuple", type(value), tuple([self._pack(item, words) for item in value])
+        if isinstance(value, _FLOATS):
+            words += _WORD_BYTES.unpack(_FLOAT_BYTES.pack(value))
+            return ("float",)
         if isinstance(value, Table):
             self.inner.append(value)
             words.append(value.address)
             return ("table",)
-        if isinstance(value, float | np.floating):
-            words += struct.unpack("q", struct.pack("d", value))
-            return ("float",)
-        if isinstance(value, int | np.integer | np.bool_):
+        if isinstance(value, _INTEGERS):
             words.append(int(value))
             return ("int",)
         raise CompileError(f"a kernel reads numbers, numeric arrays and tuples of them, not {type(value).__name__}")
 
 
 def _address(array: np.ndarray) -> int:
-    if not (array.size and array.flags.writeable):
-        return array.ctypes.data  # This takes several times as long.
-    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):  # It is read-only or empty. This way takes several times as long.
+        return array.ctypes.data
 
 
 class _TableType(types.Type):

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from langbench.errors import InputError
-from langbench.kernels.program import map_rows
+from langbench.kernels.program import RowMap
 from langbench.parts.base import Array
 from langbench.parts.observable import Observable, Statistic
 from langbench.target.posterior import Posterior
@@ -40,7 +40,7 @@ def evaluate(observable: Observable, names: tuple[str, ...], values: Array) -> A
     if observable.evaluate is None:
         return values
     width = len(observable.names(names))
-    return map_rows(observable.evaluate, observable.constants(names), values, width, observable.compiled)
+    return RowMap(observable.evaluate, observable.constants(names), len(names), width, observable.compiled)(values)
 
 
 class Observed:

@@ -6,18 +6,18 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from langbench.errors import Diverged
 from langbench.kernels import clock
-from langbench.kernels.program import Program, map_rows
+from langbench.kernels.program import Program, RowMap
 from langbench.parts.base import Array
 from langbench.parts.density import Density
 from langbench.parts.model import Model
-from langbench.parts.potential import Kernel, Potential
+from langbench.parts.potential import Potential
 from langbench.parts.prior import NoPrior, Prior
 from langbench.target.callback import Callback
 from langbench.target.factors import inverse_root, require_resolved, sound_cholesky, with_diagonal
@@ -89,7 +89,8 @@ class Posterior:
         self.hessian_cost = (1 if self.separable else self.p) * (1.0 if kernels.hessian else 2.0)
         self._values: Callable[[Array], Array] | None = None
         if kernels.values:
-            self._values = partial(self._map_rows, kernels.values)
+            mapper = cache(lambda: RowMap(kernels.values, prepared, self.p, len(self._all_names), model.compiled))
+            self._values = lambda points: mapper()(points)
         self._likelihood = likelihood(model, self._rows, prepared)
         self._add_prior()
 
@@ -144,9 +145,6 @@ class Posterior:
             return points[..., self.chosen]
         blocks = np.array_split(points, 1 + len(points) * len(self._all_names) // _BLOCK_VALUES)
         return np.vstack([self._values(block)[:, self.chosen] for block in blocks])
-
-    def _map_rows(self, kernel: Kernel, points: Array) -> Array:
-        return map_rows(kernel, self.prepared, points, len(self._all_names), self.model.compiled)
 
     @property
     def smooth(self) -> bool:

@@ -32,7 +32,7 @@ def ends(posterior: Program, p: int, beta: float, loc: Any, scale: Any) -> Ends:
 class Tempered(Density):
     """The potential (1 - beta) R + beta W, where exp(-R) is a normalised Gaussian."""
 
-    name: ClassVar[str] = "tempered"
+    name: ClassVar[str] = "intermediate"
     posterior: str
     beta: float
 

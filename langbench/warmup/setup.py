@@ -16,10 +16,10 @@ from langbench.target.mode import find_mode, search_mode
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
 from langbench.warmup.adaptation import adapt, first_point
-from langbench.warmup.schedule import Schedule
 from langbench.warmup.convexity import is_convex
 from langbench.warmup.geometry import Geometry, measure_geometry
 from langbench.warmup.metric_fit import MetricKind
+from langbench.warmup.schedule import Schedule
 from langbench.warmup.sensitivity import gradient_coefficients, spreads
 from langbench.warmup.warm_up import WarmUp, adaptation, laplace, laplace_if_it_fits, learnt_geometry
 

@@ -18,9 +18,9 @@ from langbench.target.factors import inverse_root
 from langbench.target.metric import Dense, Diagonal, Metric
 from langbench.target.mode import search_mode
 from langbench.target.posterior import Posterior
+from langbench.warmup.geometry import Geometry, measure_geometry
 from langbench.warmup.window import largest_variance
 from langbench.warmup.windows import Draws
-from langbench.warmup.geometry import Geometry, measure_geometry
 
 _SEARCH_SHARE = 0.1
 """The largest share of the budget to spend on a mode search that might fail."""
@@ -99,14 +99,15 @@ def learnt_geometry(posterior: Posterior, draws: Draws, metric: Metric) -> Geome
 
 def _steepest(posterior: Posterior, metric: Metric, points: Array, slopes: Array) -> float:
     """The largest local curvature at the few draws with the largest gradients, by power iteration."""
-    steepest, norms = 0.0, np.linalg.norm(slopes, axis=1)
-    reach = 0.3 / math.sqrt(max(slopes.var(axis=0).max(), 1e-300))
-    for k in np.unique(-norms, return_index=True)[1][:_PROBES]:
-        z, direction = metric.to_z(points[k]), slopes[k]
-        for _ in range(_PROBE_STEPS):
-            if not 0 < (size := float(np.linalg.norm(direction))) < math.inf:
-                break
-            ahead = posterior.gradient(metric.to_x(z - reach * direction / size))
-            direction = (slopes[k] - metric.gradient_to_z(ahead)) / reach
-            steepest = float(np.fmax(steepest, np.nan_to_num(np.linalg.norm(direction), posinf=0.0)))
+    steepest, reach = 0.0, 0.3 / math.sqrt(max(slopes.var(axis=0).max(), 1e-300))
+    chosen = np.unique(-np.linalg.norm(slopes, axis=1), return_index=True)[1][:_PROBES]
+    z, slopes = metric.to_z(points[chosen]), slopes[chosen]
+    directions, sizes = slopes, np.linalg.norm(slopes, axis=1)
+    for _ in range(_PROBE_STEPS):
+        if not (going := (sizes > 0) & (sizes < math.inf)).all():
+            z, slopes, directions, sizes = z[going], slopes[going], directions[going], sizes[going]
+        ahead = posterior.gradients(metric.to_x(z - reach * directions / sizes[:, None]))
+        directions = (slopes - metric.gradient_to_z(ahead)) / reach
+        sizes = np.linalg.norm(directions, axis=1)
+        steepest = max([steepest, *filter(math.isfinite, sizes.tolist())])
     return steepest

@@ -105,7 +105,8 @@ class Windows:
 
     def advance(self, acceptance: float, piloted: bool, pauses: bool) -> int:
         """Go on to the end of the warm-up, to the end of its pilot's part, or if it `pauses` to that of a window."""
-        chain, counts, transition, meter = self._chain, self._counts, self._chain.transition, self._chain.posterior.meter
+        chain, counts = self._chain, self._counts
+        transition, meter = chain.transition, chain.posterior.meter
         began = float(self._began - (meter.spent - meter.counted))  # The kernel reads the meter's own counts.
         pace = (int(transition.steps_per_draw), float(transition.first_step(chain.p)), chain.untuned.step is None)
         plan = _Plan(self._schedule, began, *pace, piloted, self._fits, pauses)

@@ -7,8 +7,8 @@ import pytest
 
 from cases import part
 from langbench.plugin import Density, Posterior, measure
-from langbench.warmup.schedule import Schedule, progress, restarted_step, window_length
 from langbench.warmup.descent import descend
+from langbench.warmup.schedule import Schedule, progress, restarted_step, window_length
 
 
 class Bounded(Density):
