@@ -133,11 +133,9 @@ def _autocorrelation_time(series: Array) -> Array:
 
 def _rounding(rows: Array) -> Array:
     """The relative error that each value may have from the digits that it was written with."""
-    digits = [
-        max(len(np.format_float_scientific(abs(x)).partition("e")[0]) - 1 for x in column)
-        for column in rows[:: 1 + len(rows) // 8].T
-    ]
-    return 10.0 ** (1 - np.clip(digits, _LEAST_DIGITS, 13))
+    columns = np.abs(rows[:: 1 + len(rows) // 8]).T.tolist()
+    decimals = [max(len(f"{x:.12e}"[2:14].rstrip("0")) for x in column) for column in columns]
+    return 10.0 ** -np.maximum(decimals, _LEAST_DIGITS - 1)
 
 
 def _at_levels(quantiles: Quantiles, rounding: Array, sd: Array) -> Quantiles:
