@@ -367,7 +367,7 @@ class Run:
         -------
         ndarray or None
             B of shape (2, outputs, p), such that B g(x) explains most of both. It is None where the observable is x and
-            the warm-up is Laplace's, for which `geometry.covariance` serves.
+            the warm-up is Laplace's or p is over 2,048. Then `geometry.covariance` serves.
         """
         return self.setup.gradient_coefficients
 

@@ -8,6 +8,9 @@ from langbench.warmup.geometry import HERMITE_NODE
 from langbench.warmup.warm_up import WarmUp
 
 _MAGNIFICATION = 2.0**60
+MOST_COEFFICIENTS = 2**22
+"""The most outputs times coordinates to regress. The work takes about twenty arrays of this size, or 700 MB."""
+_BLOCK_NUMBERS = 2**20
 
 
 def spreads(warm_up: WarmUp, observed: Observed) -> Array:
@@ -25,8 +28,11 @@ def gradient_coefficients(warm_up: WarmUp, observed: Observed, centre: Array) ->
     metric, p = warm_up.metric, warm_up.centre.size
     # Where the metric whitens a Gaussian, the gradient on z is z itself, so each coefficient is a slope along an axis.
     middle = metric.to_z(warm_up.centre)
-    up, down = (observed(metric.to_x(middle + side * HERMITE_NODE * np.eye(p))) - centre for side in (1, -1))
-    slopes = _finite(np.hstack([up - down, up**2 - down**2]) / (2 * HERMITE_NODE))
+    slopes, rows = np.empty((p, 2 * centre.size)), max(1, _BLOCK_NUMBERS // p)
+    for first in range(0, p, rows):
+        shifts = HERMITE_NODE * np.eye(min(rows, p - first), p, first)
+        up, down = (observed(metric.to_x(middle + side * shifts)) - centre for side in (1, -1))
+        slopes[first : first + rows] = _finite(np.hstack([up - down, up**2 - down**2]) / (2 * HERMITE_NODE))
     if warm_up.draws is not None:
         offsets, gradients = observed(warm_up.draws.points) - centre, metric.gradient_to_z(warm_up.draws.gradients)
         responses, gradients = np.hstack([offsets, offsets**2]), gradients - gradients.mean(axis=0)

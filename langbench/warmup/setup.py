@@ -9,6 +9,7 @@ import numpy as np
 
 from langbench.chains.core_hmc import CoreHmc
 from langbench.chains.transitions import TransitionChain
+from langbench.errors import Unfit
 from langbench.parts.base import Array
 from langbench.parts.transition import Transition
 from langbench.target.metric import IDENTITY, Metric
@@ -20,7 +21,7 @@ from langbench.warmup.convexity import is_convex
 from langbench.warmup.geometry import Geometry, measure_geometry
 from langbench.warmup.metric_fit import MetricKind
 from langbench.warmup.schedule import Schedule
-from langbench.warmup.sensitivity import gradient_coefficients, spreads
+from langbench.warmup.sensitivity import MOST_COEFFICIENTS, gradient_coefficients, spreads
 from langbench.warmup.warm_up import WarmUp, adaptation, laplace, laplace_if_it_fits, learnt_geometry
 
 _MOST_LOW_RANK_P = 100
@@ -148,8 +149,14 @@ class Setup:
 
     @cached_property
     def gradient_coefficients(self) -> Array | None:
-        if self.observed.identity and self.warm_up().draws is None:
+        too_many = self.observed.size * self.posterior.p > MOST_COEFFICIENTS
+        if self.observed.identity and (too_many or self.warm_up().draws is None):
             return None
+        if too_many:
+            raise Unfit(
+                f"a control variate for {self.observed.size:,} outputs of {self.posterior.p:,} coordinates needs too "
+                f"much memory: their product may be {MOST_COEFFICIENTS:,} at most. Use a plain average."
+            )
         return gradient_coefficients(self.warm_up(), self.observed, self.centre)
 
     def transition_chain(self, transition: Transition, start: Array | None = None) -> tuple[Setup, TransitionChain]:

@@ -1,6 +1,7 @@
 """The microcanonical samplers, MALT and Barker, and the control variate of degree 2."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -88,3 +89,16 @@ def test_the_microcanonical_warm_up_stays_out_of_a_funnels_neck():
     posterior = Posterior(radon, data=radon.simulate(np.random.default_rng(0)))
     truth, found = exact(posterior), estimates("mams", posterior, 8000, 24)
     assert ((found - truth.mean) ** 2 / truth.variance).mean(axis=1).max() < 0.1
+
+
+def test_a_control_variate_in_many_dimensions_holds_no_matrix():
+    wide, estimator = density("normal(p=2100)"), "control_variate"
+    once("nuts", density("normal(p=3)"), 1000, estimator=estimator)
+    tracemalloc.start()
+    run = once("nuts", wide, 4000, estimator=estimator)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 8 * 2100**2
+    assert (run.estimate**2).mean() < (once("nuts", wide, 4000).estimate ** 2).mean() / 5
+    squares = once("nuts", wide, 4000, estimator=estimator, target=SQUARE)
+    assert squares.status == "skipped" and "too much memory" in squares.message

@@ -17,8 +17,9 @@ _TOLERANCE = 1e-4
 
 def positive(u: float) -> tuple[float, float, float]:
     """The scale log(1 + e^u), its derivative, and minus the logarithm of that derivative. Kernels may call it."""
-    tail = math.log1p(math.exp(-abs(u)))
-    return max(u, 0.0) + tail, math.exp(min(u, 0.0) - tail), max(-u, 0.0) + tail
+    small = math.exp(-abs(u))
+    tail = math.log1p(small)
+    return max(u, 0.0) + tail, (1.0 if u > 0 else small) / (1 + small), max(-u, 0.0) + tail
 
 
 def unconstrained(scales: Array) -> Array:
