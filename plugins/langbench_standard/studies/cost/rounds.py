@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Runs = dict[int, int]
-"""The number of replicates at each budget of one method."""
+"""The number of replicates at each budget of one method. It is 0 at one that proved too small for the set-up."""
 Chosen = dict[str, dict[str, Runs]]
 """By problem and then by method."""
 
@@ -182,7 +182,7 @@ class Standings:
     def _seconds(self, step: Step) -> float:
         before, total = self.runs[step.method], 0.0
         for budget, count in step.runs.items():
-            nearest = min(before, key=lambda tried: abs(tried - budget))
+            nearest = min(filter(before.get, before), key=lambda tried: abs(tried - budget))
             each = self.seconds[step.method, nearest] * max(budget / nearest, 1)
             total += (count - before.get(budget, 0)) * max(each, budget * self._least_pace())
         return total
@@ -211,7 +211,7 @@ class Sizing:
         entrants: dict[str, dict[str, Entrant]] = {problem: {} for problem in fresh}
         remark = "a first run of each method"
         while changed:
-            yield chosen, remark
+            yield _to_run(chosen), remark
             by_problem = dict(iter(stored().groupby("problem")))
             for problem, methods in list(changed.items()):
                 rows = by_problem[problem]
@@ -222,13 +222,13 @@ class Sizing:
                 standings = self._standings(list(entrants[problem].values()), chosen[problem], sized)
                 steps = standings.next_round(self.max_seconds - _seconds_spent(sized))
                 chosen[problem] |= {step.method: dict(sorted(step.runs.items())) for step in steps}
+                for name in fresh[problem]:
+                    chosen[problem][name] = _paid_for(chosen[problem][name], entrants[problem][name])
                 changed[problem] = [step.method for step in steps]
             changed = {problem: methods for problem, methods in changed.items() if methods}
             remark = _remark(changed, len(fresh))
-        for problem, methods in fresh.items():
-            chosen[problem] |= {name: _paid_for(chosen[problem][name], entrants[problem][name]) for name in methods}
         if fresh:
-            yield chosen, ""
+            yield _to_run(chosen), ""
 
     def _standings(self, entrants: Sequence[Entrant], runs: Mapping[str, Runs], rows: pd.DataFrame) -> Standings:
         times = rows.groupby(["method", "budget", "dataset"])["worker_seconds"].median()
@@ -239,9 +239,16 @@ class Sizing:
 
 
 def _paid_for(runs: Runs, entrant: Entrant) -> Runs:
-    """Without the budgets that proved too small for the method's set-up. They were the search's, and say nothing."""
-    skipped = [point.budget for point in entrant.price.curve.points if point.status == "skipped"]
-    return {budget: count for budget, count in runs.items() if budget > max(skipped, default=0) or budget == max(runs)}
+    """Give up the budgets that were too small. They were the search's guesses, and no finding of the study."""
+    skipped = max((point.budget for point in entrant.price.curve.points if point.status == "skipped"), default=0)
+    return {budget: count * (budget > skipped or budget == max(runs)) for budget, count in runs.items()}
+
+
+def _to_run(chosen: Chosen) -> Chosen:
+    return {
+        problem: {method: {budget: n for budget, n in runs.items() if n} for method, runs in methods.items()}
+        for problem, methods in chosen.items()
+    }
 
 
 def _seconds_spent(rows: pd.DataFrame) -> float:
