@@ -11,11 +11,7 @@ from langbench.cluster.backlog import BATCH_SECONDS, Backlog
 from langbench.store.rows import Record, Records, RunId, timeout_message, unmeasured
 from langbench.studies.plan import Plan
 from langbench.worker.measurer import Measurer
-from langbench.worker.stopping import signal_handler
-
-
-class TimedOut(BaseException):
-    """Raised into a run that has passed its limit; not an Exception, so that a plugin does not swallow it."""
+from langbench.worker.stopping import TimedOut, signal_handler
 
 
 class Serial:

@@ -23,6 +23,7 @@ from langbench.store.rows import STATUSES, Record, to_json
 from langbench.studies.identity import data_stream, run_stream
 from langbench.studies.plan import Job
 from langbench.target.posterior import Posterior
+from langbench.worker.stopping import TimedOut
 from langbench.worker.threads import one_thread
 
 _KEPT_VALUES = 20_000_000
@@ -102,7 +103,9 @@ class Measurer:
             status, message = "diverged", str(error)
         except (CompileError, InputError) as error:
             status, message = "failed", str(error)
-        except (Exception, SystemExit) as error:
+        except (KeyboardInterrupt, TimedOut):
+            raise
+        except BaseException as error:  # A Rust library's panic is no Exception, and neither is sys.exit.
             trace = "".join(traceback.format_exception(error, limit=-8))
             return {
                 "status": "failed",

@@ -11,6 +11,10 @@ class Mismatch(Exception):
     """This worker would not run the client's code. The message continues "the worker ..."."""
 
 
+class TimedOut(BaseException):
+    """Raised into a run that has passed its limit; not an Exception, so that a plugin does not swallow it."""
+
+
 @contextmanager
 def signal_handler(number: int, handler: Any) -> Iterator[bool]:
     """Install a signal handler for the block. Yields False off the main thread, where Python cannot install one."""

@@ -32,7 +32,7 @@ class Broken(Sampler):
     name = "broken"
 
     def run(self, run):
-        raise np.linalg.LinAlgError("no luck")
+        raise BaseException("a panic, as from Rust")
 
 
 @hookimpl

@@ -19,6 +19,7 @@ from langbench.store import database
 from langbench.studies.plan import plan_study
 from langbench_standard.studies.cost import field
 from langbench_standard.studies.race.mixing import least_ess, mixing
+from langbench_standard.studies.race.timing import unqueued_seconds
 
 PLUGIN = Path(__file__).with_name("entrants.py")
 NORMAL = {"name": "Normal", "density": "normal(p=2)"}
@@ -133,6 +134,15 @@ def test_the_least_ess_is_that_of_the_slowest_value(p):
 def test_divergences_are_counted_among_the_steps_after_the_warm_up(divergences, fails):
     row = {"least_ess": 1e3, "divergences": divergences, "steps": 90_000, "burn_in_steps": 80_000, "quantiles": None}
     assert mixing(pd.DataFrame([row | {"dataset": 0}]), [0])["too_divergent"] == fails
+
+
+@pytest.mark.parametrize(
+    ("cpu", "queued", "other_threads", "seconds"),
+    [(1, 2, 0, 1), (1, 2.5, 0, 1), (0.1, 0.5, 0, 2.5), (1, 0.1, 0.9, 1), (1, np.nan, 0, 3)],
+    ids=["busy", "waits off the clock", "asleep", "on its own thread", "unknown"],
+)
+def test_a_run_pays_for_all_its_time_but_the_waits_for_a_core(cpu, queued, other_threads, seconds):
+    assert unqueued_seconds({"seconds": 3, "cpu_seconds": cpu, "queued_seconds": queued}, other_threads) == seconds
 
 
 def test_the_command_that_a_race_prints_draws_with_its_winner(toy_field, tmp_path, monkeypatch, capsys):

@@ -141,7 +141,8 @@ class Standings:
         elif not entrant.hopeless:
             wanted = self._growth_for_a_trial(entrant) if laggard else entrant.shortfall * OVERSHOOT
             growths = [MOST_GROWTH] * (not wanted <= 2) + [2] * (not wanted <= 1)
-            yield from (Step(entrant.method, runs | {max(runs) * growth: least}, laggard) for growth in growths)
+            count = 1 if entrant.last.status == "skipped" else least
+            yield from (Step(entrant.method, runs | {max(runs) * growth: count}, laggard) for growth in growths)
 
     def _keeps_up(self, entrant: Entrant, currency: Currency) -> bool:
         front = self.front_runner(currency)

@@ -15,6 +15,7 @@ from langbench_standard.studies.cost.runs import measure_run
 from langbench_standard.studies.race.findings import findings
 from langbench_standard.studies.race.mixing import least_ess
 from langbench_standard.studies.race.standings import entrants, ranking_table, with_mixing
+from langbench_standard.studies.race.timing import other_threads_seconds, unqueued_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,9 @@ class Race(Cost):
     def measure(cls, trial: Trial) -> Mapping[str, Any]:
         if trial.case.task == "reference":
             return super().measure(trial)
-        return measure_run(trial, lambda sample: {"least_ess": least_ess(sample, trial.case.problem)})
+        began = other_threads_seconds()
+        row = measure_run(trial, lambda sample: {"least_ess": least_ess(sample, trial.case.problem)})
+        return row | {"seconds": unqueued_seconds(row, other_threads_seconds() - began), "wall_seconds": row["seconds"]}
 
     def entrants(self, rows: pd.DataFrame) -> Mapping[str, Sequence[Entrant]]:
         return entrants(with_mixing(Cost.tables(rows)["summary"], rows))

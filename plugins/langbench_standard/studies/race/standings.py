@@ -12,7 +12,7 @@ import numpy as np
 from langbench.plugin import MOST_R_HAT
 from langbench_standard.studies.cost.curves import Curve, curves
 from langbench_standard.studies.cost.points import LARGE_PART
-from langbench_standard.studies.cost.ranking import amount, leaders
+from langbench_standard.studies.cost.ranking import leaders
 from langbench_standard.studies.cost.references import references
 from langbench_standard.studies.cost.rounds import Entrant
 from langbench_standard.studies.race.mixing import COLUMNS, mixing
@@ -139,8 +139,8 @@ def _row(entrant: Entrant, points: dict[tuple[Any, ...], dict[Any, Any]]) -> dic
         "usable": entrant.can_win and known,
         "doubt": entrant.doubt,
         "seconds": entrant.outlook("seconds") if known else math.nan,
-        "seconds_low": amount(price, "seconds").interval.low,
-        "seconds_high": amount(price, "seconds").interval.high,
+        "seconds_low": price.seconds.low,
+        "seconds_high": price.seconds.high,
         "gradients": entrant.outlook("gradients") if known else math.nan,
         "extrapolated": known and not price.point,
         "note": "; ".join(_notes(entrant, row)),
