@@ -31,6 +31,8 @@ from langbench_standard.studies.race.standings import ranking_table
 STUDY = 'kind = "race"\nseed = 1\nreplicates = 16\nmax_seconds = 60\n\n[[problems]]\nposteriordb = "."\n'
 BORROWED = {"eight_schools-eight_schools_centered": "eight_schools-eight_schools_noncentered"}
 SAMPLER = "adapted(walnuts, metric='low_rank')"
+THIN = {"eight_schools-eight_schools_noncentered": 6, "gp_pois_regr-gp_pois_regr": 16}
+"""For the others, every second draw is nearly independent."""
 MOST_RATIO, LEAST_WITHIN, MAX_SECONDS = 2, 14, 120
 
 
@@ -65,7 +67,9 @@ def layout(options: argparse.Namespace, posterior: str) -> None:
         reference == posterior
         and not (path := root / f"reference_posteriors/draws/draws/{posterior}.json.zip").exists()
     ):
-        found = langbench.draws(data, density=f"stan({str(program)!r})", scheme=SAMPLER, draws=2500, thin=2, seed=2)
+        found = langbench.draws(
+            data, density=f"stan({str(program)!r})", scheme=SAMPLER, draws=2500, thin=THIN.get(posterior, 2), seed=2
+        )
         chains = [chain[published["names"]].to_dict("list") for _, chain in found.frame.groupby("chain")]
         write_zipped(path, chains)
         own = found.summary.loc[published["names"]]
