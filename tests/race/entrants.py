@@ -2,7 +2,6 @@
 
 import time
 
-import numpy as np
 from scipy.signal import lfilter
 
 from langbench.plugin import Sampler, hookimpl
