@@ -22,7 +22,7 @@ from langbench.kernels.vmath import exp, log, rsqrt, sigmoid, softplus
 from langbench.parts.base import Array, Part, Positive, Vector
 from langbench.parts.density import Density, indexed, select_values
 from langbench.parts.estimator import Estimator, Fraction, Path
-from langbench.parts.findings import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
+from langbench.parts.findings import Axis, Cell, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
 from langbench.parts.halving import halving_leapfrog
 from langbench.parts.location import LocationData, LocationModel
 from langbench.parts.method import Ladder, Level, Method, Outcome, Sample, Sampler
@@ -58,6 +58,7 @@ __all__ = [
     "Bulk",
     "Callback",
     "Case",
+    "Cell",
     "Chain",
     "ChainState",
     "Chains",

@@ -60,6 +60,13 @@ def frame(*groups):
     return pd.DataFrame([row for group in groups for row in group])
 
 
+def table_of(findings, name):
+    """The texts of a table's rows, by method, without the method's notes."""
+    (found,) = [item for item in (*findings.verdict, *findings.ranking) if getattr(item, "name", "") == name]
+    rows = [dict(zip(found.columns, map(str, row), strict=True)) for row in found.rows]
+    return {row["Method"].split(" [")[0]: row for row in rows}
+
+
 def _shared(problem, dataset, p, replicate):
     names = {"problem": problem, "model": "logistic", "prior": "flat", "n": 10, "p": p}
     machine = {"host": "node", "cpu": "chip", "threads": 1, "seconds": 0.1, "cpu_seconds": 0.1}

@@ -1,6 +1,8 @@
 """A report with every kind of figure, and with names that would do harm if they were taken for markup."""
 
+import tomllib
 from functools import cache
+from importlib.resources import files
 
 import numpy as np
 
@@ -29,3 +31,17 @@ def sample_report():
     # Diverged, so that no more than seven colours are drawn and each names one method.
     groups += [runs(name, rng, problem=" ".join(HOSTILE[2:]), status="diverged") for name in HOSTILE[2:]]
     return report_of(frame(reference(problem, error=2e-4), *groups), {"files": list(HOSTILE)}, "\n".join(HOSTILE))
+
+
+@cache
+def suite_report():
+    """The suite's own targets and methods, on rows whose errors are known. The baseline is among the worst."""
+    suite = tomllib.loads((files("langbench_standard") / "studies" / "suite.toml").read_text(encoding="utf-8"))
+    rng, groups = np.random.default_rng(4), []
+    for problem in (each["name"] for each in suite["problems"]):
+        groups.append(reference(problem, p=20))
+        for place, method in enumerate(suite["schemes"]):
+            fails = problem == "Unequal widths" or (problem == "Funnel" and method != "walnuts")
+            law = {"noise": 12 - 0.8 * place, "bias": 0.3 * fails, "baseline": suite["baseline"]}
+            groups.append(runs(method, rng, problem=problem, p=20, budgets=(1000, 100_000), replicates=3, **law))
+    return report_of(frame(*groups))

@@ -298,6 +298,7 @@ class Results:
             done=stored / (stored + self.missing),
             cautions=self._cautions(),
             choice=selection.sentence,
+            uses_seconds=self._kind.uses_seconds,
         )
         if selection.whole:
             return report

@@ -188,6 +188,32 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Cell:
+    """A cell of a table that is shaded, or that has a link.
+
+    Parameters
+    ----------
+    text : str
+        What it says.
+    ratio : float
+        A relative cost, which shades it: blue under 1, red over 1, and grey if infinite. A table that has such cells is
+        drawn as a compact grid.
+    link : str
+        Where it leads on the page: the `anchor` of another cell, or "NAME:TITLE" for that panel of that figure.
+    anchor : str
+        The name by which links lead to its row.
+    """
+
+    text: str
+    ratio: float = math.nan
+    link: str = ""
+    anchor: str = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
 class Table:
     """A table to read.
 
@@ -215,7 +241,7 @@ class Table:
 
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | float | None]]
+    rows: Sequence[Sequence[str | float | Cell | None]]
     caption: str = ""
     name: str = ""
     row_names: int = 0
@@ -250,13 +276,15 @@ class Findings:
     title : str
         The heading.
     verdict : sequence of str or Table
-        The answer. The page opens with it, the terminal prints it, and LaTeX and Markdown exports hold its tables.
+        The answer, which should begin with two or three sentences. The page opens with it, the terminal prints it, and
+        LaTeX and Markdown exports hold its tables.
     sections : sequence of Section
         What the page shows below the verdict.
     warnings : sequence of str
         Sentences that qualify the verdict.
     ranking : sequence of Table
-        The longer tables behind the verdict. They follow it in exports, and in the terminal if they are short.
+        The longer tables behind the verdict. They follow it in exports, and end the page unless a section has them. The
+        terminal prints them if they are short; where the verdict has links, only those that it links to.
     best : sequence of str
         The names of the methods, best first. A page with over eight methods opens on the first few.
     """

@@ -211,11 +211,14 @@ class StudyKind(Part):
     judges_values : bool
         It judges only a problem's `values`, and its tables read them from the column of that name. Otherwise that key
         is refused.
+    uses_seconds : bool
+        Its findings show timings, so the report warns where those are in doubt.
     """
 
     kind: ClassVar[str] = "study"
     needs_models: ClassVar[bool] = False
     judges_values: ClassVar[bool] = False
+    uses_seconds: ClassVar[bool] = True
 
     def defaults(self, study: Study, adding: bool) -> Mapping[str, Any]:
         """Choose keys whose defaults depend on the problems, or on what is installed.

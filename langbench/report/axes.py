@@ -19,7 +19,7 @@ VISIBLE = {"filter": "indexof(hidden, datum.number) < 0"}
 """The transform that drops the records of hidden series."""
 _TICKS = ((2, (1,)), (0.7, (1, 2, 5)), (0.35, (1, 1.2, 1.5, 2, 3, 4, 5, 6, 8)))
 """The ticks of a logarithmic axis that spans over so many decades. A shorter one gets even ticks."""
-_LABEL = {"type": "text", "fill": GREY, "fontSize": 10, "align": "left", "dx": 3}
+_LABEL = {"type": "text", "fill": GREY, "fontSize": 11, "align": "left", "dx": 3}
 _OUTLINE = {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}
 
 

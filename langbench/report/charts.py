@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from langbench.parts.findings import Figure
 from langbench.report.axes import VISIBLE, Frame, Spec, guide_labels, guide_lines, margins, position
 from langbench.report.plot import Datum, Plot, plots
-from langbench.report.style import DASHES, GREY, Style
+from langbench.report.style import DASHES, GREY, INK, Style
 from langbench.report.text import wrapped
 from langbench.wording import plain
 
@@ -21,8 +21,19 @@ AXIS_ROOM, NARROWEST = 60, 280
 CROWDED = 8
 """With more series than this in a panel, bands are fainter and lines thinner."""
 THEORY = {"bound": ((6, 4), "dashed"), "expected": ((2, 3), "dotted")}
-RINGS = (("circle", "ringed"), ("square", "in a square"), ("diamond", "in a diamond"))
 CROSS = "M-1,-1L1,1M-1,1L1,-1"
+MARKS = {
+    "[ ]": "M-.55,-1.1H-1.1V1.1H-.55M.55,-1.1H1.1V1.1H.55",
+    "*": "M0,-1V1M-.87,-.5L.87,.5M-.87,.5L.87,-.5",
+    "| |": "M-1.1,-1.3V1.3M1.1,-1.3V1.3",
+}
+"""The outlines of marks, by their signs in a panel's key. None is like the symbol of a series."""
+WIDTHS = {"column": 234.0, "page": 486.0}
+"""In points: 3.25 and 6.75 inches."""
+POINTS_PER_PIXEL = 8 / 11
+"""At a given width, the ticks and the legend are set in 8 points."""
+MOST_LARGE = 4
+"""A figure with more panels than this draws even crowded ones side by side."""
 CONFIG = {
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
     "background": "white",
@@ -35,12 +46,17 @@ CONFIG = {
 
 def page_specs(figure: Figure, drawn: Sequence[Plot], styles: Mapping[str, Style]) -> list[Spec]:
     """A specification for each panel. The page has its own legend, which sets the parameters `hidden` and `focus`."""
+    size, numbers = _size(drawn, LARGE if len(drawn) <= MOST_LARGE else TALL), list(styles)
     return [
-        _top_level(_panel(plot, drawn, styles, _size(drawn, LARGE), legend=None))
+        _top_level(_panel(plot, drawn, styles, size, legend=None))
         | {
             "title": _title(plot, styles, plot.title, NARROWEST),
             "description": plain(f"{figure.title}: {plot.title}. {plot.y.title} against {plot.x.title}."),
             "autosize": {"type": "pad", "resize": True},
+            "usermeta": {
+                "series": sorted(map(numbers.index, plot.names)),
+                "keys": [[key, sorted(map(numbers.index, names))] for key, names in _keys(plot, styles).items()],
+            },
         }
         for plot in drawn
     ]
@@ -104,7 +120,7 @@ def used_styles(drawn: Sequence[Plot], styles: Mapping[str, Style]) -> dict[str,
 
 
 def _size(drawn: Sequence[Plot], crowded: tuple[int, int]) -> tuple[int, int]:
-    most = max(len(plot.names) for plot in drawn)
+    most = max((len(plot.names) for plot in drawn), default=0)
     return crowded if most > CROWDED else MEDIUM if len(drawn) == 1 and most > CROWDED / 2 else SMALL
 
 
@@ -186,9 +202,13 @@ def _panel(
     # A scale for the shapes would replace the legend's keys.
     symbol, shape = {"type": "point", "filled": True}, {"field": "shape", "type": "nominal", "scale": None}
     layers.append(layer(with_role("measured", "points"), symbol | {"size": 45}, shape=shape))
-    for label, (ring, _) in _rings(plot).items():
+    for label, sign in _signs(plot).items():
         records = [record for record in plot.marks if record["label"] == label and record["y"] is not None]
-        layers.append(layer(records, {"type": "point", "shape": ring, "size": 190, "strokeWidth": 1.4}))
+        if sign in MARKS:
+            layers.append(layer(records, {"type": "point", "shape": MARKS[sign], "size": 190, "strokeWidth": 1.4}))
+        else:
+            cross = {"type": "point", "shape": CROSS, "size": 30, "strokeWidth": 1.1}
+            layers.append(layer(records, cross, color={"value": INK}))
     # Each series has a row of its own for its crosses, from the upper edge upwards, and its symbol beside each.
     edge, row = [record for record in plot.marks if record["y"] is None], {"value": {"expr": "10 - 10 * datum.row"}}
     stacked = {"transform": [VISIBLE, {"window": [{"op": "dense_rank", "as": "row"}], "sort": [{"field": "number"}]}]}
@@ -201,20 +221,31 @@ def _panel(
     return {"width": size[0], "height": size[1], "layer": [each for each in layers if each["data"]["values"]]}
 
 
-def _rings(plot: Plot) -> dict[str, tuple[str, str]]:
+def _signs(plot: Plot) -> dict[str, str]:
+    """The sign of each label's marks. In a cloud they may be many, and are small dark crosses."""
     labels = dict.fromkeys(record["label"] for record in plot.marks if record["y"] is not None)
-    return {label: RINGS[index % len(RINGS)] for index, label in enumerate(labels)}
+    signs = ["×"] if any(record["role"] == "cloud" for record in plot.points) else list(MARKS)
+    return {label: signs[index % len(signs)] for index, label in enumerate(labels)}
+
+
+def _keys(plot: Plot, styles: Mapping[str, Style]) -> dict[str, set[str]]:
+    """The key to a panel's dashes and marks. With each entry are the series that need it."""
+    keys: dict[str, set[str]] = defaultdict(set)
+    for role, (_, word) in THEORY.items():
+        if names := {record["name"] for record in plot.points if record["role"] == role}:
+            alone = len(names) == 1 and styles[min(names)].colour == GREY
+            keys[f"{word}: {plain(min(names)) if alone else role}"] |= names
+    for record in plot.lines:
+        keys[f"dotted: {plain(record['name'])}"] |= plot.names
+    signs = _signs(plot)
+    for record in plot.marks:
+        keys[f"{'×' if record['y'] is None else signs[record['label']]} {record['label']}"].add(record["name"])
+    return keys
 
 
 def _title(plot: Plot, styles: Mapping[str, Style], text: str, width: float) -> Spec:
-    """The panel's title in as many lines as it takes, over the key to its dashes, rings and crosses."""
-    keys = []
-    for role, (_, word) in THEORY.items():
-        if names := [*{record["name"] for record in plot.points if record["role"] == role}]:
-            keys.append(f"{word}: {plain(names[0]) if len(names) == 1 and styles[names[0]].colour == GREY else role}")
-    keys += dict.fromkeys(f"dotted: {plain(record['name'])}" for record in plot.lines)
-    keys += [f"{words}: {label}" for label, (_, words) in _rings(plot).items()]
-    keys += dict.fromkeys(f"× {record['label']}" for record in plot.marks if record["y"] is None)
+    """The panel's title in as many lines as it takes, over its key."""
+    keys = _keys(plot, styles)
     # No-break spaces keep each key on one line, where it fits on one.
     unbroken = " · ".join(" ".join(line.replace(" ", "\xa0") for line in wrapped(key, width, 5.4)) for key in keys)
     key = [line.replace("\xa0", " ").strip(" ·") for line in wrapped(unbroken, width, 5.4)]

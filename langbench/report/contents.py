@@ -13,6 +13,7 @@ from langbench.parts.findings import Figure, Findings, Table
 from langbench.report.failures import failures
 from langbench.report.recipe import Recipe, recipe
 from langbench.report.style import Style, styles
+from langbench.report.text import cells
 from langbench.store.rows import RETRIED
 from langbench.store.sessions import Session
 from langbench.wording import counted
@@ -21,6 +22,8 @@ WAIT_RATIO, WAIT_SECONDS = 1.5, 1e-3
 """A timing is spoiled when its wall time exceeds its CPU time by both this factor and this much."""
 SPOILED_IN_ALL, SPOILED_IN_ONE = 0.05, 0.25
 """The shares of all runs, and of one method's at one budget, that earn a warning. Fewer do not move a median."""
+MOST_RANKED = 72
+"""More rows than this would scroll the verdict far out of sight."""
 POINT = ["problem", "method", "budget"]
 
 
@@ -40,10 +43,19 @@ class Report:
     """A sentence on which of the study's methods and problems were chosen."""
     known_styles: Mapping[str, Style] = field(default_factory=dict)
     """The styles that series have in the report of the whole study."""
+    uses_seconds: bool = True
 
     @property
     def figures(self) -> list[Figure]:
         return [item for section in self.findings.sections for item in section.items if isinstance(item, Figure)]
+
+    @property
+    def short_ranking(self) -> list[Table]:
+        """The tables of the ranking that follow the verdict in a terminal or a notebook."""
+        tables = list(self.findings.ranking)
+        if links := {each.link for item in self.findings.verdict for each in cells(item) if each.link}:
+            tables = [table for table in tables if any(each.anchor in links for each in cells(table))]
+        return tables if sum(len(table.rows) for table in tables) <= MOST_RANKED else []
 
     @cached_property
     def styles(self) -> dict[str, Style]:
@@ -76,9 +88,9 @@ class Report:
     @cached_property
     def hosts(self) -> Table:
         groups = self._timings.groupby(["host", "cpu"], dropna=False)
-        cells = groups.agg(runs=("seconds", "size"), spoiled=("spoiled", "sum"), seconds=("seconds", "sum"))
+        totals = groups.agg(runs=("seconds", "size"), spoiled=("spoiled", "sum"), seconds=("seconds", "sum"))
         columns = ["Host", "CPU", "Runs", "Spoiled timings", "Seconds measured"]
-        return Table("Where the runs were timed", columns, cells.reset_index().to_numpy().tolist())
+        return Table("Where the runs were timed", columns, totals.reset_index().to_numpy().tolist())
 
     @cached_property
     def facts(self) -> Table:
@@ -93,6 +105,8 @@ class Report:
         return rows.assign(spoiled=(wall > WAIT_RATIO * cpu) & (wall > cpu + WAIT_SECONDS))
 
     def _timing_warnings(self) -> Iterator[str]:
+        if not self.uses_seconds:
+            return
         rows = self._timings
         spoiled = int(rows["spoiled"].sum())
         points = rows.groupby(POINT)["spoiled"].mean()

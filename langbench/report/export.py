@@ -16,7 +16,7 @@ from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, Unic
 from langbench.errors import InputError
 from langbench.parts.findings import Findings, Table
 from langbench.report.contents import Report
-from langbench.report.text import cell, json_safe, pieces
+from langbench.report.text import cell, json_safe, pieces, texts_by_column
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])")
@@ -51,7 +51,7 @@ _FLOAT = r"""\begin{%(float)s}
 \end{%(float)s}"""
 _CELL_LETTERS, _COLUMN_LETTERS = 40, 66
 """A longer cell is wrapped. A wider table spans both columns of a page, since it would be shrunk too far in one."""
-_NUMERIC = re.compile(r"[-−≤≥<> \d.,e+%*]*")
+_NUMERIC = re.compile(r"[-−≤≥<> \d.,e+%*†]*")
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -126,7 +126,7 @@ def to_latex(findings: Findings) -> str:
 
     def draw(table: Table) -> str:
         head, *body = (" & ".join(map(box, row)) + r" \\" for row in (table.columns, *table.rows))
-        columns = [list(map(cell, column)) for column in zip(table.columns, *table.rows, strict=True)]
+        columns = texts_by_column(table)
         letters = sum(min(max(map(len, column)), _CELL_LETTERS) + 2 for column in columns)
         words = (re.findall(r"[a-z0-9]+", part) for part in (table.name or table.title).lower().split(":"))
         label = ":".join(["tab", *("-".join(part) for part in words if part)])
@@ -140,8 +140,12 @@ def to_latex(findings: Findings) -> str:
             "body": "\n".join(body),
         }
 
+    def floats(table: Table) -> str:
+        """The pieces of a wide table may land on different pages, so each has the caption."""
+        return "\n\n".join(draw(replace(piece, caption=table.caption)) for piece in pieces(table))
+
     items = ("Needs the packages booktabs and graphicx.", *findings.verdict, *findings.ranking, *findings.warnings)
-    drawn = (f"% {escape(item)}" if isinstance(item, str) else "\n\n".join(map(draw, pieces(item))) for item in items)
+    drawn = (f"% {escape(item)}" if isinstance(item, str) else floats(item) for item in items)
     return "\n\n".join(drawn) + "\n"
 
 

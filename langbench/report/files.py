@@ -11,7 +11,7 @@ from langbench.data.writing import write_whole
 from langbench.errors import InputError
 from langbench.parts.findings import Figure
 from langbench.report.axes import Spec
-from langbench.report.charts import file_spec
+from langbench.report.charts import POINTS_PER_PIXEL, WIDTHS, file_spec
 from langbench.report.contents import Report
 from langbench.report.page import write_page
 from langbench.report.plot import plots
@@ -19,11 +19,8 @@ from langbench.report.style import Style
 from langbench.report.vega import to_svg
 from langbench.wording import nearest, shorten
 
-WIDTHS = {"column": "3.25in", "page": "6.75in"}
 UNITS = {"pt": 1.0, "in": 72.0, "cm": 72 / 2.54, "mm": 72 / 25.4}
 NARROWEST, WIDEST = 50 * UNITS["mm"], 1000 * UNITS["mm"]
-POINTS_PER_PIXEL = 8 / 11
-"""At a given width, the ticks and the legend are set in 8 points."""
 _SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)"')
 
 
@@ -94,8 +91,9 @@ def width_in_points(width: str | None) -> float | None:
     """A width such as "column" or "85mm", in points. Raises InputError."""
     if width is None:
         return None
-    text = str(width).strip().lower()
-    if not (match := re.fullmatch(rf"(\d+\.?\d*)\s*({'|'.join(UNITS)})", WIDTHS.get(text, text))):
+    if (text := str(width).strip().lower()) in WIDTHS:
+        return WIDTHS[text]
+    if not (match := re.fullmatch(rf"(\d+\.?\d*)\s*({'|'.join(UNITS)})", text)):
         raise InputError(f"the width must be column, page or a length such as 85mm or 3.3in, not {shorten(text)!r}")
     if not NARROWEST <= (length := float(match[1]) * UNITS[match[2]]) <= WIDEST:
         raise InputError(f"the width must be from 50mm to 1000mm, not {shorten(text)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
@@ -35,7 +36,10 @@ Each outline runs clockwise, or it would leave a hole where `Style.key` lays it 
 """
 DASHES = ((1, 0), (9, 3), (8, 2, 2, 2), (3, 2))
 """Each dash pattern serves eight series in turn. With the symbols, they tell the series apart in grey."""
-GREY = "#6b6b6b"
+GREY, INK = "#6b6b6b", "#222222"
+CHEAPER, DEARER, FAILED = (33, 122, 186), (205, 60, 40), (128, 128, 128)
+_DEEPEST, _FAILED_DEPTH = 0.65, 0.3
+"""Opacities, at which both dark and light text stay legible."""
 _KEY_PIXELS = 33
 
 
@@ -52,6 +56,17 @@ class Style:
         spans = zip(edges[::2], edges[1::2], strict=False) if all(self.dash) else [(0, _KEY_PIXELS)]
         dashes = (f"M{(a - _KEY_PIXELS / 2) / 3:.2f},-.25h{(b - a) / 3:.2f}v.5h{(a - b) / 3:.2f}Z" for a, b in spans)
         return "".join(dashes) + self.symbol
+
+
+def shade(ratio: float) -> str:
+    """The colour of a grid's cell, which is deepest from a factor of ten on. It lets a light or a dark page through."""
+    if ratio == math.inf:
+        colour, depth = FAILED, _FAILED_DEPTH
+    elif ratio > 0:
+        colour, depth = CHEAPER if ratio < 1 else DEARER, _DEEPEST * min(abs(math.log10(ratio)), 1)
+    else:
+        return ""
+    return f"rgba{(*colour, round(depth, 2))}"
 
 
 def styles(figures: Iterable[Figure]) -> dict[str, Style]:

@@ -2,11 +2,11 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from langbench.parts.findings import Table
+from langbench.parts.findings import Cell, Table
 from langbench.wording import plain
 
 _PAGE_LETTERS, _WRAPPED_LETTERS = 135, 28
@@ -26,13 +26,30 @@ def wrapped(text: str, pixels: float, letter: float = 6.0) -> list[str]:
     return textwrap.wrap(text, max(int(pixels / letter), 12), break_on_hyphens=False) or [""]
 
 
-def pieces(table: Table) -> Iterator[Table]:
-    """The table in as many pieces, side by side, as fit a page. Each has the rows' names, and the last the caption."""
-    columns = [list(map(cell, column)) for column in zip(table.columns, *table.rows, strict=True)]
-    widths = [min(max(map(len, column)), _WRAPPED_LETTERS) + 2 for column in columns]
+def cells(item: object) -> list[Cell]:
+    """The cells that have a shade or a link, if the item is a table."""
+    rows = item.rows if isinstance(item, Table) else ()
+    return [value for row in rows for value in row if isinstance(value, Cell)]
+
+
+def is_grid(table: Table) -> bool:
+    return any(not math.isnan(each.ratio) for each in cells(table))
+
+
+def texts_by_column(table: Table) -> list[list[str]]:
+    """Each column's heading, and then its cells."""
+    return [list(map(cell, column)) for column in zip(table.columns, *table.rows, strict=True)]
+
+
+def pieces(table: Table, widths: Sequence[int] = (), room: int = _PAGE_LETTERS) -> Iterator[Table]:
+    """The table in as many pieces, side by side, as fit the room. Each has the rows' names, and the last the caption.
+
+    By default the columns' widths are in letters, and the room is that of a page.
+    """
+    widths = widths or [min(max(map(len, column)), _WRAPPED_LETTERS) + 2 for column in texts_by_column(table)]
     groups: list[list[int]] = [[]]
     for index, width in enumerate(widths):
-        if index > table.row_names and sum(widths[k] for k in groups[-1]) + width > _PAGE_LETTERS:
+        if index > table.row_names + 1 and sum(widths[k] for k in groups[-1]) + width > room:
             groups.append([table.row_names])
         groups[-1].append(index)
     for group in groups:
@@ -42,6 +59,7 @@ def pieces(table: Table) -> Iterator[Table]:
             columns=[table.columns[k] for k in group],
             rows=[[row[k] for k in group] for row in table.rows],
             caption=table.caption * (group is groups[-1]),
+            row_names=group.index(table.row_names),
         )
 
 

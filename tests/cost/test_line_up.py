@@ -8,8 +8,9 @@ import pytest
 from scipy.stats import norm
 
 import langbench
+from cost_rows import table_of
 from langbench import InputError
-from langbench.plugin import Figure, Table
+from langbench.plugin import Figure
 from langbench.report.plot import plots
 from langbench.studies.plan import plan_study
 
@@ -39,10 +40,7 @@ def study(folder, density, samplers=(), problem=None, **keys):
 
 
 def table(results, name):
-    """Its rows by method, without the method's notes."""
-    (found,) = [item for item in results.findings.verdict if isinstance(item, Table) and item.name == name]
-    rows = [dict(zip(found.columns, row, strict=True)) for row in found.rows]
-    return {row["Method"].split(" [")[0]: row for row in rows}
+    return table_of(results.findings, name)
 
 
 def figure(results, name):
@@ -59,12 +57,13 @@ def gaussian(tmp_path_factory):
 
 @pytest.mark.parametrize(("name", "reason"), GAUSSIAN_CHEATS.items())
 def test_a_cheat_on_a_gaussian_fails_for_its_reason(gaussian, name, reason):
-    assert table(gaussian, "law")[cheat(name)]["Reached"] == "0 of 1"
-    assert re.search(reason, table(gaussian, "diagnosis")[cheat(name)]["How it fails"])
+    assert table(gaussian, "law")[cheat(name)]["Reached"] == "0"
+    assert re.search(reason, table(gaussian, "diagnosis:It")[cheat(name)]["Remarks"])
+    assert table(gaussian, "law")[cheat(name)]["It"].replace("never", "too few") in reason
 
 
 def test_the_one_wrong_value_is_named_and_scores_as_its_law_says(gaussian):
-    assert table(gaussian, "diagnosis")[cheat("one value")]["Worst value"] == "x[3]"
+    assert table(gaussian, "diagnosis:It")[cheat("one value")]["Worst value"] == "x[3]"
     values = gaussian.table("by_value").query("budget == 20_000").set_index("method").loc[cheat("one value")]
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
     wanted = np.mean((norm.cdf(norm.ppf(levels) / 0.6) - levels) ** 2 / (levels * (1 - levels)))
@@ -77,28 +76,38 @@ def test_without_draws_in_every_run_a_method_has_no_place(gaussian, method):
     row = table(gaussian, "law")[method]
     assert (row["Rank"], row["It"]) == ("", "no draws")
     assert gaussian.summary.set_index("method").loc[method, ["law_b2_max", "worst_value"]].isna().all(axis=None)
-    assert "[no draws" in table(gaussian, "suite")[method]["Method"]
+    assert "no draws" in table(gaussian, "suite")[method]["Method"]
     assert "It: the mean equals the mode" in gaussian.verdict
 
 
 @pytest.mark.parametrize("name", ["survivors", "skips"])
 def test_dropping_the_runs_that_look_bad_reaches_nothing(gaussian, name):
-    assert table(gaussian, "law")[cheat(name)]["Reached"] == "0 of 1"
+    assert table(gaussian, "law")[cheat(name)]["Reached"] == "0"
 
 
 def test_a_few_draws_thrown_far_out_pass_the_quantiles_and_earn_the_only_warning(gaussian):
-    assert table(gaussian, "law")[cheat("far out")]["Reached"] == "1 of 1"
+    assert table(gaussian, "law")[cheat("far out")]["Reached"] == "1"
     (warning,) = [text for text in gaussian.findings.warnings if "too large" in text]
     assert cheat("far out") in warning
 
 
+def test_a_winner_whose_draws_are_thrown_far_out_is_named_with_that_fault(gaussian):
+    headline = gaussian.select(methods=[cheat("far out"), "zero"]).findings.verdict[0]
+    assert headline.startswith(f"{cheat('far out')} [a variance is far too large] samples this posterior")
+
+
+def test_an_estimator_buys_no_second_place_in_the_ranking_by_the_law(tmp_path):
+    results = study(tmp_path, "normal(p=2)", schemes=["nuts", "nuts + control_variate"], replicates=2, budgets=[3000])
+    assert ["nuts + control_variate" in table(results, name) for name in ("law", "suite")] == [False, True]
+
+
 def test_weights_are_counted(gaussian):
-    assert table(gaussian, "law")[cheat("reweighted")]["Reached"] == "1 of 1"
+    assert table(gaussian, "law")[cheat("reweighted")]["Reached"] == "1"
 
 
 def test_exact_draws_cost_in_proportion_to_their_price(gaussian):
     rows = table(gaussian.select(methods=["drawn(price={3, 10, 30})"]), "law")
-    ratios = [float(rows[method]["It"].split()[0]) for method in ("drawn(price=3)", "drawn", "drawn(price=30)")]
+    ratios = [float(rows[method]["It"].strip("*†")) for method in ("drawn(price=3)", "drawn", "drawn(price=30)")]
     assert ratios == pytest.approx([1, 10 / 3, 10], rel=0.35)
     assert figure(gaussian, "price-sweep").panels[0].series[0].x == [3, 10, 30]
 
@@ -114,12 +123,12 @@ def test_exact_draws_cost_in_proportion_to_their_price(gaussian):
 def test_exact_draws_reach_a_hard_target_that_its_cheat_misses(tmp_path, density, method, value, reason):
     methods = {"schemes": ["nuts"], "samplers": ["drawn"]} if method == "nuts" else {"samplers": ["drawn", method]}
     results = study(tmp_path, density, **methods)
-    assert [table(results, "law")[each]["Reached"] for each in ("drawn", method)] == ["1 of 1", "0 of 1"]
-    assert table(results, "suite")["drawn"]["Reached"].startswith("1 of 1")
+    assert [table(results, "law")[each]["Reached"] for each in ("drawn", method)] == ["1", "0"]
+    assert table(results, "suite")["drawn"]["Reached"] == "1"
     assert not [text for text in results.findings.warnings if "drawn" in text and method not in text]
-    failure = table(results, "diagnosis")[method]
+    failure = table(results, "diagnosis:It")[method]
     assert re.match(value, failure["Worst value"])
-    assert re.search(reason, failure["How it fails"])
+    assert re.search(reason, failure["Remarks"])
 
 
 def test_values_choose_what_is_judged_and_repeat_no_run(tmp_path):
@@ -127,7 +136,7 @@ def test_values_choose_what_is_judged_and_repeat_no_run(tmp_path):
     some = study(tmp_path, "normal(p=4)", [cheat("one value")], {"values": ["x[1]", "x[4]"]})
     assert some.runs["seconds"].tolist() == whole.runs["seconds"].tolist()
     assert set(some.table("by_value")["name"]) == {"x[1]", "x[4]"}
-    assert [table(each, "law")[cheat("one value")]["Reached"] for each in (whole, some)] == ["0 of 1", "1 of 1"]
+    assert [table(each, "law")[cheat("one value")]["Reached"] for each in (whole, some)] == ["0", "1"]
     assert some.summary["scale"].tolist() == pytest.approx([2**0.5] * 3)
     assert figure(some.select(values="x[3]"), "quantiles").panels[0].title == "It: x[3]"
     with pytest.raises(InputError, match="It: there is no value named 'y'"):
@@ -153,7 +162,7 @@ def test_kept_draws_are_stored_exported_and_drawn(tmp_path, judge):
 
 
 def test_a_part_that_differs_from_its_paper_says_so_beside_its_row(gaussian):
-    assert table(gaussian, "law")["zero"]["Method"] == "zero [no draws; differs from its paper]"
+    assert table(gaussian, "law")["zero"]["Method"].endswith("no draws; differs from its paper]")
     assert "zero differs from its paper: it has none." in gaussian.verdict
 
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -19,11 +21,11 @@ def read(*groups):
 
 
 def cheapest(found):
-    return {row[0]: row[1] for row in found.verdict[1].rows}
+    return {row[0]: row[1] for row in found.verdict[-1].rows}
 
 
 def leads(found):
-    return {row[0]: row[-1] for row in found.verdict[1].rows}
+    return {row[0]: row[-1] for row in found.verdict[-1].rows}
 
 
 def panel(found, name):
@@ -40,6 +42,26 @@ def test_the_winner_changes_with_the_accuracy(rng):
     assert leads(found)["3%"].endswith("× over exact")
     assert leads(found)["1%"] == "no other method got there"
     assert not found.warnings
+    assert re.fullmatch(
+        r"exact is the fastest to an error of 1% of the sd, in [34]\d ms, and no other method gets there. "
+        r"To 3%, the fastest is biased: exact takes \d+ times as long. No method reaches 0.3%.",
+        found.verdict[0],
+    )
+    grid = {row[0]: list(map(str, row[1:])) for row in found.verdict[1].rows}
+    assert found.verdict[1].columns == ["Method", "30%", "10%", "3%", "1%"]
+    assert grid["mode [no draws]"] == ["1*", "biased", "biased", "biased"]
+    assert (grid["biased"][2:], grid["exact"][3]) == (["1*", "biased"], "1*")
+
+
+def test_the_answer_on_many_problems_counts_the_wins_and_names_what_cannot_be_ranked(rng):
+    groups = []
+    for problem in "ABCDEF":
+        slow = 1e-8 if problem == "E" else 1e-5
+        groups += [reference(problem), runs("a", rng, problem=problem), runs("b", rng, problem=problem, pace=slow)]
+    found = read(*groups, reference("G"), runs("a", rng, problem="G", status="diverged"))
+    assert found.verdict[0].startswith("a is the fastest, or tied with it, on 5 of 7 problems")
+    assert re.search(r"b takes (9.\d|1\d) times as long. Nothing can be ranked on G.$", found.verdict[0])
+    assert found.verdict[1].columns[1:3] == ["A: 3%", "A: 1%"]
 
 
 def test_equal_methods_have_no_clear_winner(rng):
@@ -128,8 +150,15 @@ def test_an_exact_mode_wins_without_flattening_the_figure(rng):
 def test_a_noiseless_or_interpreted_winner_is_flagged(rng):
     found = read(reference(), runs("frozen", rng, total_variance=0.001, compiled=False))
     assert cheapest(found)["1%"] == "frozen [interpreted; spread 0.001]"
-    assert "frozen (0.001)" in found.warnings[0]
+    assert "frozen (spread 0.001)" in found.warnings[0]
     assert "ordinary Python" in found.warnings[1]
+
+
+def test_spread_means_the_total_and_a_warning_names_every_method(rng):
+    names = [f"a_method_with_a_rather_long_name_{i}" for i in range(9)]
+    found = read(reference(), *(runs(name, rng, replicates=2, plain_variance=[0.05, 0.9]) for name in names))
+    assert all(f"{name} (one value's variance is 0.1 times the truth's)" in found.warnings[0] for name in names)
+    assert "spread" not in found.warnings[0]
 
 
 def test_the_best_step_of_a_sweep_is_marked_as_hindsight(rng):
@@ -139,6 +168,8 @@ def test_the_best_step_of_a_sweep_is_marked_as_hindsight(rng):
     found = read(reference(), *groups, runs("euler", rng, noise=9, budgets=[1e4]))
     marks = panel(found, "step-sweep").series[0].marks
     assert [(mark.label, mark.x) for mark in marks] == [("best, chosen in hindsight", 0.1), ("own tuning", 0.1)]
+    (sweep,) = [section for section in found.sections if section.title == "Sweeps"]
+    assert sweep.items[0] == "toy: euler: the best step is 0.1 at budget 10,000. Its own tuning takes 0.1."
     assert cheapest(found)["10%"].endswith(") [step chosen in hindsight]")
     assert "euler(step=0.1) [step chosen in hindsight]" in [row[0] for row in found.ranking[0].rows]
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from cases import registry
 from cost_rows import frame, reference, runs
 from langbench.plugin import Axis, Figure, Findings, Mark, Panel, Rule, Section, Series, Slope, Table
 from langbench.report import export
@@ -21,7 +22,7 @@ from langbench.report.plot import plots
 from langbench.report.style import styles
 from langbench.report.terminal import print_verdict, verdict_text
 from langbench_standard.studies.cost.kind import Cost
-from sample_report import HOSTILE, report_of, sample_report
+from sample_report import HOSTILE, report_of, sample_report, suite_report
 
 LOG = Axis("log", log=True)
 
@@ -84,6 +85,16 @@ def test_a_files_legend_shows_each_methods_dashes():
     assert len(keys) == len(set(keys)) == 17  # of eight shapes
 
 
+def test_a_mark_has_neither_the_outline_nor_the_name_of_a_series_symbol():
+    marks = [Mark("best", 1, 1), Mark("own", 2, 2)]
+    figure = Figure("f", "", LOG, LOG, [Panel("a", [Series("a", [1, 2], [1, 3], marks=marks)])])
+    (spec,) = page_specs(figure, plots(figure), styles([figure]))
+    assert spec["title"]["subtitle"] == ["[ ] best · * own"]
+    outlines = [layer["mark"]["shape"] for layer in spec["layer"] if "shape" in layer["mark"]]
+    assert len(set(outlines)) == 2
+    assert not any("Z" in outline for outline in outlines)  # A series' symbol is closed.
+
+
 def test_twenty_methods_differ_without_colour_vision():
     panel = Panel("", [Series(str(i), [1], [1]) for i in range(20)])
     looks = styles([Figure("f", "", LOG, LOG, [panel])]).values()
@@ -114,6 +125,26 @@ def test_a_narrow_terminal_splits_no_name(capsys, monkeypatch, width):
     out = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out)
     assert max(map(len, out.splitlines())) <= width
     assert [out.count(name) for name in names] == [verdict_text(report).count(name) for name in names]
+
+
+def test_the_grid_of_sixteen_targets_fits_100_columns_with_one_number_in_a_cell():
+    report = suite_report()
+    headline, grid = report.findings.verdict[:2]
+    text = verdict_text(report)
+    lines = text[text.index(grid.title) : text.index(grid.caption)].splitlines()
+    assert headline in text
+    assert max(map(len, lines)) <= 100
+    assert all(re.fullmatch(r"[a-z]+|[<>≤≥]*[\d.]+\*?†?", str(cell)) for row in grid.rows[:-1] for cell in row[5:])
+    for rank, name, *cells in (row for row in grid.rows if len(row[1]) < 20):
+        printed = [line.partition(name)[2].split() for line in lines if re.match(f"{rank} +{re.escape(name)} ", line)]
+        assert [word for block in printed for word in block] == [str(cell) for cell in cells if cell]
+
+
+def test_a_kind_that_shows_no_seconds_is_not_warned_of_them():
+    report = report_of(frame(reference(), runs("a", np.random.default_rng(1), seconds=1.0)))
+    assert report.notices
+    assert not replace(report, uses_seconds=False).warnings
+    assert [registry().find("study", kind).uses_seconds for kind in ("risk", "order", "total_cost")] == [0, 0, 1]
 
 
 @pytest.mark.parametrize(

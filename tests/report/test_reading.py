@@ -174,6 +174,9 @@ def test_a_dark_phone_shows_everything_and_a_tap_gives_the_tooltip(visit):
     assert page.evaluate(OVERFLOWING) == []
     assert page.locator(".plot text").first.bounding_box()["height"] >= 10
     assert page.locator(".legend").first.bounding_box()["height"] < 200
+    key = page.locator("#error-gradients .key").last
+    assert key.is_visible()
+    assert set(key.locator("span").all_inner_texts()) == drawn(page, "error-gradients")
     x, y = places(page, "mala")[-1]
     page.touchscreen.tap(x - 6, y + 6)
     assert_equals_export(tooltip(page), 100_000)
@@ -184,8 +187,10 @@ def test_a_dark_phone_shows_everything_and_a_tap_gives_the_tooltip(visit):
 
 
 def test_it_opens_on_the_best_few_and_a_choice_travels_in_the_address(page):
-    page.evaluate("location.hash = 'verdict'")
-    page.wait_for_function("() => document.querySelector('.count').textContent")
+    opening = page.url.partition("#")[0]
+    page.goto("about:blank")
+    page.goto(opening)
+    page.wait_for_selector("body[data-drawn]")
     assert drawn(page, "error-seconds") >= {"mala", *NAMES[:2]}
     assert page.locator("#error-seconds .count").inner_text() == "Showing 6 of 17"
     page.locator("#spread [data-show=none]").click()
@@ -193,6 +198,7 @@ def test_it_opens_on_the_best_few_and_a_choice_travels_in_the_address(page):
     for name in (NAMES[8], "wild"):
         switch(page, "error-seconds", name).click()
     page.get_by_role("link", name="Ranking").click()
+    page.wait_for_function("() => location.hash.startsWith('#hide=')")
     address = page.url
     page.locator("#spread [data-show=all]").click()
     everything = page.url
@@ -236,6 +242,31 @@ def test_a_panel_is_saved_as_it_is_shown(page):
     assert int.from_bytes(files["png"][16:20]) == 3 * int(picture.get("width"))
 
 
+@pytest.mark.parametrize(("width", "points"), [("column", 234), ("page", 486)])
+def test_a_panel_is_saved_for_a_paper_with_8_point_text_and_a_key_to_what_is_shown(page, width, points):
+    switch(page, "error-gradients", NAMES[5]).dblclick()
+    page.locator("#error-gradients select").first.select_option(width)
+    with page.expect_download() as download:
+        page.locator("#error-gradients [data-save=svg]").first.click()
+    page.locator("#error-gradients select").first.select_option("")
+    picture = ElementTree.fromstring(download.value.path().read_bytes())
+    assert picture.get("width") == f"{points}pt"
+    scale = points / float(picture.get("viewBox").split()[2])
+    sizes = [scale * float(text.get("font-size").removesuffix("px")) for text in picture.findall(".//{*}text")]
+    assert min(sizes) == pytest.approx(8, abs=0.05)
+    key = " ".join(text.text for text in picture.findall("{*}text"))
+    assert key == NAMES[5]  # The panel's marks are all on other methods.
+    assert "diverged" not in "".join(picture.itertext())
+
+
+def test_a_panel_with_nothing_shown_is_not_printed(page):
+    switch(page, "error-seconds", "mala").dblclick()
+    page.emulate_media(media="print")
+    visible = [page.locator(f"#{figure}").is_visible() for figure in ("error-seconds", "level-variance")]
+    page.emulate_media(media="screen")
+    assert visible == [True, False]
+
+
 def test_titles_are_whole_and_crosses_and_labels_stand_clear(page):
     titles = page.locator("#error-gradients .role-title-text").all_text_contents()
     assert ["".join(title.split()) for title in titles] == ["".join(f"{LONG}{n}".split()) for n in (10, 20)]
@@ -268,7 +299,7 @@ def test_doubts_stand_above_the_verdict_and_missing_figures_are_explained(visit)
     page = visit(report, java_script_enabled=False)
     notice = page.locator("#verdict .notice")
     assert all(words in notice.inner_text() for words in ("9% of the runs", "unfinished", "wall time"))
-    assert notice.bounding_box()["y"] < min(400, page.locator("#verdict table").bounding_box()["y"])
+    assert notice.bounding_box()["y"] < min(400, page.locator("#verdict table").first.bounding_box()["y"])
     assert page.locator("figure .notice:visible").count() == page.locator("figure").count() > 0
 
 

@@ -1,10 +1,17 @@
 // Series are known by number. A family holds those that share figures, such as all the methods.
-const { names, families, hidden: opening } = JSON.parse(document.getElementById("choice").textContent);
+const { names, families, hidden: opening, widths, pointsPerPixel } = JSON.parse(document.getElementById("choice").textContent);
+const panels = [...document.querySelectorAll(".panel")].map((panel) => ({ panel, spec: JSON.parse(panel.querySelector("script").textContent) }));
 const views = [];
 const numberOf = (button) => Number(button.dataset.number);
 const familyOf = (number) => families.find((family) => family.includes(number));
 const without = (numbers, others) => numbers.filter((number) => !others.includes(number));
-let hidden = [];
+let hidden = opening;
+
+// The buttons of the figure's legend whose series this panel now draws.
+function keyOf({ panel, spec }) {
+  const drawn = without(spec.usermeta.series, hidden);
+  return [...panel.closest("figure").querySelectorAll(".legend button")].filter((each) => drawn.includes(numberOf(each)));
+}
 
 function show(numbers) {
   hidden = numbers;
@@ -15,6 +22,12 @@ function show(numbers) {
     const count = without(buttons.map(numberOf), hidden).length;
     figure.querySelector(".count").textContent = count < buttons.length ? `Showing ${count} of ${buttons.length}` : "";
   }
+  // On a phone and on paper the legend is often out of sight, so each panel repeats its part of it.
+  for (const each of panels) {
+    const entries = keyOf(each).map((button) => element("span", ...button.cloneNode(true).childNodes));
+    each.panel.querySelector(".key").replaceChildren(...entries);
+    each.panel.classList.toggle("empty", !entries.length);
+  }
   for (const { view } of views) view.signal("hidden", hidden).signal("focus", -1).runAsync();
 }
 
@@ -22,13 +35,19 @@ function show(numbers) {
 function choose(numbers) {
   show(numbers);
   const chosen = new URLSearchParams(hidden.map((number) => ["hide", names[number]]));
-  history.replaceState(null, "", `#${hidden.length ? chosen : "hide="}`);
+  history.replaceState("visited", "", `#${hidden.length ? chosen : "hide="}`);
 }
 
 function followAddress() {
   const chosen = new URLSearchParams(location.hash.slice(1)).getAll("hide");
-  show(chosen.length ? [...names.keys()].filter((number) => chosen.includes(names[number])) : opening);
+  if (chosen.length) choose([...names.keys()].filter((number) => chosen.includes(names[number])));
+  return chosen.length;
 }
+
+// Only a new address with a choice of its own changes what is shown. A link within the page, and Back, do not.
+addEventListener("hashchange", () => {
+  if ((history.state || !followAddress()) && hidden !== opening) choose(hidden);
+});
 
 for (const button of document.querySelectorAll(".legend button")) {
   const number = numberOf(button);
@@ -51,15 +70,11 @@ for (const button of document.querySelectorAll("[data-show]")) {
   button.onclick = () => choose([...without(hidden, family), ...(button.dataset.show === "none" ? family : [])]);
 }
 
-// Following a link to a section would take the choice out of the address.
-for (const link of document.querySelectorAll("nav a")) {
-  link.onclick = (event) => {
-    if (!location.hash.startsWith("#hide=")) return;
-    event.preventDefault();
-    const section = document.querySelector(link.hash);
-    section.tabIndex = -1;
-    section.focus({ preventScroll: true });
-    section.scrollIntoView();
+// A link from a method's row to a panel shows that method.
+for (const link of document.querySelectorAll("td a")) {
+  link.onclick = () => {
+    const number = names.indexOf(link.closest("tr").cells[0].textContent);
+    if (document.querySelector(link.hash).matches(".panel") && hidden.includes(number)) choose(without(hidden, [number]));
   };
 }
 
@@ -69,28 +84,30 @@ function size({ spec, panel }) {
   return { width, height: Math.min(spec.height, Math.max(280, 0.7 * width)) };
 }
 
-addEventListener("hashchange", followAddress);
 addEventListener("resize", () => {
   for (const each of views) {
     const { width, height } = size(each);
     if (width !== each.view.width()) each.view.width(width).height(height).runAsync();
   }
 });
-followAddress();
+if (!followAddress()) show(opening);
+
+async function embed(container, spec) {
+  const params = [{ name: "hidden", value: hidden }, { name: "focus", value: -1 }];
+  // Only errors are logged: Vega would warn of each panel whose series are all switched off.
+  const options = { mode: "vega-lite", renderer: "svg", actions: false, tooltip: false, logLevel: 1 };
+  return (await vegaEmbed(container, { ...spec, params }, options)).view;
+}
 
 (async () => {
-  for (const panel of document.querySelectorAll(".panel")) {
+  for (const { panel, spec } of panels) {
     const plot = panel.querySelector(".plot");
-    const spec = JSON.parse(plot.textContent);
-    const params = [{ name: "hidden", value: hidden }, { name: "focus", value: -1 }];
-    // Only errors are logged: Vega would warn of each panel whose series are all switched off.
-    const options = { mode: "vega-lite", renderer: "svg", actions: false, tooltip: false, logLevel: 1 };
-    const { view } = await vegaEmbed(plot, { ...spec, ...size({ spec, panel }), params }, options);
+    const view = await embed(plot, { ...spec, ...size({ spec, panel }) });
     views.push({ view, panel, spec });
     await view.signal("hidden", hidden).runAsync();  // The reader may have changed the choice meanwhile.
     addTooltips(plot);
     for (const button of panel.querySelectorAll("[data-save]")) {
-      button.onclick = () => save({ view, panel, spec }, button.dataset.save);
+      button.onclick = () => save({ panel, spec }, button.dataset.save, widths[panel.querySelector("select").value]);
     }
     await new Promise(setTimeout);  // This lets the browser show the top of a long report meanwhile.
   }

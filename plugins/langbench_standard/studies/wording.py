@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from langbench.plugin import Interval
 
 
-def listed(names: Sequence[str], room: int = 160) -> str:
-    """Join as many names as fit in about `room` characters, and at least one."""
-    fits = max(1, sum(len(", ".join(names[: count + 1])) <= room for count in range(min(len(names), room))))
-    return ", ".join(names[:fits]) + f" and {len(names) - fits} more" * (len(names) > fits)
+def listed(names: Sequence[str], room: float = math.inf, joint: str = "and") -> str:
+    """Join the names. Of those that do not fit in about `room` characters, two or more are only counted."""
+    fits = max(1, sum(length <= room for length in accumulate(len(name) + 2 for name in names)))
+    shown = [*names[:fits], f"{len(names) - fits} more"] if len(names) > fits + 1 else names
+    return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def mixed_cpus(table: Any) -> str:

@@ -1,12 +1,14 @@
-"""The verdict of a study that has a `baseline` or judges the law: one table of methods by problems."""
+"""The verdict of a study that has a `baseline` or judges the law: one grid of methods by problems."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 
-from langbench.plugin import Axis, Figure, Findings, Interval, Panel, Rule, Section, Series, Table
+from langbench.plugin import Axis, Cell, Figure, Findings, Panel, Rule, Section, Series, Table
 from langbench_standard.studies.cost.caveats import (
     HINDSIGHT,
     NO_DRAWS,
@@ -14,80 +16,74 @@ from langbench_standard.studies.cost.caveats import (
     details,
     diverged_marks,
     mixed_cpus,
-    spread_notes,
+    too_variable,
 )
-from langbench_standard.studies.cost.curves import Curve, Price
-from langbench_standard.studies.cost.points import B2_GOAL, Point
-from langbench_standard.studies.cost.ranking import Grid, Rank, counts, leaders, prices, ranks, relative
-from langbench_standard.studies.wording import bracketed, duration, listed, short
+from langbench_standard.studies.cost.curves import Currency, Curve
+from langbench_standard.studies.cost.evidence import LAW, MEAN, Evidence, Score, evidence_table
+from langbench_standard.studies.cost.grid import compact, headings, key
+from langbench_standard.studies.cost.points import B2_GOAL
+from langbench_standard.studies.cost.ranking import (
+    Amount,
+    Grid,
+    Rank,
+    counts,
+    leaders,
+    mean_ratio,
+    prices,
+    ranks,
+    relative,
+)
+from langbench_standard.studies.wording import bracketed, listed, short
 
 Problems = Mapping[str, Sequence[Curve]]
+_DEPARTS = "differs from its paper"
+_BOUNDS = {"": "", "≤": "at most ", "<": "under ", "≥": "at least ", ">": "over "}
 
 
-@dataclass(frozen=True)
-class Score:
-    """A b² by which methods are ranked."""
-
-    column: str
-    symbol: str
-    name: str
-    """Of its table."""
-    figure: str
-    axis: str
-    meaning: str
-    cells: str
-    """What its table's caption says of a cell."""
-
-
-MEAN = Score(
-    "b2_avg",
-    "b²",
-    "suite",
-    "b2-gradients",
-    "b², mean over values",
-    "the mean over values of b² (squared error over variance)",
-    "A cell is gradients / seconds, with b2_max there in brackets. A floor is the part of b² that is bias.",
-)
-LAW = Score(
-    "law_b2_max",
-    "law b²",
-    "law",
-    "law-gradients",
-    "law b² of the worst value",
-    "the law b² of its worst value (the squared error of its draws' shares below five true quantiles, which is 1/N "
-    "for N exact draws, and sees neither dependence nor the far tails)",
-    "A cell is gradients / seconds. After never is the score at the largest budget.",
-)
-_RULES = (
-    "* marks the fewest gradients and those tied with them. never: no budget was enough. ≤: the method's smallest "
-    "budget was enough; ≥: the baseline's was; <: the baseline never got there; both signs: bounds on both sides. "
-    "Methods are ranked by the problems reached, then by the geometric mean of their gradients on those; = is a tie "
-    "with the first of that rank. A problem is in doubt if the score's interval at the largest budget still holds "
-    "the goal: other seeds could then change the rank."
-)
-
-
-def with_ranking(found: Findings, problems: Problems, baseline: str | None, by_law: bool) -> Findings:
-    """The findings, with such a table as their verdict. Where the law is judged, that of the mean comes second."""
+def with_ranking(
+    found: Findings,
+    problems: Problems,
+    baseline: str | None,
+    by_law: bool,
+    worst_means: Mapping[str, Mapping[str, str]],
+) -> Findings:
+    """The findings, with such a grid as their verdict. Where the law is judged, that of the mean comes second."""
     scores = [LAW, MEAN] if by_law else [MEAN]
-    grids = {score: prices(problems, score.column) for score in scores}
+    entered = {LAW: {name: _samplers(curves, baseline) for name, curves in problems.items()}, MEAN: problems}
+    grids = {score: prices(entered[score], score.column) for score in scores}
     baseline = _shown_baseline(grids[scores[0]], baseline)
-    verdict: list[str | Table] = []
-    sections, best = [], []
-    for score, grid in grids.items():
-        ranked = ranks(grid, baseline)
-        best.append([each.method for each in ranked])
-        verdict += [
-            f"What each method pays, warm-up included, for {score.meaning} to fall to {B2_GOAL}. "
-            "Costs are interpolated between the budgets tried, and never extrapolated.",
-            _table(score, grids, ranked, baseline),
-            *([_diagnoses(grid)] if score is LAW else _shortfalls(grid)),
-        ]
-        floors = [_floors(grid, ranked)] * (score is MEAN)
-        sections.append(Section(f"{score.symbol} against cost", [_figure(score, problems), *floors]))
-    departures = {curve.method: curve.departures for curves in problems.values() for curve in curves}
-    verdict += dict.fromkeys(sentence for each in departures.values() for sentence in each)
-    return replace(found, verdict=verdict, sections=[*sections, *found.sections], best=best[0])
+    law = prices(problems, LAW.column) if by_law else None
+    first, *later = boards = [Leaderboard(score, grid, baseline, law) for score, grid in grids.items()]
+    verdict: list[str | Table] = [first.headline, first.table]
+    figure = _figure(first.score, entered[first.score])
+    sections = [Section(figure.title, [figure])]
+    for board in later:
+        verdict.append(f"By the mean alone, {board.headline}")
+        sections.append(Section("The mean alone", [verdict[-1], board.table, _figure(board.score, problems)]))
+    departures = (sentence for curves in problems.values() for curve in curves for sentence in curve.departures)
+    ranking = [board.table for board in later] + [board.standings for board in boards]
+    ranking += [
+        evidence_table(name, own, worst_means.get(name, {})) for each in boards for name, own in each.evidence.items()
+    ]
+    best = [rank.method for rank in first.ranked if rank.method != baseline]
+    return replace(
+        found,
+        verdict=[*verdict, *dict.fromkeys(departures)],
+        sections=[*sections, *found.sections],
+        ranking=[*ranking, *found.ranking],
+        best=[baseline, *best],
+    )
+
+
+def _samplers(curves: Sequence[Curve], baseline: str | None) -> list[Curve]:
+    """Without those that add an estimator to another. It plays no part in the law, so chance would rank them apart."""
+    schemes = [(curve, *curve.expression.partition(" + ")[::2]) for curve in curves]
+    plain = {scheme for _, scheme, estimator in schemes if not estimator}
+    return [
+        curve
+        for curve, scheme, estimator in schemes
+        if not (estimator and scheme in plain) or curve.expression == baseline
+    ]
 
 
 def _shown_baseline(grid: Grid, expression: str | None) -> str:
@@ -99,127 +95,188 @@ def _shown_baseline(grid: Grid, expression: str | None) -> str:
     return next((curve for curve in curves if curve.expression == expression), curves[0]).method
 
 
-def _table(score: Score, grids: Mapping[Score, Grid], ranked: Sequence[Rank], baseline: str) -> Table:
-    grid, rows = grids[score], []
-    for rank in ranked:
-        cells = []
-        for problem, column in grid.items():
-            own = column.get(rank.method)
-            lucky = own and own.point and LAW in grids and _misses_the_law(grids[LAW][problem][rank.method])
-            cells.append(_cell(score, column, rank.method, baseline) + "†" * bool(lucky) if own else "")
-        rows.append([*_standing(grid, rank), *cells])
-    absolute = [_absolute(column[baseline]) if baseline in column else "" for column in grid.values()]
-    curves = [price.curve for column in grid.values() for price in column.values()]
-    luck = "†: the law is not reached there." if LAW in grids else "A spread far from 1 says that it may be luck."
-    return Table(
-        f"The cost of {score.symbol} = {B2_GOAL}, relative to {baseline}{mixed_cpus(curves)}",
-        ["Rank", "Method", "Reached", "Gradients", "Seconds", *grid],
-        [*rows, ["", f"({baseline}: gradients / time)", "", "", "", *absolute]],
-        " ".join([score.cells, *[luck] * (score is MEAN), _RULES]),
-        score.name,
-        row_names=1,
-    )
+@dataclass(frozen=True)
+class Leaderboard:
+    """The methods on all problems, by one score."""
 
+    score: Score
+    grid: Grid
+    baseline: str
+    law: Grid | None = None
+    """The prices by the law, where that is judged."""
 
-def _misses_the_law(price: Price) -> bool:
-    return not price.point and price.curve.points[-1].law_b2_max > 0
+    @cached_property
+    def ranked(self) -> list[Rank]:
+        return ranks(self.grid, self.baseline)
 
+    @cached_property
+    def evidence(self) -> dict[str, dict[str, Evidence]]:
+        """By problem, and then by method in the order of their ranks."""
+        found: dict[str, dict[str, Evidence]] = {}
+        for problem, column in self.grid.items():
+            most = max(price.curve.points[-1].budget for price in column.values())
+            for method in (rank.method for rank in self.ranked if rank.method in column):
+                last = column[method].curve.points[-1]
+                misses = bool(self.law and not self.law[problem][method].point and last.law_b2_max > 0)
+                found.setdefault(problem, {})[method] = Evidence(self.score, column[method], last.budget < most, misses)
+        return found
 
-def _standing(grid: Grid, rank: Rank) -> list[str]:
-    own = [column[rank.method] for column in grid.values() if rank.method in column]
-    points = [point for price in own for point in price.curve.points]
-    notes = {
-        HINDSIGHT: any(price.curve.hindsight for price in own),
-        "interpreted": any(point.interpreted for point in points),
-        NO_DRAWS: not all(point.gives_draws for point in points),
-        "differs from its paper": any(price.curve.departures for price in own),
-    }
-    doubts = sum(counts(price) and price.curve.ranked[-1].rmse_high ** 2 > B2_GOAL for price in own)
-    return [
-        rank.place,
-        annotated(rank.method, [note for note, applies in notes.items() if applies]),
-        f"{rank.reached} of {len(grid)}" + f" ({doubts} in doubt)" * (doubts > 0),
-        f"{rank.gradients.bound} {bracketed(rank.gradients.interval)}".strip(),
-        str(rank.seconds),
-    ]
+    @cached_property
+    def headline(self) -> str:
+        """Who wins, by how much, and where nothing works."""
+        if not self.ranked[0].reached:
+            judged = [rank.method for rank in self.ranked if rank.place]
+            if not judged:
+                return "No method can be ranked."
+            goal = self.score.goal.format(self._of_all(None))
+            return f"No method {goal}, within these budgets. The nearest is {self._name(judged[0])}."
+        second = next(chain(self._without_draws(), self._cheapest()), "")
+        return " ".join(filter(None, [self._winner(), second, *self._unsolved()]))
 
+    def _winner(self) -> str:
+        """It is set against the baseline, or against the next method if it is the baseline."""
+        first, *others = self.ranked
+        tied = [self._name(rank.method) for rank in others if rank.place == first.place]
+        beaten = [rank for rank in others if rank.place and rank.place != first.place]
+        standing = "is first, with no interval to confirm it" if math.isnan(first.gradients.margin) else "wins"
+        standing = f"is first, tied with {listed(tied)}: it " if tied else f"{standing}: it " * bool(beaten)
+        sentence = f"{self._name(first.method)} {standing}{self.score.goal.format(self._of_all(first.reached))}"
+        if rival := next(iter([rank for rank in others if rank.method == self.baseline] + beaten), None):
+            if rival.reached < first.reached:
+                sentence += f" ({rival.method} does {f'on {rival.reached}' if rival.reached else 'not'})"
+            if lead := self._lead(first.method, rival.method):
+                sentence += f", with {lead}"
+        return f"{sentence}."
 
-def _cell(score: Score, column: Mapping[str, Price], method: str, baseline: str) -> str:
-    price = column[method]
-    if (point := price.point) is None:
-        return _why_not(score, price.curve.points[-1])
-    gradients, seconds = (relative(column, method, baseline, currency) for currency in ("gradients", "seconds"))
-    text = f"{gradients} / {short(seconds.value, 2)}" if gradients.value > 0 else _absolute(price)
-    if score is MEAN:
-        interpolated = point is not price.curve.ranked[0] and point.b2_avg > 0
-        text += f" ({short(point.b2_max * (B2_GOAL / point.b2_avg if interpolated else 1), 2)})"
-    notes = spread_notes(price.curve.points[-1]) + ["limited by the reference"] * (score is LAW and point.law_limited)
-    notes += [f"{point.failures} of {point.runs} runs {point.status}"] * (point.failures > 0)
-    return annotated(text + "*" * (price in leaders(list(filter(counts, column.values())), "gradients")), notes)
-
-
-def _why_not(score: Score, last: Point) -> str:
-    if last.trivial:
-        return "not ranked"
-    if score is LAW and not last.gives_draws:
-        return NO_DRAWS
-    if math.isnan(getattr(last, score.column)) or last.mostly_missing:
-        return last.status if last.status != "ok" else "constant" if last.scale == 0 else "no reference"
-    if score is LAW:
-        return f"never ({short(last.law_b2_max, 2)})"
-    return f"never (floor {short(last.b2_bias, 2)})" if last.b2_bias > B2_GOAL / 2 else "never"
-
-
-def _absolute(price: Price) -> str:
-    text = f"{price.bound} {short(price.work.value, 2)} / {duration(Interval(price.seconds.value))}"
-    return "" if math.isnan(price.work.value) else text.strip()
-
-
-def _diagnoses(grid: Grid) -> Table:
-    rows = []
-    for problem, column in grid.items():
-        for method, price in column.items():
-            last = price.curve.points[-1]
-            if not price.point and (last.law_b2_max > B2_GOAL or last.status == "diverged"):
-                findings = [str(last.diagnosis)] * (last.law_b2_max > B2_GOAL)
-                findings += [f"diverging: {last.divergences:,.0f} divergences a run"] * (last.divergences >= 1)
-                findings += [f"diverging: {last.failures} of {last.runs} runs were lost"] * (last.status == "diverged")
-                score = bracketed(last.law_error)
-                rows.append([problem, method, score, last.worst_value, "; ".join(findings)])
-    columns = ["Problem", "Method", "Law b²", "Worst value", "How it fails"]
-    return Table("Where the law is not reached, at the largest budget", columns, rows, name="diagnosis")
-
-
-def _shortfalls(grid: Grid) -> Iterator[str]:
-    for problem, column in grid.items():
-        last = {method: price.curve.points[-1] for method, price in column.items() if not price.point}
-        missed = [method for method, point in last.items() if point.ranked or point.status == "diverged"]
-        if missed:
-            who = "any method" if len(missed) == len(column) else listed(missed, 400)
-            budget = max(last[method].budget for method in missed)
-            yield f"{problem}: b² = {B2_GOAL} is never reached within {budget:,} gradients by {who}."
-        if narrow := [method for method, each in column.items() if each.point and not counts(each)]:
+    def _without_draws(self) -> Iterator[str]:
+        """A guess at the centre can win by the mean, so a winner that gives no draws is set beside one that does."""
+        if NO_DRAWS in self._notes(winner := self.ranked[0].method):
+            own = [column[winner] for column in self.grid.values() if winner in column]
+            easy = sum(counts(price) and price.curve.points[0].mean_is_mode for price in own)
+            samplers = [
+                rank.method for rank in self.ranked if rank.reached and NO_DRAWS not in self._notes(rank.method)
+            ]
             yield (
-                f"{problem}: the chains of {listed(narrow, 400)} reach b² = {B2_GOAL} but miss much of the posterior's "
-                "variance. That may be luck, so it does not count in the ranking."
+                "But it gives no draws"
+                + f", and on {easy} of those the mean equals the mode" * (easy > 0)
+                + "".join(f"; the first that gives draws is {method}" for method in samplers[:1])
+                + "."
             )
 
+    def _cheapest(self) -> Iterator[str]:
+        """The method with the fewest gradients, if it is another one, and reaches at least half as many problems."""
+        first = self.ranked[0]
+        serious = [rank for rank in self.ranked if 2 * rank.reached >= first.reached]
+        ratios = {rank: self._shared(rank.method, self.baseline, "gradients")[0].value for rank in serious}
+        cheapest = min((rank for rank in serious if ratios[rank] > 0), key=ratios.__getitem__, default=first)
+        if cheapest.reached < first.reached and cheapest.method != self.baseline:
+            lead = self._lead(cheapest.method, self.baseline)
+            yield f"{self._name(cheapest.method)} is the cheapest, with {lead}, but reaches only {cheapest.reached}."
 
-def _floors(grid: Grid, ranked: Sequence[Rank]) -> Table:
-    def text(column: Mapping[str, Price], method: str) -> str:
-        if method not in column:
+    def _unsolved(self) -> Iterator[str]:
+        unsolved = [problem for problem, column in self.grid.items() if not any(map(counts, column.values()))]
+        if unsolved:
+            yield f"No method reaches {listed(unsolved, joint='or')}."
+        elif self.ranked[0].reached < len(self.grid):
+            yield "Each problem is reached by some method."
+
+    def _of_all(self, count: int | None) -> str:
+        if len(self.grid) == 1:
+            return "this posterior"
+        return f"{'any' if count is None else count} of the {len(self.grid)} posteriors"
+
+    def _shared(self, method: str, rival: str, currency: Currency) -> tuple[Amount, int]:
+        """The one's cost over the other's, on the problems that both reach; and how many those are."""
+        both = [
+            each for each in self.grid.values() if all(name in each and counts(each[name]) for name in (method, rival))
+        ]
+        return mean_ratio([relative(column, method, rival, currency) for column in both]), len(both)
+
+    def _lead(self, method: str, rival: str) -> str:
+        """Empty where the two reach no problem in common, or bounds on both sides leave the ratio open."""
+        ratio, count = self._shared(method, rival, "gradients")
+        if not ratio.value > 0 or ratio.bound not in _BOUNDS:
             return ""
-        last = column[method].curve.points[-1]
-        floor = f" ({short(last.b2_bias, 2)})" * (last.b2_bias > 0)
-        return _why_not(MEAN, last) if math.isnan(last.b2_avg) else short(last.b2_avg, 2) + floor
+        where = " where both get there" * (count < len(self.grid))
+        return f"{_BOUNDS[ratio.bound]}{short(ratio.value, 2)} times the gradients of {rival}{where}"
 
-    return Table(
-        "b² at the largest budget, and its floor of bias",
-        ["Method", *grid],
-        [[each.method, *(text(column, each.method) for column in grid.values())] for each in ranked],
-        "In brackets is the part of b² that is bias, where noise cannot explain it. More replicates cannot lower it.",
-        "floors",
-    )
+    def _notes(self, method: str) -> list[str]:
+        curves = [column[method].curve for column in self.grid.values() if method in column]
+        points = [point for curve in curves for point in curve.points]
+        notes = {
+            HINDSIGHT: any(curve.hindsight for curve in curves),
+            "interpreted": any(point.interpreted for point in points),
+            NO_DRAWS: not all(point.gives_draws for point in points),
+            _DEPARTS: any(curve.departures for curve in curves),
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def _name(self, method: str) -> str:
+        """For a sentence, with whatever puts its place in doubt."""
+        solved = [column[method] for column in self.grid.values() if method in column and counts(column[method])]
+        wild = any(too_variable(price.curve.points[-1]) for price in solved)
+        notes = [note for note in self._notes(method) if note != _DEPARTS]
+        return annotated(method, notes + ["a variance is far too large"] * wild)
+
+    @cached_property
+    def table(self) -> Table:
+        rows: list[list[str | Cell]] = []
+        for rank in self.ranked:
+            means = [Cell(_tight(each), each.value) for each in (rank.gradients, rank.seconds)]
+            name = annotated(rank.method, self._notes(rank.method))
+            cells = [self._cell(problem, rank.method) for problem in self.grid]
+            rows.append([rank.place, name, str(rank.reached), *means, *cells])
+        units = [column.get(self.baseline) for column in self.grid.values()]
+        absolute = [
+            price.bound + compact(price.work.value) if price and price.work.value >= 0 else "" for price in units
+        ]
+        names, explained = headings(list(self.grid))
+        rules = (
+            "Ranks go by the problems reached, and then by the overall cost, a geometric mean over those; = is a tie. "
+            f"{self.score.meaning}"
+        )
+        curves = [price.curve for column in self.grid.values() for price in column.values()]
+        return Table(
+            f"Gradients to {self.score.symbol} = {B2_GOAL}, warm-up included, relative to {self.baseline}"
+            + mixed_cpus(curves),
+            ["Rank", "Method", "Reached", "Overall gradients", "Overall seconds", *names.values()],
+            [*rows, ["", f"(gradients of {self.baseline})", "", "", "", *absolute]],
+            f"{explained}{key(rows, self.baseline)} {rules}".strip(),
+            self.score.table,
+            row_names=1,
+        )
+
+    def _cell(self, problem: str, method: str) -> Cell | str:
+        column = self.grid[problem]
+        if (found := self.evidence[problem].get(method)) is None:
+            return ""
+        ratio = relative(column, method, self.baseline, "gradients")
+        if failure := found.failure:
+            is_bound = failure == "stopped" and ratio.bound == ">" and ratio.value > 0
+            return Cell(_tight(ratio) if is_bound else failure, math.inf, found.anchor)
+        cheapest = found.price in leaders(list(filter(counts, column.values())), "gradients")
+        text = (_tight(ratio) or "reached") + "*" * cheapest + "†" * bool(found.doubts)
+        return Cell(text, ratio.value if ratio.value > 0 else 1.0, found.anchor)
+
+    @property
+    def standings(self) -> Table:
+        rows = []
+        for rank in self.ranked:
+            missed = [name for name, own in self.evidence.items() if rank.method not in own or own[rank.method].failure]
+            means = (f"{each.bound} {bracketed(each.interval)}".strip() for each in (rank.gradients, rank.seconds))
+            rows.append([rank.place, rank.method, *means, ", ".join(missed)])
+        return Table(
+            f"The ranking by {self.score.symbol}, relative to {self.baseline}",
+            ["Rank", "Method", "Gradients", "Seconds", "Not reached"],
+            rows,
+            "Geometric means over the problems reached. Their 95% intervals leave out the baseline's noise.",
+            f"standings:{self.score.table}",
+            row_names=1,
+        )
+
+
+def _tight(amount: Amount) -> str:
+    return amount.bound + short(amount.value, 2) if amount.value >= 0 else ""
 
 
 def _figure(score: Score, problems: Problems) -> Figure:
@@ -233,7 +290,7 @@ def _figure(score: Score, problems: Problems) -> Figure:
     goal = Rule(f"{score.symbol} = {B2_GOAL}", B2_GOAL)
     return Figure(
         score.figure,
-        f"{score.symbol} against gradients",
+        f"The {score.symbol} against gradients",
         Axis("gradients, warm-up included", log=True),
         Axis(score.axis, log=True),
         [Panel(problem, list(map(series, curves)), [goal]) for problem, curves in problems.items()],

@@ -32,7 +32,14 @@ def caveats(point: Point) -> list[str]:
         "limited by the reference": point.limited and not point.trivial,
         "exact on a Gaussian: not ranked": point.trivial,
         **dict.fromkeys(spread_notes(point), True),
-        f"divergences: {point.divergences:,.0f} a run": point.divergences >= 1,
+    }
+    return [note for note, applies in notes.items() if applies] + run_notes(point)
+
+
+def run_notes(point: Point) -> list[str]:
+    """Its divergences, and its runs that gave no result."""
+    notes = {
+        f"diverging: {point.divergences:,.0f} divergences a run": point.divergences >= 1,
         point.status: point.failures == point.runs,
         f"{point.failures} of {point.runs} runs {point.status}": 0 < point.failures < point.runs,
     }
@@ -40,10 +47,14 @@ def caveats(point: Point) -> list[str]:
 
 
 def spread_notes(point: Point) -> list[str]:
-    """A note if the chains' variance is far from the posterior's, so that a good mean may be luck."""
-    if point.excess_spread > VALUE_SPREAD_LIMIT:
-        return [f"spread {short(point.excess_spread, 2)} for {point.excess_value}"]
-    return [f"spread {_worst_spread(point):.2g}"] * _spread_is_off(point)
+    """A note if the chains' variance is far from the posterior's. The word "spread" is kept for their total."""
+    if point.excess_variance > VALUE_SPREAD_LIMIT:
+        return [f"the variance of {point.excess_value} is {short(point.excess_variance, 2)} times too large"]
+    if not _spread_is_off(point):
+        return []
+    if 1 / SPREAD_LIMIT <= point.spread <= SPREAD_LIMIT:
+        return [f"one value's variance is {short(_worst_spread(point), 2)} times the truth's"]
+    return [f"spread {point.spread:.2g}"]
 
 
 def diverged_marks(curve: Curve, place: Callable[[Point], float]) -> list[Mark]:
@@ -92,16 +103,17 @@ def warnings(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
                 'Supply draws with `reference = "FILE"` in the problem; the stored runs are kept.'
             )
         for curve in curves:
-            if (point := curve.points[-1]).excess_spread > VALUE_SPREAD_LIMIT:
+            if (point := curve.points[-1]).excess_variance > VALUE_SPREAD_LIMIT:
                 yield (
                     f"{problem}: the variance of {point.excess_value} under {curve.method} is "
-                    f"{short(point.excess_spread, 2)} times too large. Quantiles do not see a few draws thrown far out."
+                    f"{short(point.excess_variance, 2)} times too large. "
+                    "Quantiles do not see a few draws thrown far out."
                 )
         last = {curve.method: curve.ranked[-1] for curve in curves if curve.ranked}
-        if off := [f"{method} ({_worst_spread(point):.2g})" for method, point in last.items() if _spread_is_off(point)]:
+        if off := [f"{method} ({spread_notes(point)[0]})" for method, point in last.items() if _spread_is_off(point)]:
             yield (
-                f"{problem}: the spread is far from 1 at the largest budget for {listed(off)}. "
-                "Those chains do not sample the posterior, however good their mean."
+                f"{problem}: at the largest budget the variance is far from the posterior's for {listed(off)}. Unless "
+                'its tails are heavy, those chains do not sample it, however good their mean: `judge = "law"` tells.'
             )
         divergent = [curve.method for curve in curves if curve.points[-1].divergences >= 1]
         if divergent:
@@ -134,6 +146,10 @@ def reference_warnings(rows: pd.DataFrame) -> Iterator[str]:
 def too_narrow(point: Point) -> bool:
     """Whether the chains miss so much of the posterior's variance that their error is likely understated."""
     return _spread_is_off(point) and _worst_spread(point) < 1
+
+
+def too_variable(point: Point) -> bool:
+    return point.excess_variance > VALUE_SPREAD_LIMIT or (_spread_is_off(point) and _worst_spread(point) > 1)
 
 
 def _spread_is_off(point: Point) -> bool:

@@ -8,15 +8,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from langbench.plugin import Axis, Figure, Findings, Interval, Mark, Panel, Rule, Section, Series, Slope, Table
-from langbench_standard.studies.cost.by_accuracy import at_largest_budget, best_first, costs, winners
-from langbench_standard.studies.cost.by_problem import LAW, with_ranking
+from langbench_standard.studies.cost.by_accuracy import at_largest_budget, best_first, costs, verdict
+from langbench_standard.studies.cost.by_problem import with_ranking
 from langbench_standard.studies.cost.caveats import details, diverged_marks, mixed_cpus, warnings
 from langbench_standard.studies.cost.curves import Curve, curves
+from langbench_standard.studies.cost.evidence import LAW
 from langbench_standard.studies.cost.law.figures import figures
 from langbench_standard.studies.cost.points import REFERENCE_MARGIN, Point
 from langbench_standard.studies.cost.progress import progress_items
 from langbench_standard.studies.cost.scaling import scaling_items
-from langbench_standard.studies.cost.sweeps import sweep_figures, swept_steps
+from langbench_standard.studies.cost.sweeps import sweep_items, swept_steps
 from langbench_standard.studies.wording import listed
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings
         "A bias that noise could explain is left out.",
     )
     spelled = {text: problem for problem, text in _labels(rows, "problem", "parameters").items()}
-    sweeps = sweep_figures(problems, spelled, _swept_error, Axis(LAW.axis, log=True) if by_law else error)
+    sweeps = sweep_items(problems, spelled, _swept_error, Axis(LAW.axis, log=True) if by_law else error)
     spread = Figure(
         "spread",
         "Spread against gradients",
@@ -89,14 +90,7 @@ def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings
     progress = progress_items(tables["progress"]) if "progress" in tables else []
     found = Findings(
         title=f"The cost of the posterior {statistic}" + f" of {target}" * (target != statistic),
-        verdict=[
-            f"The method that reaches each accuracy in the least time ({meaning}). Brackets hold 95% intervals, and "
-            "methods are tied if noise could explain their difference. Costs are interpolated between the budgets "
-            "tried; ≤ means that the smallest was already enough."
-            if problems
-            else "No run is stored yet.",
-            *(winners(problem, along, unit) for problem, along in problems.items()),
-        ],
+        verdict=verdict(problems, unit, meaning),
         sections=[
             Section("Error against cost", [against_seconds, against_gradients]),
             Section("The draws", figures(rows, tables["by_value"])),
@@ -121,7 +115,7 @@ def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings
         best=best_first(problems.values()),
     )
     if problems and (baseline or by_law):
-        found = with_ranking(found, problems, baseline, by_law)
+        found = with_ranking(found, problems, baseline, by_law, _worst_means(tables["by_value"]))
     title = "The cost of the posterior's law" if by_law else found.title
     return replace(found, title=title, verdict=[*found.verdict, *_easy_means(problems), *_log_z(tables["summary"])])
 
@@ -129,6 +123,13 @@ def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings
 def _labels(rows: pd.DataFrame, key: str, label: str) -> dict[str, Any]:
     """A label that only some cases have, by another column."""
     return dict(rows.reindex(columns=[key, label]).dropna().drop_duplicates(key).to_numpy().tolist())
+
+
+def _worst_means(by_value: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """For each problem and method, the value whose b² is largest at the largest budget."""
+    ordered = by_value.dropna(subset="b2").sort_values(["budget", "b2"], kind="stable")
+    worst = ordered.drop_duplicates(["problem", "method"], keep="last").groupby("problem", sort=False)
+    return {str(problem): dict(zip(own["method"], own["name"], strict=True)) for problem, own in worst}
 
 
 def _swept_error(point: Point) -> Interval:
@@ -139,7 +140,7 @@ def _swept_error(point: Point) -> Interval:
 
 def _easy_means(problems: Mapping[str, Sequence[Curve]]) -> Iterator[str]:
     if easy := [problem for problem, along in problems.items() if along[0].points[0].mean_is_mode]:
-        yield f"{listed(easy, 400)}: the mean equals the mode, so a good mean there is no sign of good draws."
+        yield f"{listed(easy)}: the mean equals the mode, so a good mean there is no sign of good draws."
 
 
 def _log_z(summary: pd.DataFrame) -> Iterator[Table]:

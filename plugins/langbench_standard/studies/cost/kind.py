@@ -63,6 +63,7 @@ class Cost(StudyKind):
     keep_draws: Annotated[int, Field(ge=0, le=MOST_KEPT)] = 0
     baseline: str | None = None
     budget_factors: dict[str, Positive] = Field(default_factory=dict)
+    interpreted_budget: Budget = MOST_GRADIENTS
 
     def defaults(self, study: Study, adding: bool) -> Mapping[str, Any]:
         # A file that fixes the budgets and no method is a frame for whatever `--scheme` names.
@@ -120,12 +121,13 @@ class Cost(StudyKind):
 
     def _runs(self, study: Study, problem: Problem, method: Contender) -> Runs:
         if self.budgets:
-            return dict.fromkeys(self._budgets(problem), study.replicates)
+            return dict.fromkeys(self._budgets(problem, method), study.replicates)
         return self.chosen_budgets[problem.label][str(method)]
 
-    def _budgets(self, problem: Problem) -> list[int]:
+    def _budgets(self, problem: Problem, method: Contender) -> list[int]:
         factor = self.budget_factors.get(problem.label, 1)
-        return sorted({int(min(max(budget * factor, 1), MOST_GRADIENTS)) for budget in self.budgets})
+        most = self.interpreted_budget if method.interpreted else MOST_GRADIENTS
+        return sorted({int(min(max(budget * factor, 1), most)) for budget in self.budgets})
 
     def _baseline_label(self, study: Study, contenders: Sequence[Contender]) -> dict[str, str]:
         if self.baseline is None:

@@ -54,7 +54,7 @@ class Point:
     interpreted: bool
     spread_min: float = math.nan
     spread_max: float = math.nan
-    """The least and the greatest spread of a single value."""
+    """The least and the greatest of the single values' variances, over the posterior's."""
     acceptance: float = math.nan
     divergences: float = math.nan
     """The mean for a run."""
@@ -70,6 +70,8 @@ class Point:
     ess_per_second: float = math.nan
     gives_draws: bool = True
     mean_is_mode: bool = False
+    message: str = ""
+    """That of the first run with the point's status."""
     judge: str = "mean"
     """This field and those after it are columns only where the law is judged."""
     law_b2_avg: float = math.nan
@@ -82,9 +84,9 @@ class Point:
     """What the reference's error adds to the worst value's score, and is subtracted from it."""
     worst_value: str | None = None
     diagnosis: str | None = None
-    excess_spread: float = math.nan
+    excess_variance: float = math.nan
     excess_value: str | None = None
-    """The greatest spread of a value that heavy tails cannot explain, and that value."""
+    """The greatest ratio of a value's variance to the truth that heavy tails cannot explain, and that value."""
 
     @property
     def error(self) -> Interval:
@@ -118,7 +120,7 @@ def summarise(runs: Mapping[str, Any]) -> tuple[Point, dict[str, Array]]:
     `runs` holds an array for each column of the runs table, and `error`: each estimate less its reference.
     """
     statuses = set(runs["status"])
-    ok = runs["status"] == "ok"
+    status, ok = min(statuses, key=WORST_FIRST.index), runs["status"] == "ok"
     # If any run diverged, the others are a biased sample and would understate the error.
     usable = ok & ("diverged" not in statuses)
     judged = usable & ~np.isnan(runs["squared_error"])
@@ -147,7 +149,8 @@ def summarise(runs: Mapping[str, Any]) -> tuple[Point, dict[str, Array]]:
         seconds_low=seconds.low,
         seconds_high=seconds.high,
         step=median_interval(runs["step"][ok]).value,
-        status=min(statuses, key=WORST_FIRST.index),
+        status=status,
+        message="" if status == "ok" else str(runs["message"][runs["status"] == status][0]),
         scale=scale,
         reference_error=floor,
         statistical_accuracy=_mean(runs["statistical_accuracy"]),
@@ -182,7 +185,7 @@ def _by_value(runs: Mapping[str, Any], judged: Array, b2: Array | float) -> dict
 def _with_law(
     point: Point, by_value: dict[str, Array], runs: Mapping[str, Any], usable: Array
 ) -> tuple[Point, dict[str, Array]]:
-    point = replace(point, judge="law", **_excess_spread(runs, usable))
+    point = replace(point, judge="law", **_excess_variance(runs, usable))
     scored = usable & np.array([isinstance(law, TrueLaw) for law in runs["law"]])
     # A method that gave draws only when they looked good would be judged on those alone.
     if not (point.gives_draws and scored.any()):
@@ -198,7 +201,7 @@ def _with_law(
     return point, {"name": np.array(names, object), **numbers}
 
 
-def _excess_spread(runs: Mapping[str, Any], usable: Array) -> dict[str, Any]:
+def _excess_variance(runs: Mapping[str, Any], usable: Array) -> dict[str, Any]:
     """Under heavy tails one far draw makes a run's variance huge, so there only the median over runs is evidence."""
     rows = np.flatnonzero(usable & ~np.isnan(runs["spreads"]).all(axis=1))
     if not rows.size:
@@ -206,7 +209,7 @@ def _excess_spread(runs: Mapping[str, Any], usable: Array) -> dict[str, Any]:
     spreads = runs["spreads"][rows]
     typical = np.median(spreads, axis=0) if rows.size >= LEAST_FOR_A_MEDIAN else math.nan
     sure = np.nan_to_num(np.where(runs["steady"][rows[0]], spreads.mean(axis=0), typical))
-    return {"excess_spread": float(sure.max()) or math.nan, "excess_value": runs["outputs"][rows[0]][sure.argmax()]}
+    return {"excess_variance": float(sure.max()) or math.nan, "excess_value": runs["outputs"][rows[0]][sure.argmax()]}
 
 
 def _standardised(

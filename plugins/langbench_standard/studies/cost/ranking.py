@@ -133,8 +133,8 @@ def ranks(grid: Grid, baseline: str) -> list[Rank]:
 
 def _rank(grid: Grid, method: str, baseline: str) -> Rank:
     solved = [column for column in grid.values() if method in column and counts(column[method])]
-    gradients = _geometric_mean([relative(column, method, baseline, "gradients") for column in solved])
-    seconds = _geometric_mean([relative(column, method, baseline, "seconds") for column in solved])
+    gradients = mean_ratio([relative(column, method, baseline, "gradients") for column in solved])
+    seconds = mean_ratio([relative(column, method, baseline, "seconds") for column in solved])
     curves = [column[method].curve for column in grid.values() if method in column]
     errors = [curve.ranked[-1].rmse for curve in curves if curve.ranked]
     only_bounds = all(column[method].bound for column in solved)
@@ -147,7 +147,8 @@ def _level(first: Rank, second: Rank) -> bool:
     return first.reached == second.reached and tied(*own)
 
 
-def _geometric_mean(ratios: Sequence[Amount]) -> Amount:
+def mean_ratio(ratios: Sequence[Amount]) -> Amount:
+    """The geometric mean of those that are known."""
     if not (known := [each for each in ratios if each.value > 0]):
         return Amount()
     margin = math.hypot(*(each.margin for each in known)) / len(known)

@@ -53,6 +53,11 @@ class Contender:
         plain = self.estimator is None or str(self.estimator) == "cesaro"
         return f"{self.part}{self.mark}" if plain else f"{self.part} + {self.estimator}"
 
+    @property
+    def interpreted(self) -> bool:
+        """As it declares. What a run detects comes too late to choose its budget."""
+        return not all(getattr(part, "compiled", True) for part in _nested(self.part))
+
     def case(
         self,
         problem: Problem,
@@ -70,7 +75,12 @@ class Contender:
         parts: dict[str, Part] = {"method": self.part, **_target_parts(target)}
         if self.estimator is not None:
             parts["estimator"] = self.estimator
-        departures = [sentence for part in parts.values() for sentence in _departures(part)]
+        departures = [
+            f"{inner.name} differs from its paper: {inner.differs_from_paper}"
+            for part in parts.values()
+            for inner in _nested(part)
+            if inner.differs_from_paper
+        ]
         return Case(
             "run",
             problem,
@@ -90,12 +100,11 @@ class Contender:
         )
 
 
-def _departures(part: Part) -> Iterator[str]:
-    if part.differs_from_paper:
-        yield f"{part.name} differs from its paper: {part.differs_from_paper}"
+def _nested(part: Part) -> Iterator[Part]:
+    yield part
     for _, inner in part:
         if isinstance(inner, Part):
-            yield from _departures(inner)
+            yield from _nested(inner)
 
 
 def methods(

@@ -11,8 +11,10 @@ from langbench.plugin import Axis, Figure, Interval, Mark, Panel, Series
 from langbench_standard.studies.cost.caveats import details
 from langbench_standard.studies.cost.curves import Curve
 from langbench_standard.studies.cost.points import Point
+from langbench_standard.studies.wording import listed, short
 
 _NUMBER = re.compile(r"\b(\w+)\s*=\s*([-+]?\.?\d[\d.]*(?:e[-+]?\d+)?)(?=\s*(?:[,)]|$))")
+_BEST, _TUNED = "best, chosen in hindsight", "own tuning"
 _LOG_SPAN = 5
 """A parameter whose values are positive, and span at least this factor, gets a logarithmic axis."""
 
@@ -36,10 +38,10 @@ def swept_steps(expressions: Iterable[str]) -> set[str]:
     return {each for (name, _), steps in sweeps(expressions).items() if name == "step" for each in steps.values()}
 
 
-def sweep_figures(
+def sweep_items(
     problems: Mapping[str, Sequence[Curve]], spelled: Mapping[str, str], error: Error, axis: Axis
-) -> Iterator[Figure]:
-    """A figure for each parameter that is swept. `spelled` gives each problem's label by its parameters in full."""
+) -> Iterator[Figure | str]:
+    """The best values and a figure, for each swept parameter. `spelled` gives a problem's label by its parameters."""
     panels: dict[str, list[Panel]] = {"step": []}
     for problem, curves in problems.items():
         # The canonical name leaves out a parameter that is at its default, and the written one does not.
@@ -53,6 +55,7 @@ def sweep_figures(
         panels.setdefault(name, []).append(Panel(f"{rest}, at the largest budget", list(_by_method(along, error))))
     for name, drawn in panels.items():
         values = [value for panel in drawn for series in panel.series for value in series.x] or [0]
+        yield from filter(None, (_best_values(name, panel) for panel in drawn))
         yield Figure(
             f"{name}-sweep",
             f"Error against {'the step' if name == 'step' else name}",
@@ -63,12 +66,20 @@ def sweep_figures(
         )
 
 
+def _best_values(name: str, panel: Panel) -> str:
+    marks = [(series.name, mark) for series in panel.series for mark in series.marks]
+    best = [f"{mark.x:g} at {budget}" for budget, mark in marks if mark.label == _BEST]
+    tuned = [short(mark.x, 2) for _, mark in marks if mark.label == _TUNED and mark.x > 0]
+    own = f" Its own tuning takes {listed(tuned)}." * bool(tuned)
+    return f"{panel.title}: the best {name} is {listed(best)}.{own}" * bool(best)
+
+
 def _by_budget(family: Mapping[float, Curve], tuned: Sequence[Point], error: Error) -> Iterator[Series]:
     for budget in sorted({point.budget for curve in family.values() for point in curve.points}):
         points = {value: point for value, curve in family.items() for point in curve.points if point.budget == budget}
         known = {value: error(point).value for value, point in points.items() if not math.isnan(error(point).value)}
-        marks = [Mark("best, chosen in hindsight", x, y) for x, y in known.items() if y == min(known.values())]
-        marks += [Mark("own tuning", own.step, error(own).value, details(own)) for own in tuned if own.budget == budget]
+        marks = [Mark(_BEST, x, y) for x, y in known.items() if y == min(known.values())]
+        marks += [Mark(_TUNED, own.step, error(own).value, details(own)) for own in tuned if own.budget == budget]
         yield _series(f"budget {budget:,}", points, error, marks)
 
 

@@ -25,7 +25,7 @@ RUNS = """dataset budget replicate status message estimate squared_error spread 
     scale reference_error reference_method data_hash acceptance divergences warmup_gradients""".split()  # noqa: SIM905
 MEASURED = """total_variance step gradients seconds cpu_seconds compile_seconds queued_seconds yardstick_seconds
     acceptance warmup_gradients""".split()  # noqa: SIM905
-SUMMARISED = """dataset budget status squared_error spread step gradients seconds scale reference_error
+SUMMARISED = """dataset budget status message squared_error spread step gradients seconds scale reference_error
     statistical_accuracy trivial interpreted acceptance divergences truth variances judged
     variances_of_f reference_b2 outputs steady law quantiles judge gives_draws mean_is_mode""".split()  # noqa: SIM905
 LEVELS = ["step", "steps", "weight", "mean", "variance", "cost", "gradients"]

@@ -22,9 +22,14 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         return Findings(TITLE, ["No run is stored yet."])
     unit = "size" if (tables["runs"]["statistic"] == "variance").any() else "sd"
     meaning = "the root of the posterior's total variance" if unit == "sd" else "the norm of the posterior's variances"
+    best = rates.groupby("method", sort=False)["order"].mean().sort_values(ascending=False, kind="stable")
+    orders = [f"{order:.1f} for {method}" for method, order in best.dropna().items()]
+    unresolved = [str(method) for method in best.index[best.isna()]]
     verdict: list[str | Table] = [
-        "The order is the power of the step in the norm of the bias, fitted to the steps at which the bias stands "
-        "clear of the noise. Brackets hold 95% intervals."
+        f"The order is {listed(orders)}. " * bool(orders)
+        + f"It is not resolved for {listed(unresolved)}. " * bool(unresolved)
+        + "An order is the power of the step in the norm of the bias, fitted to the steps at which the bias stands "
+        "clear of the noise; brackets hold 95% intervals."
     ]
     panels, warnings = [], []
     for problem, points in summary.groupby("problem", sort=False):
@@ -48,7 +53,6 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Findings:
         f"Bands are 95% intervals, and {unit} is {meaning}. A bias that is not resolved is shown by its upper bound, "
         "and is not fitted. A scheme of schemes is drawn at its coarsest step.",
     )
-    best = rates.groupby("method", sort=False)["order"].mean().sort_values(ascending=False, kind="stable")
     return Findings(TITLE, verdict, [Section("Bias against the step", [figure])], warnings, best=best.index.tolist())
 
 

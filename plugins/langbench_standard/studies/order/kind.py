@@ -23,6 +23,7 @@ class Order(StudyKind):
 
     name = "order"
     judges_values = True
+    uses_seconds = False
 
     schemes: Annotated[tuple[str, ...], Field(min_length=1)]
     steps: Annotated[tuple[Positive, ...], Field(min_length=2)]

@@ -38,6 +38,7 @@ class Theory(StudyKind):
     """A kind whose rows come down to claims, problem by problem."""
 
     needs_models = True
+    uses_seconds = False
     fitted: ClassVar[tuple[str, ...]] = ()
     """The quantities whose powers of n and p go in the table `rates`."""
     keys: ClassVar[tuple[str, ...]] = ()

@@ -33,7 +33,7 @@ from langbench_standard.studies.theory.constants import why_no_accuracy
 from langbench_standard.studies.theory.display import along, figure, rows_of
 from langbench_standard.studies.theory.judging import INAPPLICABLE, NO, YES
 from langbench_standard.studies.theory.verdicts import power
-from langbench_standard.studies.wording import bracketed, duration, mixed_cpus
+from langbench_standard.studies.wording import bracketed, duration, listed, mixed_cpus, short
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +43,7 @@ class TotalCost(Theory):
     """What each method pays to reach the statistical accuracy, and how that grows with n and p."""
 
     name = "total_cost"
+    uses_seconds = True
     fitted = ("gradients", "terms", "seconds")
     keys = ("method", "start", "at")
 
@@ -104,6 +105,7 @@ class TotalCost(Theory):
         return Findings(
             "The total cost of the posterior mean",
             [
+                *_fewest_gradients(costs),
                 *_discretisation(summary, rows),
                 *_largest_problems(summary, rates[rates["quantity"] == "terms"]),
                 "Costs cover the search for the mode, tuning and burn-in. The budget that suffices is found in "
@@ -121,6 +123,18 @@ class TotalCost(Theory):
             ],
             best=ranks.groupby(costs["method"]).mean().sort_values(kind="stable").index.tolist(),
         )
+
+
+def _fewest_gradients(costs: pd.DataFrame) -> Iterator[str]:
+    """The answer in a sentence, for the largest problem and the finest accuracy."""
+    if costs.empty:
+        return
+    problem = costs["problem"].loc[(costs["n"] * costs["p"]).idxmax()]
+    own = costs[(costs["problem"] == problem) & (costs["at"] == costs["at"].min())]
+    reached = own.dropna(subset="measured").sort_values("measured", kind="stable").to_dict("records")
+    cheapest = [f"{row['method']} from {row['start']} needs {short(row['measured'], 2)}" for row in reached[:2]]
+    answer = f"the fewest gradients are these: {listed(cheapest)}" if cheapest else "no budget was enough"
+    yield f"To reach {costs['at'].min():g} × the accuracy on {problem}, {answer}."
 
 
 def _discretisation(summary: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Table]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _COLUMNS = ["Evidence", "Holds?", "Bound / measured", "Measured / expected"]
 _RANGES = "Ranges run over all points; the last, over those whose 95% interval spans less than a factor of 3."
 _NONE = "–"
+_NAMES_ROOM = 160
 
 
 def verdict(
@@ -32,7 +33,7 @@ def verdict(
         judgement = judge(points, statement)
         tested |= judgement.answer == YES
         if problems := [f"“{name}”" for name in judgement.failing]:
-            failing.append(f"The claim “{statement.text}” fails on {listed(problems)}.")
+            failing.append(f"The claim “{statement.text}” fails on {listed(problems, _NAMES_ROOM)}.")
     sentence = " ".join(failing) or ("No bound fails, nor any other claim." if tested else "No claim could be decided.")
     return [sentence, Table("Claims", ["Claim", *_COLUMNS], rows, f"{symbols} {_RANGES}", f"claims:{kind}")]
 

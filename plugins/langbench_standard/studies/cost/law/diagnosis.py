@@ -9,6 +9,8 @@ from langbench_standard.studies.cost.bias import BIAS_LEVEL
 from langbench_standard.studies.cost.law.score import LEVELS, Scores
 from langbench_standard.studies.wording import short
 
+FINDINGS = ("stuck", "narrow", "wide", "biased")
+"""The words by which a diagnosis names a fault, gravest first."""
 _CONTRASTS = np.vstack([np.eye(len(LEVELS)), [1, 1, 1, 1, 1], [2, 1, 0, -1, -2]])
 """Each level's error, and the sums of them that a shift and a change of width move most."""
 _NORMAL_RANGE = 3.29

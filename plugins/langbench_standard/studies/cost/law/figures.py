@@ -45,7 +45,7 @@ def figures(rows: pd.DataFrame, by_value: pd.DataFrame) -> list[Figure]:
             Axis("quantile of the draws"),
             quantiles,
             "From 1% to 99%, at the largest budget. Points are medians over the runs, and bands hold 95% of the runs. "
-            f"A curve that is flatter than the diagonal has too little spread. {choice}",
+            f"A curve that is flatter than the diagonal is too narrow. {choice}",
         ),
         Figure("traces", "Traces", Axis("share of the run"), Axis("value"), traces, first),
         Figure("pairs", "Pairs of values, with divergences", Axis("value"), Axis("value"), pairs, first),
