@@ -1,75 +1,58 @@
 """The tables and figure of docs/leaderboard.md, from a run of the suite: python -m benchmarks.suite results/suite"""
 
 import argparse
-import math
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 import vl_convert
 
 import langbench
 from benchmarks.common import DOCS, publish
-from langbench_standard.studies.cost.caveats import spread_notes
+from langbench.plugin import Cell, Table
+from langbench.report.style import shade
+from langbench.report.text import wrapped
 from langbench_standard.studies.cost.curves import curves
-from langbench_standard.studies.cost.ranking import Grid, Rank, counts, ranks, relative
-from langbench_standard.studies.wording import bracketed, short
+from langbench_standard.studies.cost.ranking import counts, mean_ratio, prices, relative
+from langbench_standard.studies.wording import bracketed
 
-BASELINE = "nuts"
-
-
-def ratios(grid: Grid, method: str) -> list[float]:
-    """Its gradients over the baseline's on each target; NaN where that does not count."""
-    return [
-        relative(column, method, BASELINE, "gradients").value if counts(column[method]) else math.nan
-        for column in grid.values()
-    ]
+LABELS = {"nuts [sampler]": "BlackJAX's NUTS"}
+COLUMN, ROW = 54, 24
+"""The pixels of a cell."""
 
 
-def draw(grid: Grid, ranked: Sequence[Rank], path: Path) -> None:
-    """As a heat map, blue where a method needs fewer gradients than the baseline."""
+def draw(grid: Table, path: Path) -> None:
+    """The page's grid, without its seconds, which depend on the machine. A star becomes bold type."""
     marks = []
-    for each in ranked:
-        name = f"{each.place}  {each.method}"
-        for target, ratio in zip(
-            [*grid, "Geometric mean"], [*ratios(grid, each.method), each.gradients.value], strict=True
-        ):
-            text = short(ratio, 2) or "never"
-            if target in grid and (own := grid[target][each.method]).point and not counts(own):
-                text = "narrow"
-            elif target in grid and own.point:
-                bound = relative(grid[target], each.method, BASELINE, "gradients").bound
-                text = bound + text + "†" * bool(spread_notes(own.curve.points[-1]))
-            marks.append({"method": name, "target": target, "text": text, "log": math.log10(ratio) if ratio > 0 else 0})
-    shades = {"field": "log", "type": "quantitative", "legend": None}
-    shades["scale"] = {
-        "domain": [-1, 0, 1],
-        "range": ["#4393c3", "#f7f7f7", "#d6604d"],
-        "clamp": True,
-        "interpolate": "rgb",
-    }
-    shades["condition"] = {"test": "datum.text == 'never' || datum.text == 'narrow'", "value": "#cccccc"}
-    across = {"orient": "top", "labelAngle": 0, "labelExpr": "split(datum.label, ' ')"}
-    down = {
-        "labelLimit": 400,
-        "labelExpr": "length(datum.label) > 40 ? split(replace(datum.label, ' + ', '|+ '), '|') : datum.label",
-    }
+    for place, name, *cells in grid.rows:
+        method = re.sub(r" \[.*differs from its paper\]", " ‡", str(name))
+        for column, cell in zip(grid.columns[2:], cells, strict=True):
+            colour = shade(cell.ratio) if isinstance(cell, Cell) else ""
+            text = {"text": str(cell).replace("*", ""), "bold": "*" in str(cell)}
+            marks.append({"method": f"{place}  {method}", "column": column, "colour": colour or "white"} | text)
+    key = grid.caption.replace("*:", "Bold:").replace("see the remarks in its evidence", "the report has a caveat")
+    key = key.partition(" Ranks go")[0] + " ‡: differs from its paper."
+    across = {"orient": "top", "labelAngle": 0, "labelExpr": "split(datum.label, ' ')", "labelPadding": 16}
     chart = {
         "title": {
-            "text": f"Gradients to b² = 0.01, warm-up included, relative to {BASELINE}",
-            "subtitle": "Ranked by targets reached. ≤: the least budget sufficed. †: the variance is far too large. "
-            "narrow: reached by chains that miss most of the variance, and not counted.",
+            "text": "Gradients for draws as good as 100 exact ones, warm-up included, relative to nuts",
+            "subtitle": wrapped(f"Blue is cheaper, red costlier, and grey not reached. {key}", 18 * COLUMN, 4.8),
             "anchor": "start",
+            "subtitleFontSize": 11,
+            "offset": 8,
         },
-        "data": {"values": marks},
-        "width": {"step": 58},
-        "height": {"step": 30},
+        "data": {"values": [mark for mark in marks if mark["column"] != "Overall seconds"]},
+        "width": {"step": COLUMN},
+        "height": {"step": ROW},
         "encoding": {
-            "x": {"field": "target", "sort": None, "title": None, "axis": across | {"labelPadding": 16}},
-            "y": {"field": "method", "sort": None, "title": None, "axis": down},
+            "x": {"field": "column", "sort": None, "title": None, "axis": across},
+            "y": {"field": "method", "sort": None, "title": None, "axis": {"labelLimit": 400, "labelFontSize": 11}},
         },
         "layer": [
-            {"mark": {"type": "rect", "stroke": "white"}, "encoding": {"color": shades}},
-            {"mark": "text", "encoding": {"text": {"field": "text"}}},
+            {"mark": {"type": "rect", "stroke": "white"}, "encoding": {"color": {"field": "colour", "scale": None}}},
+            {
+                "mark": {"type": "text", "fontWeight": {"expr": "datum.bold ? 'bold' : 'normal'"}},
+                "encoding": {"text": {"field": "text"}},
+            },
         ],
         "config": {"axis": {"ticks": False, "domain": False, "labelPadding": 6}, "view": {"stroke": None}},
     }
@@ -79,43 +62,30 @@ def draw(grid: Grid, ranked: Sequence[Rank], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--write", action="store_true", help="put the tables and the figure in the docs")
+    parser.add_argument("--write", action="store_true", help="put the table and the figure in the docs")
     arguments = parser.parse_args()
-    grid = {
-        name: {c.method: c.price_of_goal("b2_avg") for c in along}
-        for name, along in curves(langbench.load(arguments.folder).summary).items()
-    }
-    ranked, rows = ranks(grid, BASELINE), []
-    for each in ranked:
-        fewer = sum(ratio < 1 for ratio in ratios(grid, each.method))
-        missed = [target for target, column in grid.items() if not counts(column[each.method])]
-        numbers = [bracketed(each.gradients.interval), str(each.seconds), str(fewer), ", ".join(missed)]
-        rows.append([f"{each.place}", f"`{each.method}`", *numbers])
-    header = [
-        "Rank",
-        "Method",
-        "Gradients",
-        "Seconds",
-        f"Targets with fewer gradients, of {len(grid)}",
-        "Not reached",
-    ]
-    publish("suite", header, rows, arguments.write)
-    floors = [
-        [
-            target,
-            f"`{method}`",
-            f"{own.curve.points[-1].budget:,}",
-            short(own.curve.points[-1].b2_avg, 2),
-            short(own.curve.points[-1].b2_bias, 2),
-        ]
-        for target, column in grid.items()
-        if any(counts(own) for own in column.values())
-        for method, own in column.items()
-        if own.curve.points[-1].b2_bias > max(own.curve.points[-1].b2_avg / 3, 1e-3)
-    ]
-    publish("floors", ["Target", "Method", "Gradients", "`b2_avg`", "`b2_bias`"], floors, arguments.write)
+    results = langbench.load(arguments.folder)
+    stored = set(results.summary["method"])
+    labels = {method: label for method, label in LABELS.items() if method in stored}
+    findings = results.select(labels=labels).findings
+    print(*(item for item in findings.verdict if isinstance(item, str)), sep="\n")
+
+    columns: dict[str, list[str]] = {method: [] for method in results.summary["method"]}
+    for score in ("law_b2_max", "b2_avg"):
+        grid = prices(curves(results.summary), score)
+        for method, cells in columns.items():
+            reached = [column for column in grid.values() if method in column and counts(column[method])]
+            both = [relative(column, method, "nuts", "gradients") for column in reached if counts(column["nuts"])]
+            overall = mean_ratio(both)
+            cells.append(f"{len(reached)}: {overall.bound}{bracketed(overall.interval)}".removesuffix(": "))
+    grid_table = next(item for item in findings.verdict if isinstance(item, Table))
+    order = [str(row[1]).partition(" [")[0] for row in grid_table.rows]
+    rows = [[labels.get(method, method), *cells] for method, cells in columns.items()]
+    rows.sort(key=lambda row: order.index(row[0]) if row[0] in order else len(order))
+    rows = [[f"`{name}`" if name in stored else name, law * (name in order), mean] for name, law, mean in rows]
+    publish("suite", ["Method", "By the law", "By the mean"], rows, arguments.write)
     if arguments.write:
-        draw(grid, ranked, DOCS / "images" / "suite.png")
+        draw(grid_table, DOCS / "images" / "suite.png")
 
 
 if __name__ == "__main__":

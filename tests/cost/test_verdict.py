@@ -44,7 +44,7 @@ def test_the_winner_changes_with_the_accuracy(rng):
     assert not found.warnings
     assert re.fullmatch(
         r"exact is the fastest to an error of 1% of the sd, in [34]\d ms, and no other method gets there. "
-        r"To 3%, the fastest is biased: exact takes \d+ times as long. No method reaches 0.3%.",
+        r"To 3%, biased is the fastest: exact takes \d+ times as long. No method reaches 0.3%.",
         found.verdict[0],
     )
     grid = {row[0]: list(map(str, row[1:])) for row in found.verdict[1].rows}

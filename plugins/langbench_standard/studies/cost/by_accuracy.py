@@ -54,8 +54,10 @@ def _on_one(found: Mapping[float, Sequence[Price]], unit: str) -> Iterator[str]:
     error = f"an error of {percent(finest)} of the {unit}"
     yield f"{_name(prices[0])} is the fastest to {error}, in {took}{_margin(prices)}."
     for share, others in coarser:
-        if others[0].curve is not prices[0].curve or (_contested(others) and not _contested(prices)):
-            yield f"To {percent(share)}, the fastest is {_name(others[0])}{_margin(others)}."
+        same = others[0].curve is prices[0].curve
+        if not same or (_contested(others) and not _contested(prices)):
+            who = "it is also" if same else f"{_name(others[0])} is"
+            yield f"To {percent(share)}, {who} the fastest{_margin(others)}."
             return
 
 

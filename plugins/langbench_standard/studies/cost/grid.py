@@ -25,6 +25,7 @@ _SIGNS = {
     "*": "the cheapest, or tied with it",
     "≤": "its smallest budget was enough",
     "≥": "the smallest budget was enough for {unit}",
+    "≤≥": "so for both, and this compares only those budgets",
     "<": "{unit} never got there",
     ">": "a bound, since it had smaller budgets",
     "†": "see the remarks in its evidence",
@@ -60,7 +61,7 @@ def key(rows: Iterable[Sequence[object]], unit: str) -> str:
     """Explain the words and signs that these rows' shaded cells have. `unit` is what the costs are relative to."""
     texts = {each.text for row in rows for each in row if isinstance(each, Cell) and not math.isnan(each.ratio)}
     entries = [(word, meaning) for word, meaning in _WORDS.items() if word in texts]
-    entries += [(sign, meaning) for sign, meaning in _SIGNS.items() if sign in "".join(texts)]
+    entries += [(sign, meaning) for sign, meaning in _SIGNS.items() if sign in " ".join(texts)]
     return " ".join(f"{sign}: {meaning.format(unit=unit)}." for sign, meaning in entries)
 
 
