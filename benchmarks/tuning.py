@@ -47,7 +47,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tuning", description=__doc__)
     parser.add_argument("schemes", nargs="*", default=names("scheme"))
     parser.add_argument("--credit", type=Path, help="the German credit data as a CSV file; else simulated data")
-    parser.add_argument("--write", action="store_true", help="put the table in docs/methods.md")
     options = parser.parse_args()
     problems = {"skewed": skewed(), "`logistic` (100, 10)": simulated("logistic", 100, 10)}
     if options.credit:
@@ -59,7 +58,7 @@ def main() -> None:
         [f"`{name}`", *(", ".join(f"{ratio(name, *known, budget):.2f}" for budget in BUDGETS) for known in means)]
         for name in options.schemes
     )
-    publish("tuning", ["Scheme", *problems], rows, options.write)
+    publish("tuning", ["Scheme", *problems], rows, False)
 
 
 if __name__ == "__main__":
