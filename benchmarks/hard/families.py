@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -58,6 +59,12 @@ class Hard:
     rows: Array
     mean: Array
     sd: Array
+
+    limits: ClassVar[dict[str, float]] = {"max_seconds": 10}
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"data": self.rows, "model": self.model, "prior": self.prior}
 
     @property
     def convex(self) -> bool:

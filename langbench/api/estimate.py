@@ -14,7 +14,6 @@ from langbench.answers.estimate.budget import Budget, OutOfTime
 from langbench.answers.estimate.choice import named_parts
 from langbench.answers.estimate.copies import is_bias_free
 from langbench.answers.estimate.solve import Solver
-from langbench.answers.influence import prior_warning
 from langbench.api.arguments import positive, thread_count, whole_seed
 from langbench.api.posterior import DEFAULT_PRIOR, Start, Values, load_posterior
 from langbench.cluster.connection import Cluster
@@ -40,7 +39,7 @@ class Estimate:
     n, p : int
         The numbers of rows used and of coordinates.
     mean : ndarray
-        The estimated posterior means.
+        The estimated posterior means. A value that has none is NaN in every array, and a warning names it.
     low, high : ndarray
         The ends of a 95% interval for the error of computing each mean, with any bias.
     sd : ndarray
@@ -158,28 +157,25 @@ def estimate(
         posterior = limits.posterior
         try:
             with closing(Copies(posterior.with_values(None), registry, files, cluster)) as copies:
-                found = Solver(registry, posterior, names, named, rng, limits, tolerance, total, copies).solve()
+                found = Solver(
+                    registry, posterior, loaded.all_names, named, rng, limits, tolerance, total, copies, threads
+                ).solve()
         except OutOfTime:
             raise NoAnswer(f"{max_seconds:g} s did not pay for a first look at the posterior") from None
         except Diverged as error:
             raise NoAnswer(f"diverged: {error}") from None
         except NoReference as error:
-            raise NoAnswer(f"there is no answer, because {error}.") from None
+            raise NoAnswer(f"there is no answer, because {error}.{loaded.advice}") from None
         except Unfit as error:
             small = f"a budget of {total:g} gradients is too small to give an interval. Use a larger one."
             raise InputError(small if budget and isinstance(error, OverBudget) else str(error)) from None
     if not (best := found.best):
         raise NoAnswer(f"{found.shortfall}.")
     cost = total if math.isclose(limits.spent, total) else limits.spent, limits.seconds
-    chosen = slice(None) if found.chosen is None else found.chosen
-    mean, low, high, sd, rmse = np.array([best.mean, *best.interval(), found.sd, best.rmse()])[:, chosen]
-    answer = Estimate(names, loaded.rows, posterior.p, mean, low, high, sd, found.method, *cost)
+    answer = Estimate(names, loaded.rows, posterior.p, best.mean, best.low, best.high, best.sd, found.method, *cost)
     if found.shortfall:
-        raise NoAnswer(f"{found.shortfall}. The error came down to {(rmse / sd).max():.2g} sd.", answer)
-    if found.covariance is not None and (
-        warning := prior_warning(
-            posterior.model, posterior.prior, loaded.all_names, best.mean, found.sd, found.covariance
-        )
-    ):
-        warnings.warn(warning, stacklevel=2)
+        error = max((rmse / sd for rmse, sd in zip(best.rmse, best.sd, strict=True) if sd > 0), default=0.0)
+        raise NoAnswer(f"{found.shortfall}. The error came down to {error:.2g} sd.", answer)
+    for doubt in found.doubts:
+        warnings.warn(f"{doubt.removesuffix('.')}.", stacklevel=2)
     return answer

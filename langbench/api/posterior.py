@@ -12,8 +12,9 @@ from langbench.data.columns import coordinates
 from langbench.data.documents import read_fields
 from langbench.data.loading import read_data
 from langbench.data.options import DataOptions
+from langbench.ensemble.long_chains import MOST_VALUES
 from langbench.errors import InputError
-from langbench.harness.validation import bind_density, coordinates_of
+from langbench.harness.validation import bind_density, coordinates_of, warn_of_gradient
 from langbench.parts.base import Array
 from langbench.parts.density import Density, select_values
 from langbench.parts.model import Model
@@ -43,7 +44,12 @@ class LoadedPosterior:
     @property
     def start(self) -> Array | None:
         """The coordinates of the start that was given."""
-        return self.posterior.guess if self.posterior.local else None
+        return self.posterior.guess if self.posterior.start_is_given else None
+
+    @property
+    def advice(self) -> str:
+        """What to add to a refusal, where the number of values may be its cause."""
+        return " Choose some of them with --values." * (len(self.names) > MOST_VALUES)
 
 
 def load_posterior(
@@ -62,7 +68,7 @@ def load_posterior(
     places = select_values(loaded.names, values)
     posterior, lines = loaded.posterior.with_values(places), loaded.lines
     if start is not None:
-        posterior.guess, posterior.local = coordinates_of(point, posterior), True
+        posterior.guess, posterior.start_is_given = coordinates_of(point, posterior), True
         with np.errstate(all="ignore"):
             potential, gradient = posterior.metered().potential_and_gradient(posterior.guess)
         if not np.isfinite([potential, *gradient]).all():
@@ -98,6 +104,7 @@ def _load(
     likelihood = dataset.model
     likelihood.check_data(dataset.values, chosen_prior)
     posterior = Posterior(likelihood, chosen_prior, dataset.values)
+    warn_of_gradient(posterior)
     names = likelihood.value_names(dataset.values, coordinates(posterior.p, dataset.names, likelihood.own_prior))
     lines = [dataset.describe(), describe_assumptions(likelihood, chosen_prior)]
     return LoadedPosterior(posterior, list(names), list(names), posterior.n, lines)

@@ -1,5 +1,6 @@
 """The exact posterior of a user's data, or of a density."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from langbench.api.arguments import thread_count
 from langbench.api.posterior import DEFAULT_PRIOR, Start, Values, load_posterior
+from langbench.ensemble.values import require_a_value
 from langbench.errors import Diverged, NoAnswer, NoReference
 from langbench.parts.base import Array
 from langbench.parts.model import Model
@@ -14,6 +16,7 @@ from langbench.parts.prior import Prior
 from langbench.registry import Registry
 from langbench.truth.poincare import poincare
 from langbench.truth.reference import exact
+from langbench.warmup.consistency import gradient_fault
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Reference:
     n, p : int
         The numbers of rows used and of coordinates.
     mean, variance : ndarray
-        The posterior means and variances.
+        The posterior means and variances. A value that has none is NaN in every array, and a warning names it.
     error : ndarray
         The error of each mean.
     method : str
@@ -104,9 +107,11 @@ def reference(
     loaded = load_posterior(Registry.load(plugins), data, model, prior, density, options, values, start)
     posterior = loaded.posterior
     try:
-        truth = exact(posterior, progress=progress, threads=threads)
+        truth = require_a_value(exact(posterior, progress=progress, threads=threads))
     except (NoReference, Diverged) as error:
-        raise NoAnswer(f"there is no reference for {posterior}, because {error}.") from None
+        raise NoAnswer(f"there is no reference for {posterior}, because {error}.{loaded.advice}") from None
+    for doubt in truth.doubts:
+        warnings.warn(f"{doubt}.", stacklevel=2)
     return Reference(
         names=loaded.names,
         n=loaded.rows,
@@ -115,7 +120,7 @@ def reference(
         variance=truth.variance,
         error=truth.error,
         method=truth.method,
-        poincare=poincare(posterior),
+        poincare=None if gradient_fault(posterior) else poincare(posterior.with_values(None)),
         description="\n".join(loaded.lines),
         variance_error=truth.variance_error,
     )

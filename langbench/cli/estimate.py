@@ -77,6 +77,8 @@ def command(
 
 def _rounded(mean: float, low: float, high: float) -> list[str]:
     """Round all three to the second significant digit of the interval's width."""
+    if not high > low:  # The value is a constant, or has no mean.
+        return [f"{mean:.12g}"] * 3
     width = max(high - low, math.ulp(mean or 1.0))
     last = math.floor(math.log10(width)) - 1
     if -12 <= last <= 6:

@@ -55,4 +55,4 @@ def command(
 
 def _digits(value: float, error: float) -> int:
     """Count the significant digits to show: about one more than the error leaves certain."""
-    return 12 if error <= 1e-12 * abs(value) else 2 + int(math.log10(max(abs(value) / error, 1)))
+    return 2 + int(math.log10(max(abs(value) / error, 1))) if error > 1e-12 * abs(value) else 12

@@ -8,6 +8,7 @@ import numpy as np
 from langbench.conformance.testbed import Testbed, interpreted, mean_and_error
 from langbench.conformance.verdict import SIGMAS, Claim, Fault, Inconclusive, Skip
 from langbench.ensemble.long_chains import long_chains
+from langbench.ensemble.values import require_a_value
 from langbench.errors import InputError, NoReference, OverBudget
 from langbench.harness.validation import bind_density
 from langbench.parts.base import Array
@@ -145,8 +146,9 @@ class DensityChecks:
             raise Fault("moments of each named value", f"a mean of shape {np.shape(declared.mean)}", "a wrong length")
         try:
             found = exact_draws(posterior, Observed(posterior)) or long_chains(posterior, Observed(posterior))
+            require_a_value(found)
         except (NoReference, OverBudget) as error:
-            raise Inconclusive(f"it has no exact draws, and {error}") from None
+            raise Inconclusive(f"there is nothing to compare them with, because {error}") from None
         # The variance of a heavy-tailed value is mostly underestimated, and so is the error of that estimate.
         allowed = np.hypot(found.variance_error, declared.variance_error) + 1e-12 * found.variance
         ratio = np.where(declared.variance > found.variance, 1 + 50 * found.variance_error / found.variance, 1.0)
@@ -161,4 +163,4 @@ class DensityChecks:
                     f"{getattr(found, key)[k]:.5g}, from {found.method}",
                     "`moments` is wrong, or gives an sd for a variance",
                 )
-        return f"they agree with {found.method}"
+        return "; ".join([f"they agree with {found.method}", *found.doubts])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from langbench.ensemble.values import ROUNDING
 from langbench.kernels import clock
 from langbench.parts.base import Array
 from langbench.wording import shorten
@@ -13,11 +14,16 @@ MOST_R_HAT = 1.01
 LEAST_ESS = 400
 MOST_DIVERGENT = 5e-4
 """The largest share of the steps that may diverge, give or take two standard errors."""
+_LARGEST = 1e300
+"""An infinite draw keeps its rank at this size."""
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """One entry for each named value. A value that never varies has an R-hat of 1 and every draw as its ESS."""
+    """One entry for each named value. A value that never varies has an R-hat of 1 and every draw as its ESS.
+
+    One that is ever NaN has NaN for each.
+    """
 
     names: Sequence[str]
     r_hat: Array
@@ -26,7 +32,8 @@ class Diagnostics:
 
     def objection(self) -> str | None:
         """Why the chains cannot be believed; None if they pass."""
-        worst, ess = int(np.argmax(self.r_hat)), np.minimum(self.ess_bulk, self.ess_tail)
+        worst = int(np.nan_to_num(self.r_hat).argmax())
+        ess = np.nan_to_num(np.minimum(self.ess_bulk, self.ess_tail), nan=np.inf)
         if self.r_hat[worst] >= MOST_R_HAT:
             return (
                 f"the chains disagree about {shorten(self.names[worst])}: its R-hat is {self.r_hat[worst]:.3f}, and "
@@ -58,9 +65,11 @@ def diagnose(draws: Array, names: Sequence[str]) -> Diagnostics:
     with clock.Paused(compiling=True):
         from arviz_stats.base import array_stats
 
-    series = draws.transpose(2, 0, 1)
-    count, varies = series[0].size, np.ptp(series, axis=(1, 2)) != 0
-    r_hat, bulk, tail = np.ones(len(series)), np.full(len(series), float(count)), np.full(len(series), float(count))
+    series = draws.transpose(2, 0, 1).clip(-_LARGEST, _LARGEST)
+    count, ranges = series[0].size, np.ptp(series, axis=(1, 2))
+    varies = ranges > ROUNDING * np.abs(series[:, 0, 0])
+    r_hat = np.where(np.isnan(ranges), np.nan, 1.0)
+    bulk, tail = count * r_hat, count * r_hat
     if varies.any():
         r_hat[varies] = np.nan_to_num(array_stats.rhat(series[varies]), nan=np.inf, posinf=np.inf)
         bulk[varies] = np.nan_to_num(array_stats.ess(series[varies]))

@@ -1,14 +1,15 @@
-"""Warms up many chains from starts far apart, so that a second mode shows as a disagreement between them."""
+"""Chains that start far apart, each warmed up by itself until it has settled in some mode."""
 
+import itertools
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from langbench.chains.transitions import TransitionChain
-from langbench.errors import Diverged, NoReference
+from langbench.ensemble.masses import Student, mass_bounds
+from langbench.errors import Diverged
 from langbench.parts.base import Array
 from langbench.parts.location import LocationModel
 from langbench.parts.transition import Transition
@@ -17,101 +18,159 @@ from langbench.target.posterior import Posterior
 from langbench.warmup.adaptation import adapt, first_point
 from langbench.warmup.metric_fit import MetricKind, fit_metric, fit_scales
 from langbench.warmup.schedule import Schedule
-from langbench.warmup.window import Window
 from langbench.warmup.windows import Draws
 
-CHAINS = 8
-_FIRST_STEPS, _POOLED_STEPS = 200, 150
+_FARTHEST, _FARTHEST_LOG, _FARTHEST_SDS = 300.0, 3.0, 4.0
+"""How far starts go from the guess; along a logarithm or a logit; and from a mode that is known to be the only one."""
+_PROBES = np.array([0, 4, 8, 16, -4, -8, -16.0])
+_EXPLOSIVE, _SATURATED = 100.0, 1.1
+"""The factors by which a change grows over the last probe. A sixth power gives 64, and a straight line 2."""
+_GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples, modulo 1, are evenly spread however many are taken."""
+_STEPS, _MOST_WARM_UPS = 200, 3
+_MOST_LOW_RANK_P = 50
+_JUDGED_DRAWS = 64
+_PIECES, _FALL = 6, 6.0
+_NEGLIGIBLE = 1e-6
+_STEEP = 10.0
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    """Tuned chains under one metric."""
+@dataclass(frozen=True, eq=False)
+class Start:
+    """Where one chain settled: its later draws with their gradients, its step, and their mean potential."""
 
-    chains: list[TransitionChain]
-    draws: Draws
-    """The draws of all the chains' warm-ups together."""
-    set_aside: int
-    """The chains that stuck where the density has negligible mass."""
-    lost: int
-    """The chains that left the finite numbers."""
+    points: Array
+    gradients: Array
+    step: float
+    potential: float
+    metric: Metric
+    least_mass: float
+    most_mass: float
+    """Bounds on the logarithm of its mode's mass."""
 
-
-def warm_ensemble(
-    posterior: Posterior, transition: Transition, rng: np.random.Generator, most: float, metric: Metric | None = None
-) -> Ensemble:
-    """Spend at most `most` gradients. `metric` is Laplace's, for a posterior that is known to have one mode."""
-    count = CHAINS if metric or not posterior.program.compiled else 2 * CHAINS
-    offsets, candidates = (
-        [*_offsets(posterior, rng, count, metric), *([] if metric else _among_the_rows(posterior))],
-        [],
-    )
-    for offset in offsets:
-        chain = TransitionChain(posterior, transition, first_point(posterior, rng, offset), rng)
-        if metric:
-            chain.change(transition, metric)
-        kind: MetricKind | None = None if metric else "low_rank" if posterior.p <= 50 else "diagonal"
-        with suppress(Diverged):
-            candidates.append((chain, adapt(chain, Schedule(0.6 * most / len(offsets), 1, _FIRST_STEPS), kind)))
-    kept = _with_mass(candidates, posterior.p)
-    chosen = _far_apart(kept)
-    # Where few chains arrived, the others start again from where those are.
-    chains = [chain for chain, _ in chosen]
-    for k in range(CHAINS - len(chosen)):
-        points = chosen[k % len(chosen)][1].points
-        chains.append(TransitionChain(posterior, transition, points[rng.integers(len(points))], rng))
-    found, step = [draws for _, draws in chosen], float(np.median([chain.step for chain, _ in chosen]))
-    # Half the usual rate of rejection costs little, and most of the divergences go with it.
-    acceptance = None if metric else (1 + transition.target_acceptance) / 2
-    for _ in range(2):
-        pooled, shared = _pool(found)
-        for chain in chains:
-            chain.step = step
-            window = Window(shared.to_z(pooled.points), shared.gradient_to_z(pooled.gradients), step, chain.transition)
-            chain.change(transition.tuned(window), shared)
-        found = [adapt(chain, Schedule(0.2 * most / CHAINS, 1, _POOLED_STEPS), None, acceptance) for chain in chains]
-        step = float(np.quantile([chain.step for chain in chains], 0.3))
-    for chain in chains:
-        chain.step = step
-    return Ensemble(chains, _pool(found)[0], len(candidates) - len(kept), len(offsets) - len(candidates))
+    @property
+    def centre(self) -> Array:
+        return self.points.mean(axis=0)
 
 
-def _offsets(posterior: Posterior, rng: np.random.Generator, count: int, metric: Metric | None) -> Iterator[Array]:
-    """Yield offsets from the guess in opposite pairs, at scales from 1 to several hundred, or to 4 sds of a mode."""
-    for scale in np.geomspace(1, 4 if metric else 300, count // 2):
+def offsets(posterior: Posterior, rng: np.random.Generator, metric: Metric | None) -> Iterator[Array]:
+    """Yield offsets from the guess in opposite pairs, at scales from 1 to several hundred, or to 4 sds of a mode.
+
+    Where the user gave the start, they are all zero: any distance might be that to another mode.
+    """
+    if posterior.start_is_given and not metric:
+        yield from itertools.repeat(np.zeros(posterior.p))
+    reach = _FARTHEST_SDS if metric else reaches(posterior, rng)
+    for k in itertools.count():
         z = rng.standard_normal(posterior.p)
-        z *= scale / math.sqrt(np.mean(z * z))  # In few dimensions a normal draw often falls far short of its scale.
+        # In few dimensions a normal draw often falls far short of its scale.
+        z *= reach ** (k * _GOLDEN % 1) / math.sqrt(np.mean(z * z))
         yield from (metric.to_x(side) - posterior.guess if metric else side for side in (z, -z))
+        if isinstance(posterior.model, LocationModel) and not metric:
+            # Each cluster of a location model's data can hold a mode, however far apart they are.
+            yield np.array([rng.choice(column) for column in posterior.data.T]) - posterior.guess
 
 
-def _among_the_rows(posterior: Posterior) -> list[Array]:
-    """Offsets to quantiles of a location model's data, each of whose clusters can hold a mode, however far apart."""
-    if not isinstance(posterior.model, LocationModel):
+def reaches(posterior: Posterior, rng: np.random.Generator) -> Array:
+    """How far starts may go along each coordinate.
+
+    Hundreds of units along the logarithm of a scale or a rate is absurd: a chain would land far down a funnel's neck,
+    or on a stiff equation. Such a coordinate shows in values that explode or saturate, or in a potential that explodes.
+    """
+    found, base = np.full(posterior.p, _FARTHEST), first_point(posterior, rng)
+    for j in range(posterior.p):
+        points = np.tile(base, (_PROBES.size, 1))
+        points[:, j] += _PROBES
+        growth = _growth(posterior.values(points)) if posterior.has_values else np.full(2, 2.0)
+        transformed = (growth > _EXPLOSIVE).any() or (growth < _SATURATED).all()
+        if transformed or (_growth(posterior.potentials(points)[:, None]) > _EXPLOSIVE).any():
+            found[j] = _FARTHEST_LOG
+    return found
+
+
+def _growth(rows: Array) -> Array:
+    """On each side, the largest change at the last probe over that at the others. It is NaN at a wall."""
+    changes = np.fmax.reduce(np.abs(rows[1:] - rows[0]), axis=1).reshape(2, -1)
+    return np.where(np.isfinite(changes[:, -1]), changes[:, -1] / changes[:, :-1].max(axis=1), np.nan)
+
+
+def warm_start(
+    posterior: Posterior,
+    transition: Transition,
+    rng: np.random.Generator,
+    offset: Array,
+    most: float,
+    metric: Metric | None = None,
+) -> Start | None:
+    """Warm a chain up for at most `most` gradients, and again while it is still drifting.
+
+    Return None if it is lost: it left the finite numbers, stood still or never settled.
+    """
+    chain = TransitionChain(posterior, transition, first_point(posterior, rng, offset), rng)
+    if metric:
+        chain.change(transition, metric)
+    kind: MetricKind | None = None if metric else "low_rank" if posterior.p <= _MOST_LOW_RANK_P else "diagonal"
+    for attempt in range(1, _MOST_WARM_UPS + 1):
+        try:
+            draws = adapt(chain, Schedule(most, 1, _STEPS), kind)
+        except Diverged:
+            return None
+        if start := settled(chain, draws, rng, strict=attempt < _MOST_WARM_UPS):
+            return start
+    return None
+
+
+def settled(chain: TransitionChain, draws: Draws, rng: np.random.Generator, strict: bool = False) -> Start | None:
+    """Where the chain has settled, by the later draws of its warm-up; or None if it stood still or is still moving."""
+    posterior, points, half = chain.posterior, draws.points, len(draws.points) // 2
+    stride = math.ceil(len(points) / _JUDGED_DRAWS)
+    earlier, later = posterior.potentials(points[:half:stride]), posterior.potentials(points[half::stride])
+    moving = is_drifting(earlier, later) or (strict and has_fallen(np.append(earlier, later)))
+    if moving or not np.ptp(points[half:], axis=0).any():
+        return None
+    # Correlations from so few draws may be noise, or may be all that matters. The bounds hold either way.
+    laws = [fitted_law(points[:half], draws.gradients[:half], each) for each in ("diagonal", "low_rank")]
+    lows, highs = np.transpose([mass_bounds(law, posterior, points[half::stride], later, rng) for law in laws])
+    points, gradients = points.copy(), draws.gradients.copy()  # They are views of far larger arrays.
+    return Start(points, gradients, chain.step, later.mean(), chain.metric, lows.max(), highs.min())
+
+
+def with_mass(starts: list[Start]) -> list[Start]:
+    """Leave out those whose modes could not move a variance, at the most mass that they may have."""
+    if not starts:
         return []
-    return list(np.quantile(posterior.data, [0.1, 0.3, 0.7, 0.9], axis=0, method="nearest") - posterior.guess)
+    best = max(starts, key=lambda start: start.least_mass)
+    distances = np.abs(best.metric.to_z(np.array([start.centre for start in starts]))).max(axis=1)
+    effects = np.array([start.most_mass for start in starts]) - best.least_mass + 2 * np.log1p(distances)
+    return [
+        start for start, effect in zip(starts, effects, strict=True) if start is best or effect > math.log(_NEGLIGIBLE)
+    ]
 
 
-def _with_mass(candidates: list[tuple[TransitionChain, Draws]], p: int) -> list[tuple[TransitionChain, Draws]]:
-    """Drop the chains in regions of negligible mass, judged as volume times typical density, with a wide margin."""
-    masses = np.array([chain.metric.log_volume() - draws.potential for chain, draws in candidates])
-    if not np.isfinite(masses).any():
-        raise NoReference("every chain left the finite numbers in its warm-up. The density may be improper")
-    least = masses[np.isfinite(masses)].max() - 12 - 2 * math.sqrt(p)
-    return [candidates[k] for k in np.argsort(-masses) if masses[k] > least]
+def is_drifting(earlier: Array, later: Array) -> bool:
+    """Whether the potential has moved by more than its later values vary. A steady drift is 3.5 times their sd."""
+    return bool(abs(earlier.mean() - later.mean()) > 2 * later.std() + 1)
 
 
-def _far_apart(candidates: list[tuple[TransitionChain, Draws]]) -> list[tuple[TransitionChain, Draws]]:
-    """Pick the first chain, then in turn whichever lies farthest from all that were picked."""
-    centres = candidates[0][0].metric.to_z(np.array([draws.points.mean(axis=0) for _, draws in candidates]))
-    taken, distances = [0], np.linalg.norm(centres - centres[0], axis=1)
-    while len(taken) < CHAINS and distances.max() > 0:
-        taken.append(int(distances.argmax()))
-        distances = np.minimum(distances, np.linalg.norm(centres - centres[taken[-1]], axis=1))
-    return [candidates[k] for k in taken]
+def has_fallen(potentials: Array) -> bool:
+    """Whether the chain dropped into a deeper mode on the way, so that its draws are those of neither.
+
+    Such a jump inflates the spread by which a drift is judged. A chain in a funnel may seem to fall at any time.
+    """
+    pieces = np.array_split(potentials, min(_PIECES, len(potentials)))
+    noise = np.median([piece.std() for piece in pieces])
+    return bool(np.median(pieces[0]) - potentials.min() > _FALL * (noise + 1))
 
 
-def _pool(found: list[Draws]) -> tuple[Draws, Metric]:
-    points, gradients = (np.vstack([getattr(draws, key) for draws in found]) for key in ("points", "gradients"))
-    scales = fit_scales(points, gradients, np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0))
-    kind: MetricKind = "low_rank" if len(points) > 3 * scales.size else "diagonal"
-    return Draws(points, gradients, found[0].potential), fit_metric(kind, points, gradients, scales)
+def fitted_law(points: Array, gradients: Array, kind: MetricKind | None = None) -> Student:
+    """By default, correlations are fitted only from several draws for each coordinate.
+
+    The few draws with far steeper gradients than the rest, as in a funnel's neck, are left out: they would decide the
+    whole metric. A Gaussian is fitted exactly from any of its draws.
+    """
+    spreads = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0)
+    slopes = np.linalg.norm(gradients * spreads, axis=1)
+    usual = slopes <= _STEEP * np.quantile(slopes, 0.75)
+    scales = fit_scales(points[usual], gradients[usual], spreads)
+    kind = kind or ("low_rank" if len(points) > 3 * scales.size else "diagonal")
+    return Student.fit(fit_metric(kind, points[usual], gradients[usual], scales), points)

@@ -103,7 +103,10 @@ def _checked(run: Run, method: Method, outcome: Outcome) -> Outcome:
 
 
 def _is_lost(estimate: Array, run: Run) -> bool:
-    """A density may leave some of its named values NaN, wherever the chain is. That is not the method's fault."""
-    if (finite := np.isfinite(estimate)).all():
+    """A density may leave some of its named values NaN, wherever the chain is. That is not the method's fault.
+
+    Nor is any value's overflow, where the chain rejects steps and so stays where the density is.
+    """
+    if (finite := np.isfinite(estimate)).all() or (run.posterior.has_values and run.tally.acceptance):
         return False
     return not (finite.any() and (finite | np.isnan(run.setup.observed(run.posterior.guess))).all())

@@ -39,8 +39,6 @@ class ChainDraws:
     gradients: float
     acceptance: float | None
     extras: dict[str, float]
-    unbiased: bool
-    """Every scheme in the method leaves the posterior invariant, whatever its step."""
 
 
 def draw_chain(
@@ -57,8 +55,7 @@ def draw_chain(
     With no budget, a method that is one chain takes `thin` steps for each. Unadjusted steps are tuned for the variance,
     which a mean's best step can distort.
     """
-    inner = [part for part in nested(method) if isinstance(part, Scheme | Transition)]
-    steps = thin or (_INTEGRATOR_THINNING if any(isinstance(part, Scheme) for part in inner) else 1)
+    steps = thin or (_INTEGRATOR_THINNING if any(isinstance(part, Scheme) for part in nested(method)) else 1)
     run = Run(posterior.metered(budget or math.inf), rng, PLAIN, "mode" if start is None else start, "variance")
     # Twice as many are kept, since thinning can leave as few as half.
     tally = Tally(meter := run.posterior.meter, most_draws=2 * count)
@@ -82,8 +79,13 @@ def draw_chain(
         gradients=meter.spent,
         acceptance=tally.acceptance,
         extras=dict(outcome.extras),
-        unbiased=all(part.adjusted if isinstance(part, Transition) else not part.orders for part in inner),
     )
+
+
+def is_adjusted(method: Method) -> bool:
+    """Whether every scheme in the method leaves the posterior invariant, whatever its step."""
+    inner = (part for part in nested(method) if isinstance(part, Scheme | Transition))
+    return all(part.adjusted if isinstance(part, Transition) else not part.orders for part in inner)
 
 
 class _Stepped(Method):

@@ -1,6 +1,7 @@
 """Binds a density to its data, and names the cause where the two do not make a usable law."""
 
 import traceback
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,6 +15,7 @@ from langbench.parts.density import Density
 from langbench.parts.potential import Kernel
 from langbench.target.posterior import Posterior
 from langbench.warmup.adaptation import first_point
+from langbench.warmup.consistency import gradient_fault
 from langbench.wording import counted, shorten
 
 MOST_DIMENSION = 100_000
@@ -50,7 +52,13 @@ def bind_density(density: Density, data: Any, start: Any = None) -> Posterior:
             raise InputError(str(error)) from None
         except InputError as error:
             raise InputError(density.why_not_finite(data) or str(error)) from None
+    warn_of_gradient(posterior)
     return posterior
+
+
+def warn_of_gradient(posterior: Posterior) -> None:
+    if fault := gradient_fault(posterior):
+        warnings.warn(f"{fault}.", stacklevel=2)
 
 
 def coordinates_of(start: Any, posterior: Posterior) -> np.ndarray:

@@ -18,6 +18,7 @@ from numba.extending import is_jitted
 
 from langbench.errors import CompileError
 from langbench.kernels import clock
+from langbench.kernels.concurrency import compiling_alone
 from langbench.kernels.fingerprint import fingerprint, in_library, is_one_off, names_in, reachable
 from langbench.kernels.kernel_cache import TAG_LENGTH, CachedDispatcher
 from langbench.kernels.move import make_move
@@ -47,29 +48,33 @@ def compiling() -> Iterator[None]:
                 listener(False)
 
 
-def compile_function(function: Callable[..., Any], signature: str, variant: str = "", for_c: bool = False) -> Any:
+def compile_function(
+    function: Callable[..., Any], signature: str, variant: str = "", for_c: bool = False, nogil: bool = False
+) -> Any:
     """A numba dispatcher with one signature. `variant` names whatever affects the code unseen by the hash.
 
-    With `for_c` it also has an entry that C can call.
+    With `for_c` it also has an entry that C can call. With `nogil` it lets go of Python's lock while it runs.
     """
-    key = (fingerprint(function), signature + variant)
+    key = (fingerprint(function), signature + variant + "nogil" * nogil)
     if key not in _compiled:
-        with compiling():
-            _compiled[key] = _compile(function, signature, repr(key), cache=not is_one_off(key[0]), for_c=for_c)
+        with compiling(), compiling_alone():
+            if key not in _compiled:  # Another thread may have compiled it meanwhile.
+                options = {"no_cfunc_wrapper": not for_c, "nogil": nogil}
+                _compiled[key] = _compile(function, signature, repr(key), not is_one_off(key[0]), options)
     return _compiled[key]
 
 
-def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def compiled(signature: str, nogil: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Decorate one of the engine's own functions, to compile it on first use."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        dispatcher = cache(lambda: compile_function(function, signature))
+        dispatcher = cache(lambda: compile_function(function, signature, nogil=nogil))
         return wraps(function)(lambda *arguments: dispatcher()(*arguments))
 
     return decorate
 
 
-def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool, for_c: bool) -> Any:
+def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool, options: dict[str, bool]) -> Any:
     # numba's own cache misses an edit to a callee, so the hash goes in the name that the cache is filed under.
     # The files cover code that numba reaches unseen (overloads, intrinsics); the CPU keeps hosts that share a
     # cache from racing for one index.
@@ -82,8 +87,7 @@ def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool
     copier = _Copier(digest.hexdigest()[:TAG_LENGTH])
     try:
         with warnings.catch_warnings(action="ignore", category=NumbaPerformanceWarning):
-            options = OPTIONS | {"nopython": True, "no_cfunc_wrapper": not for_c}
-            dispatcher = CachedDispatcher(copier.copy(function), targetoptions=options)
+            dispatcher = CachedDispatcher(copier.copy(function), targetoptions=OPTIONS | {"nopython": True, **options})
             if cache:
                 dispatcher.enable_caching()
             dispatcher.compile(signature)

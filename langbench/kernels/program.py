@@ -10,6 +10,7 @@ import numpy as np
 from langbench.errors import Unfit
 from langbench.kernels import clock
 from langbench.kernels.compiler import compile_function, compiled
+from langbench.kernels.concurrency import compiling_alone, lets_go, routines_running
 from langbench.kernels.fingerprint import kernel_fingerprint, names_in, reachable
 from langbench.kernels.native import ENTRY, OPERATIONS, POSTERIOR_OPERATIONS, Table, call, describe, unpacker, vector
 from langbench.parts.base import Array
@@ -80,7 +81,13 @@ class Program(Table):
             return _with_common_signature(operation, self.kernels[operation])(x, self.data, out, extra)
         if operation not in self._ready:
             self.compile(operation)
-        return _invoke(self.address, OPERATIONS.index(operation), x, out, extra)
+        if operation != "execute" or not lets_go.get():
+            return _invoke(self.address, OPERATIONS.index(operation), x, out, extra)
+        routines_running[key := object()] = None
+        try:
+            return _invoke_unlocked(self.address, OPERATIONS.index(operation), x, out, extra)
+        finally:
+            del routines_running[key]
 
     def compile(self, operation: str) -> None:
         """Compile an operation now, and not on its first use. Raises CompileError."""
@@ -93,7 +100,8 @@ class Program(Table):
         kernel = self.kernels[operation]
         key = (operation, kernel_fingerprint(kernel), self.layout)
         if key not in _linked:
-            _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel, OPERATIONS)
+            with compiling_alone():
+                _linked[key] = _compile(operation, kernel, self.layout), operations_in(kernel, OPERATIONS)
         address, needs = _linked[key]
         for need in needs:
             offering = [inner for inner in self.inner if need in inner.kernels]
@@ -182,6 +190,9 @@ def _compile(operation: str, kernel: Kernel, layout: Any) -> int:
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
-@compiled("float64(int64, int64, float64[::1], float64[::1], float64[::1])")
-def _invoke(table: int, slot: int, x: Array, out: Array, extra: Array) -> float:
+def _call(table: int, slot: int, x: Array, out: Array, extra: Array) -> float:
     return call(table, slot, x, out, extra)
+
+
+_CALL = "float64(int64, int64, float64[::1], float64[::1], float64[::1])"
+_invoke, _invoke_unlocked = compiled(_CALL)(_call), compiled(_CALL, nogil=True)(_call)

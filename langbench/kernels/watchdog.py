@@ -1,7 +1,8 @@
 """Ends the program where compiled or foreign code never returns, which Python can neither time nor interrupt.
 
 Such code holds the interpreter's lock. So a Python thread writes a beat to a pipe, and a compiled loop, which needs no
-lock, notices when the beats stop. Python's own C handler writes Ctrl-C to the same pipe.
+lock, notices when the beats stop. Python's own C handler writes Ctrl-C to the same pipe. Chains on threads
+let go of the lock, so the beat also stops for as long as the oldest of their calls stays the same.
 """
 
 import ctypes
@@ -15,6 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import numpy as np
 
 from langbench.kernels.compiler import compile_function
+from langbench.kernels.concurrency import routines_running
 from langbench.kernels.foreign import call_c
 
 _TICK = 0.1
@@ -41,9 +43,12 @@ def watched(seconds: float) -> Iterator[None]:
     os.set_blocking(writing, False)
 
     def beat() -> None:
+        oldest = None
         while not done.wait(_TICK):
-            with suppress(BlockingIOError):
-                os.write(writing, b"\0")
+            earlier, oldest = oldest, next(iter(routines_running.copy()), None)
+            if oldest is None or oldest is not earlier:
+                with suppress(BlockingIOError):
+                    os.write(writing, b"\0")
 
     # A call through ctypes gives up the lock. numba's functions first take room for their result and for an error.
     room = ctypes.c_int64(), ctypes.c_int64()

@@ -26,6 +26,9 @@ class Part(BaseModel):
         What studies call it. It is unique within its kind.
     differs_from_paper : str
         How it differs from the paper that it is named after, if it does. A ranking says so beside its row.
+    thread_safe : bool
+        True lets `draws`, `estimate` and `reference` run its chains on several threads. It promises that they share
+        nothing that is written to. Each thread calls a model's `prepare` for itself. A subclass must declare it again.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
@@ -33,6 +36,7 @@ class Part(BaseModel):
     kind: ClassVar[str]
     name: ClassVar[str]
     differs_from_paper: ClassVar[str] = ""
+    thread_safe: ClassVar[bool] = False
 
     def __str__(self) -> str:
         arguments: list[str] = []

@@ -181,6 +181,10 @@ class Potential(Part):
         """
         return data
 
+    def prepare_for_thread(self, data: Any) -> Any:
+        """What the kernels of one more thread read, or None if there can be no other."""
+        return self.prepare(data)
+
     def dimension(self, data: Any) -> int:
         """Count the coordinates.
 

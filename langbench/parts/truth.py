@@ -129,6 +129,8 @@ class Truth:
         Those of the named values, whatever the observable, if they were asked for and a source gives them.
     log_z : float, optional
         The logarithm of the integral of exp(-potential), where the density declares it.
+    doubts : tuple of str
+        Sentences that name the values whose moments are NaN, with the cause, and those that never changed.
     """
 
     mean: Array
@@ -141,6 +143,7 @@ class Truth:
     var_square: Array | None = None
     quantiles: Quantiles | None = None
     log_z: float | None = None
+    doubts: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, moments: Moments, method: str) -> Truth:

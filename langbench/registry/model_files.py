@@ -55,6 +55,8 @@ class Built:
         The version of each program that runs the model, for the provenance.
     dims, coords : mapping
         The names of each variable's axes, and the labels along each axis.
+    for_thread : callable, optional
+        It gives `prepared` again, for one more thread. Without it, chains take turns.
     """
 
     guess: Array
@@ -66,6 +68,7 @@ class Built:
     engine: Mapping[str, str] = field(default_factory=dict)
     dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
     coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    for_thread: Callable[[], Any] | None = None
 
 
 class FileDensity(Density):
@@ -236,6 +239,10 @@ class FileDensity(Density):
 
     def prepare(self, data: Any) -> Any:
         return self._build_once(data).prepared
+
+    def prepare_for_thread(self, data: Any) -> Any:
+        again = self._build_once(data).for_thread
+        return again() if again else None
 
     def dims_and_coords(self, data: Any) -> tuple[Mapping[str, Sequence[str]], Mapping[str, Sequence[Any]]]:
         built = self._build_once(data)

@@ -103,6 +103,23 @@ class Meter:
             self.budget = budget
 
     @contextmanager
+    def shared_among(self, meters: list[Meter]) -> Iterator[None]:
+        """Give each an equal part of what is left, and count their work meanwhile.
+
+        They have no parent, so that what one may spend never depends on how far another's thread has got.
+        """
+        part = self.remaining // len(meters) if self.remaining < math.inf else math.inf
+        for meter in meters:
+            meter.budget = meter.spent + part
+        children, self._children = self._children, self._children + meters
+        self.counts[0] -= sum(meter.spent for meter in meters)
+        try:
+            yield
+        finally:
+            self._children = children
+            self.counts[0] += sum(meter.spent for meter in meters)
+
+    @contextmanager
     def uncapped(self) -> Iterator[None]:
         """Go on counting, but refuse nothing."""
         with ExitStack() as stack:

@@ -73,11 +73,11 @@ class Posterior:
         self._coordinates = IDENTITY
         self.chosen: Array | None = None
         """The places of `names` among all the model's values, where a user chose some."""
-        self.local = False
+        self.start_is_given = False
         """Whether a user gave `guess` as the start of every chain, so that no other mode is to be sought."""
         self._bind(model, model.prepare(self.data))
         declared = model.work(self.data) if isinstance(model, Density) else self.n * self.p
-        self.terms = declared or max(self.p, sum(_sizes(self.prepared)))
+        self.terms = declared or max(self.p, self.prepared_size)
         """Roughly how many operations a gradient takes."""
 
     def __str__(self) -> str:
@@ -142,9 +142,9 @@ class Posterior:
         if self.chosen is None:
             return points if self._values is None else self._values(points)
         if self._values is None:
-            return points[..., self.chosen]
+            return points.take(self.chosen, axis=-1)
         blocks = np.array_split(points, 1 + len(points) * len(self._all_names) // _BLOCK_VALUES)
-        return np.vstack([self._values(block)[:, self.chosen] for block in blocks])
+        return np.vstack([self._values(block).take(self.chosen, axis=1) for block in blocks])
 
     @property
     def smooth(self) -> bool:
@@ -370,6 +370,18 @@ class Posterior:
         twin._bind(model, model.prepare(self.data) if prepared is None else prepared)
         return twin
 
+    @property
+    def prepared_size(self) -> int:
+        return sum(_sizes(self.prepared))
+
+    def for_thread(self) -> Self | None:
+        """The same posterior with scratch space of its own, if the model can give that."""
+        if (prepared := self.model.prepare_for_thread(self.data)) is None:
+            return None
+        twin = self.with_model(self.model, prepared)
+        twin._facts = self._facts
+        return twin
+
     def with_prior(self, prior: Prior) -> Self:
         """Replace the prior.
 
@@ -402,7 +414,7 @@ class Posterior:
         twin._facts, twin.guess, inverse = {}, np.zeros(self.p), inverse_root(root)
         require_resolved(inverse, np.abs(centre) + np.linalg.norm(root, axis=1))
         twin._coordinates = Dense(centre, np.ascontiguousarray(root), inverse)
-        if self.local:
+        if self.start_is_given:
             twin.guess = twin._coordinates.to_z(self.guess)
         twin._add_prior()
         return twin

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from langbench.ensemble.values import listed, with_doubts, with_exact_constants
 from langbench.parts.base import Array
 from langbench.parts.density import Density
 from langbench.parts.truth import Quantiles, Truth
 from langbench.target.observed import Observed
 from langbench.target.posterior import Posterior
-from langbench.wording import shorten
 
 _BATCHES = 64
 _MOST_DRAWS, _MOST_NUMBERS = 2**22, 2**27
@@ -26,12 +26,13 @@ def exact_draws(posterior: Posterior, observed: Observed) -> Truth | None:
         return None
     count = min(_MOST_DRAWS if density.compiled else 2**17, _MOST_NUMBERS // posterior.p) // _BATCHES
     batches = (observed(np.asarray(density.draw(rng, count, posterior.data))) for _ in range(_BATCHES))
-    truth = batch_moments(batches, "exact draws")
-    if not (unsettled := np.flatnonzero(truth.variance_error > _UNSETTLED * truth.variance)).size:
-        return truth
-    names = observed.observable.names(posterior.names)
-    listed = shorten(", ".join(names[j] for j in unsettled))
-    return replace(truth, method=f"exact draws, but the moments of {listed} did not settle and may not exist")
+    truth = with_exact_constants(batch_moments(batches, "exact draws"))
+    names, heavy = observed.observable.names(posterior.names), truth.variance_error > _UNSETTLED * truth.variance
+    if heavy.any():
+        truth = replace(
+            truth, method=f"exact draws, but the moments of {listed(names, heavy)} did not settle and may not exist"
+        )
+    return with_doubts(truth, names, heavy, np.full(len(names), np.isinf(truth.m4)), count * _BATCHES)
 
 
 def drawn_quantiles(posterior: Posterior) -> Quantiles | None:

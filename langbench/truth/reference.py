@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from langbench.truth.plain_sum import check_kernels
 from langbench.truth.progress import Reporter
 from langbench.truth.quadrature import quadrature
 from langbench.truth.subject import unapproximated
+from langbench.warmup.consistency import gradient_fault
 from langbench.warmup.convexity import is_convex
 from langbench.warmup.geometry import measure_geometry
 from langbench.warmup.warm_up import metric_of
@@ -39,6 +41,12 @@ _MOST_ERRORS = 6.0
 """Two sources contradict each other if they are this many errors apart, which chance does not bring about."""
 _TYPED_ROUNDING = 0.01
 """Declared moments may have been typed with three digits, so a relative gap below this contradicts nothing."""
+
+
+class _Wanted(NamedTuple):
+    quantiles: bool
+    tolerance: float
+    threads: int
 
 
 @reveals_answer
@@ -91,10 +99,10 @@ def exact(
     reporter = Reporter(unapproximated(posterior), progress, max_seconds)
     posterior = reporter.posterior
     if start is not None:
-        posterior.guess, posterior.local = posterior.point(start), True
+        posterior.guess, posterior.start_is_given = posterior.point(start), True
     observed = Observed(posterior, target)
     with np.errstate(all="ignore"):
-        sources = filter(None, _sources(posterior, observed, reporter, quantiles, tolerance))
+        sources = filter(None, _sources(posterior, observed, reporter, _Wanted(quantiles, tolerance, threads)))
         truth = next(sources)
         if quantiles and truth.quantiles is None:
             truth = replace(truth, quantiles=drawn_quantiles(posterior) or _later_quantiles(truth, sources))
@@ -102,9 +110,7 @@ def exact(
         return replace(truth, convex=truth.method == "closed form" or is_convex(posterior), log_z=log_z)
 
 
-def _sources(
-    posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool, tolerance: float
-) -> Iterator[Truth | None]:
+def _sources(posterior: Posterior, observed: Observed, reporter: Reporter, wanted: _Wanted) -> Iterator[Truth | None]:
     """Each source's answer, or None where it declines. The last raises NoReference instead."""
     whole = posterior.with_values(None)
     of_whole = Observed(whole, observed.observable)
@@ -113,15 +119,17 @@ def _sources(
         return truth if truth is None or posterior.chosen is None else narrowed(truth, posterior.chosen)
 
     yield chosen(_declared(whole, of_whole))
-    yield chosen(_closed_form(whole, of_whole, quantiles))
+    yield chosen(_closed_form(whole, of_whole, wanted.quantiles))
     yield exact_draws(posterior, observed)
-    if is_convex(posterior) and whole.has_values:
-        yield from _from_the_bulk(posterior, observed, reporter, quantiles, tolerance)
-    elif is_convex(posterior):  # The best sources give all the coordinates or nothing.
-        yield from map(chosen, _from_the_bulk(whole, of_whole, reporter, quantiles, tolerance))
+    # The sources for a convex posterior rely on the gradient. Long chains are exact with any, and only slower.
+    if is_convex(posterior) and not gradient_fault(posterior):
+        if whole.has_values:
+            yield from _from_the_bulk(posterior, observed, reporter, wanted)
+        else:  # The best of them give all the coordinates or nothing.
+            yield from map(chosen, _from_the_bulk(whole, of_whole, reporter, wanted))
     try:
         moved, reporter.stage = posterior.standardized(), "long chains"
-        yield long_chains(moved, Observed(moved, observed.observable), quantiles=quantiles, tolerance=tolerance)
+        yield long_chains(moved, Observed(moved, observed.observable), None, *wanted)
     except OverBudget:
         raise NoReference("the chains could not be tuned with the work that a reference may take") from None
 
@@ -154,9 +162,9 @@ def _closed_form(posterior: Posterior, observed: Observed, quantiles: bool) -> T
 
 
 def _from_the_bulk(
-    posterior: Posterior, observed: Observed, reporter: Reporter, quantiles: bool, tolerance: float
+    posterior: Posterior, observed: Observed, reporter: Reporter, wanted: _Wanted
 ) -> Iterator[Truth | None]:
-    bulk = find_bulk(posterior)
+    bulk, quantiles = find_bulk(posterior), wanted.quantiles
     centre, root = bulk.centre, bulk.root
     if not posterior.separable:
         require_resolved(inverse_root(root), np.abs(centre) + np.linalg.norm(root, axis=1))
@@ -170,11 +178,11 @@ def _from_the_bulk(
             reporter.stage = "summing over a grid"
             yield grid(posterior, centre, dense.root, quantiles)
         reporter.stage = "importance sampling"
-        aim = max(_IMPORTANCE_AIM, tolerance)
+        aim = max(_IMPORTANCE_AIM, wanted.tolerance)
         yield importance_sampling(posterior, dense, aim, _MOST_TERMS / posterior.terms, observed, quantiles)
     reporter.stage = "long chains"
     with suppress(NoReference, OverBudget):
-        yield long_chains(posterior, observed, _metric(posterior, bulk), quantiles, tolerance)
+        yield long_chains(posterior, observed, _metric(posterior, bulk), *wanted)
 
 
 def _metric(posterior: Posterior, bulk: Bulk) -> Metric:

@@ -11,6 +11,7 @@ from langbench_standard.estimators.control_variate import ControlVariate
 from langbench_standard.online.restart import Restart
 from langbench_standard.online.taylor import Taylor
 from langbench_standard.priors.product import Gaussian
+from langbench_standard.schemes.adapted import Adapted
 from langbench_standard.schemes.mala import Mala
 from langbench_standard.schemes.preconditioned import Preconditioned
 from langbench_standard.schemes.random_walk import RandomWalk
@@ -41,7 +42,7 @@ _RESERVED = {
 def _named_parts() -> list[type[Part]]:
     """Every named part in this package, so that adding a file adds a part."""
     modules = [importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}.")]
-    return [
+    parts = [
         member
         for module in modules
         for member in vars(module).values()
@@ -50,6 +51,9 @@ def _named_parts() -> list[type[Part]]:
         and member.__module__ == module.__name__
         and "name" in vars(member)
     ]
+    for part in parts:  # All keep their scratch space in `prepared` or in a chain's workspace.
+        part.thread_safe = True
+    return parts
 
 
 def _is_reserved(part: type[Part]) -> bool:
@@ -73,6 +77,7 @@ def langbench_defaults() -> dict[str, type[Part]]:
         "adjusted Langevin scheme": Mala,
         "gradient-free scheme": RandomWalk,
         "preconditioner": Preconditioned,
+        "learner of a metric": Adapted,
         "transition": Nuts,
         "transition with local halving": Walnuts,
         "method for separate modes": Tempered,

@@ -12,7 +12,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="t
 
 # A function that is called through PyDLL keeps the interpreter's lock, as a kernel does. This one resumes on a signal.
 PLUGIN = """
-import ctypes
+import ctypes, math
+import numpy as np
 from langbench.plugin import Density, hookimpl
 
 class Stuck(Density):
@@ -30,18 +31,39 @@ class Stuck(Density):
         print("stuck", flush=True)
         libc.pthread_mutex_lock(mutex)
 
+class StuckOnAThread(Density):
+    name = "stuck_on_a_thread"
+    thread_safe = True
+
+    def dimension(self, data):
+        return 1
+
+    def prepare(self, data):
+        return np.zeros(1)
+
+    @staticmethod
+    def potential_and_gradient(x, calls, out):
+        calls[0] += 1
+        if calls[0] == 1000:
+            print("stuck")
+            while calls[0] > 0:
+                calls[0] = math.sqrt(calls[0])
+        out[0] = x[0]
+        return x[0] ** 2 / 2
+
 @hookimpl
 def langbench_parts():
-    return [Stuck]
+    return [Stuck, StuckOnAThread]
 """
 
 
 @pytest.mark.parametrize(("seconds", "interrupt", "status"), [("1", False, 1), ("600", True, 130)])
-def test_a_call_that_never_returns_is_ended(seconds, interrupt, status, tmp_path):
+@pytest.mark.parametrize("density", ["stuck", "stuck_on_a_thread"])
+def test_a_call_that_never_returns_is_ended(density, seconds, interrupt, status, tmp_path):
     (tmp_path / "stuck.py").write_text(PLUGIN)
-    arguments = ["estimate", "--density", "stuck", "--plugin", "stuck.py", "--max-seconds", seconds]
+    arguments = ["estimate", "--density", density, "--plugin", "stuck.py", "--threads", "2", "--max-seconds", seconds]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-m", "langbench", *arguments], cwd=tmp_path, **pipes) as process:
+    with subprocess.Popen([sys.executable, "-u", "-m", "langbench", *arguments], cwd=tmp_path, **pipes) as process:
         try:
             assert process.stdout.readline() == "stuck\n"
             if interrupt:

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from langbench.ensemble.diagnostics import Diagnostics, too_divergent
-from langbench.ensemble.long_chains import heavy_tail_objection, widened
+from langbench.ensemble.long_chains import least_precise
+from langbench.ensemble.mode_chains import widened
 from langbench.ensemble.stopping import Standing
+from langbench.ensemble.values import unsettled
 from langbench.plugin import Truth
 
 ONE = np.ones(1)
@@ -43,9 +45,32 @@ def test_each_divergence_is_allowed_for_as_a_missed_excursion(error, excursion):
     assert np.ravel(found) == pytest.approx([math.hypot(error, 2 * missed), 12 * missed])
 
 
-def test_a_variance_must_be_known_to_two_fifths():
-    assert heavy_tail_objection(Truth(ONE, ONE, ONE, 0.39 * ONE, "", 0)) is None
-    assert "did not settle" in heavy_tail_objection(Truth(ONE, ONE, ONE, 0.41 * ONE, "", 0))
+@pytest.mark.parametrize(
+    ("tail", "error", "long", "heavy"),
+    [
+        (0.1, 0.39, True, False),
+        (0.1, 0.41, True, True),
+        (1.0, 0.09, True, False),
+        (0.85, 0.11, True, True),
+        (0.75, 0.11, True, False),
+        (0.55, 0.11, False, True),
+        (0.45, 0.11, False, False),
+    ],
+)
+def test_a_variance_must_be_known_to_two_fifths_and_under_a_heavy_tail_to_a_tenth(tail, error, long, heavy):
+    pareto = np.linspace(0, 1, 20_000)[1:] ** -tail
+    draws = np.append(-pareto, [0, *pareto]).reshape(1, -1, 1)
+    assert unsettled(Truth(ONE, ONE, ONE, error * ONE, "", 0), draws, long) == [heavy]
+
+
+def test_a_value_that_has_not_settled_is_waited_for_in_long_chains_for_a_fifth_of_the_most_work():
+    late = replace(MIDWAY, steps=50_000, spent=4e5)
+    assert [each.waited for each in (late, replace(late, spent=3.9e5), replace(late, steps=30_000))] == [1, 0, 0]
+
+
+def test_of_many_values_those_with_the_largest_errors_are_tested():
+    ones, rising = np.ones(5000), np.linspace(0.01, 0.02, 5000)
+    assert least_precise(Truth(ones, ones, rising, rising[::-1], "", 0)).tolist() == [*range(100), *range(4900, 5000)]
 
 
 def test_a_small_error_ends_the_run_only_if_the_round_before_foretold_it():

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import langbench
 from support import ROOT
@@ -33,7 +34,10 @@ def test_a_wall_at_the_kink_of_the_prior_is_resolved():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the residuals")
 @pytest.mark.parametrize("gap", [142, 1e5])
-def test_a_second_mode_at_a_far_cluster_of_rows_is_not_missed(gap):
+def test_a_second_mode_at_a_far_cluster_of_rows_is_weighed(gap):
     rows = np.repeat([[0.0], [gap]], 10, axis=0) + 0.3 * np.random.default_rng(0).normal(size=(20, 1))
-    with pytest.raises(langbench.NoAnswer, match="disagree"):
-        langbench.reference(rows, Cauchy(), "gaussian(scale=1e6)")
+    found = langbench.reference(rows, Cauchy(), "gaussian(scale=1e6)")
+    grid = (np.array([0, gap])[:, None] + np.linspace(-3, 3, 601)).ravel()
+    mean = softmax(-np.log1p((rows - grid) ** 2).sum(axis=0) - (grid / 1e6) ** 2 / 2) @ grid
+    assert "2 modes" in found.method
+    assert abs(found.mean[0] - mean) < 4 * found.error[0] < 0.005 * gap

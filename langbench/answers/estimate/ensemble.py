@@ -1,15 +1,27 @@
 """An estimate where convexity is not known. It comes from many chains, which must pass a reference's tests."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
 
 import numpy as np
 
 from langbench.answers.estimate.budget import Budget
 from langbench.answers.estimate.rounds import BATCHES, Recipe, Round, Rounds
+from langbench.chains.batch_means import standard_error
+from langbench.ensemble.diagnostics import diagnose
 from langbench.ensemble.long_chains import LongChains, usual_gradients
+from langbench.ensemble.search import SeparateModes
+from langbench.ensemble.threads import Threads
+from langbench.ensemble.tuning import CHAINS, far_apart
+from langbench.errors import NoReference, OverBudget
+from langbench.harness.draws import draw_chain
 from langbench.harness.run import Run
+from langbench.parts.base import Array
 from langbench.parts.estimator import PlainAverage
+from langbench.parts.method import Method
 from langbench.parts.transition import Transition
 from langbench.parts.truth import Truth
 from langbench.target.observed import Observed
@@ -20,6 +32,7 @@ SURVEY_ERROR = 0.025
 """The accuracy, in sd, of chains that serve only to cross-check another method."""
 _MOST_DISAGREEMENT = 5.0
 """The largest gap allowed between two answers, in combined standard errors."""
+_FIRST_BUDGET, _DRAWS = 2e4, 1000
 
 
 @dataclass
@@ -28,29 +41,52 @@ class ChainEnsemble:
 
     posterior: Posterior
     transition: Transition
+    halving: Transition | None
     rng: np.random.Generator
     limits: Budget
+    threads: int
     chains: LongChains | None = None
 
     def run(self, aim: float) -> Truth:
         """Run to an error of `aim` sds, or until the budget is spent. Raises NoReference if the tests fail."""
         usual, left = usual_gradients(self.posterior), self.limits.meter.remaining
         warmup = min(0.4 * left, usual)
-        self.chains = LongChains(self.posterior, self.transition, Observed(self.posterior), self.rng, warmup)
+        threads = self._threads(self.transition)
+        self.chains = LongChains(threads, self.transition, self.halving, Observed(self.posterior), self.rng, warmup)
         most = 5 * usual if left == math.inf else math.inf
-        return self.chains.run(str(self.transition), aim, math.inf, most, self.limits.say)
+        return self.chains.run(aim, math.inf, most, self.limits.say)
 
-    def rounds(self, truth: Truth, unbiased: Recipe) -> Rounds:
-        """Set up rounds for another method, which takes these chains' warm-up as its own."""
-        assert self.chains is not None
-        ensemble = self.chains.ensemble
-        run = Run(self.posterior, self.rng, PlainAverage(), batches=BATCHES)
-        run = run.after(adaptation(ensemble.chains[0], ensemble.draws))
-        return Rounds(run, self.limits, unbiased, np.sqrt(truth.variance) + np.spacing(np.abs(truth.mean)))
+    def _threads(self, method: Method) -> Threads:
+        return Threads(self.posterior, min(self.threads, CHAINS), filter(None, [method, self.halving]))
 
+    def crossing(self, method: Method, failure: SeparateModes) -> Truth:
+        """Where these chains could not cross between modes, test the method's own, from different modes."""
+        starts, meter = [start.points[-1] for start in far_apart(failure.starts)], self.limits.meter
+        most = min(5 * usual_gradients(self.posterior), meter.remaining / 2)
+        budget, objection, threads = _FIRST_BUDGET, None, self._threads(method)
+        while CHAINS * budget <= most:
+            with suppress(OverBudget):
+                posteriors = threads.posteriors(CHAINS)
+                each = zip(posteriors, self.rng.spawn(CHAINS), cycle(starts), strict=False)
+                tasks = [partial(draw_chain, method, own, rng, _DRAWS, None, budget, start) for own, rng, start in each]
+                values = np.array([chain.values for chain in threads.run(tasks, posteriors)])
+                if not (objection := diagnose(values, self.posterior.names).objection()):
+                    error = standard_error(values.mean(axis=1))
+                    return Truth(values.mean(axis=(0, 1)), values.var(axis=(0, 1)), error, error * np.nan, "", np.nan)
+                self.limits.say(f"the chains of {method} do not yet agree")
+            budget *= 4
+        raise NoReference(f"{failure}. With {method}, {objection}") if objection else failure
 
-def as_round(truth: Truth) -> Round:
-    return Round(truth.mean, truth.error + np.spacing(np.abs(truth.mean)), math.inf, None)
+    def rounds(self, posterior: Posterior, sd: Array, unbiased: Recipe) -> Rounds:
+        """Set up rounds for another method, which takes these chains' warm-up as its own if they passed.
+
+        It starts in the lightest mode, so that a method that cannot leave a mode disagrees with them.
+        """
+        run = Run(posterior, self.rng, PlainAverage(), batches=BATCHES)
+        if self.chains and self.chains.best:
+            ensemble = min(self.chains.modes, key=lambda mode: mode.log_mass).ensemble
+            run = run.after(adaptation(ensemble.chains[0], ensemble.draws))
+        return Rounds(run, self.limits, unbiased, sd)
 
 
 def disagreement(found: Round, truth: Truth) -> int | None:

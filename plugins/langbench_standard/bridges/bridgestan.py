@@ -29,11 +29,19 @@ class StanModel:
     """A library's model, bound to data in Stan's JSON. It lasts as long as the process."""
 
     def __init__(self, library: ctypes.CDLL, data: str) -> None:
-        self._library = library
+        self._library, self._data = library, data
         if hasattr(library, "bs_set_print_callback"):
             self._checked("bs_set_print_callback", c_int, ctypes.cast(_print, c_void_p))
         self.handle: int = self._checked("bs_model_construct", c_void_p, c_char_p(data.encode()), c_uint(SEED))
         self.dimension: int = self._call("bs_param_unc_num", c_int, c_void_p(self.handle))
+
+    def again(self) -> "StanModel":
+        """Another instance, which shares no scratch space with this one."""
+        return StanModel(self._library, self._data)
+
+    def takes_threads(self) -> bool:
+        """Without this flag, all of a library's models share one stack for their gradients."""
+        return "STAN_THREADS=true" in self._info()
 
     def address(self, function: str) -> int:
         return address(self._library, function)
@@ -45,10 +53,13 @@ class StanModel:
 
     def versions(self) -> dict[str, str]:
         """Those of BridgeStan and Stan that the library was built with, as far as it tells."""
+        found = re.findall(r"(\w*Stan) version: (\S+)", self._info())
+        return {f"{name} (compiled)": version for name, version in found}
+
+    def _info(self) -> str:
         if not hasattr(self._library, "bs_model_info"):
-            return {}
-        info = self._call("bs_model_info", c_char_p, c_void_p(self.handle)).decode(errors="replace")
-        return {f"{name} (compiled)": version for name, version in re.findall(r"(\w*Stan) version: (\S+)", info)}
+            return ""
+        return self._call("bs_model_info", c_char_p, c_void_p(self.handle)).decode(errors="replace")
 
     def new_rng(self) -> int:
         return self._checked("bs_rng_construct", c_void_p, c_uint(SEED))

@@ -126,6 +126,7 @@ class _Graphs:
             engine=versions("pymc", "pytensor"),
             dims={name: dims for name, dims in model.named_vars_to_dims.items() if name in variables},
             coords={dim: labels for dim, labels in model.coords.items() if labels is not None},
+            for_thread=lambda: (owner[0].address, owner[1].address, np.zeros(1)),
         )
 
     def _initial_point(self, overrides: Mapping[str, Array]) -> list[Array]:

@@ -130,6 +130,7 @@ class Stan(FileDensity):
             unconstrain=partial(_unconstrain, model, guess),
             failure=failure,
             engine=model.versions() if compiled else versions("stanli"),
+            for_thread=partial(_for_thread, prepared, model, generating) if model.takes_threads() else None,
         )
 
     @staticmethod
@@ -227,6 +228,14 @@ class Stan(FileDensity):
 
         point = first_finite(zeros := np.zeros(model.dimension), log_density)
         return (zeros, not_finite(self.file, "".join(causes[:1]))) if point is None else (point, "")
+
+
+def _for_thread(first: _Model, model: StanModel, generating: StanModel) -> _Model:
+    twin = model.again()
+    generating = twin if generating is model else generating.again()
+    room = {key: value.copy() for key, value in first._asdict().items() if isinstance(value, np.ndarray)}
+    rng = generating.new_rng() if first.rng else 0
+    return first._replace(model=twin.handle, generating=generating.handle, rng=rng, **room)
 
 
 def _interpreted(program: str, fields: Mapping[str, Any]) -> StanModel:
