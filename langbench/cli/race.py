@@ -1,5 +1,6 @@
 """langbench race"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,7 +44,9 @@ def command(
         note(found.verdict)
         print_json({key: getattr(found, key) for key in ("best", "command", "ranking", "judged_by")})
     else:
-        print_verdict(report_of(found.results))
+        # A page opens with its advice, but a terminal is read from its last lines.
+        report = report_of(found.results)
+        print_verdict(replace(report, findings=replace(report.findings, verdict=report.findings.verdict[::-1])))
         if found.command:
             print(f"\n{plain(found.command)}")
     if found.best is None:

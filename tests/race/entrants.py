@@ -8,7 +8,10 @@ from langbench.plugin import Sampler, hookimpl
 
 
 class Known(Sampler):
-    """A chain of correlation `rho`, with a draw for every `cost` gradients. Each takes `pace` seconds."""
+    """A chain of correlation `rho`, with a draw for every `cost` gradients. Each takes `pace` seconds.
+
+    With `walkers`, that many stretches of it take turns, which hides their correlation.
+    """
 
     name = "known"
     cost: int = 1
@@ -16,12 +19,15 @@ class Known(Sampler):
     rho: float = 0.0
     shift: float = 0.0
     wander: float = 0.0
+    walkers: int = 1
     adjusted: bool = True
 
     def run(self, run):
         budget, end = run.remaining, time.perf_counter() + self.pace * run.remaining
         noise = run.rng.standard_normal((int(budget // self.cost) + 200, run.p))
         points = lfilter([(1 - self.rho**2) ** 0.5], [1, -self.rho], noise, axis=0)[200:]
+        points = points[: len(points) // self.walkers * self.walkers].reshape(self.walkers, -1, run.p)
+        points = points.swapaxes(0, 1).reshape(-1, run.p)
         run.charge(budget)
         time.sleep(max(end - time.perf_counter(), 0))
         return run.outcome_from(points + self.shift + self.wander * run.rng.standard_normal())

@@ -23,7 +23,7 @@ from langbench_standard.studies.race.timing import unqueued_seconds
 
 PLUGIN = Path(__file__).with_name("entrants.py")
 NORMAL = {"name": "Normal", "density": "normal(p=2)"}
-QUICK, SLOW = "known(cost=3)", "known(cost=3, pace=0.0001)"
+QUICK, SLOW = "known(cost=3)", "known(cost=100, pace=0.0001)"
 
 
 def raced(folder, samplers, problem=NORMAL, **keys):
@@ -108,9 +108,11 @@ def test_without_a_fine_reference_those_that_pass_their_tests_are_ranked_by_ess(
         tmp_path / "draws.csv", index=False
     )
     given = {"draws": tmp_path / "draws.csv", "moments": {"names": ["x[1]", "x[2]"], "mean": [0, 0], "sd": [1, 1]}}
-    samplers = ["known(wander=1)", "known(shift=0.5)", "known(cost=10)"]
+    samplers = ["known(wander=1)", "known(shift=0.5)", "known(rho=0.99, walkers=100)", "known(cost=10)"]
     results, ranking = raced(tmp_path, samplers, NORMAL | {"reference": given[reference]})
-    assert ranking["usable"].to_dict() == dict(zip(samplers, [False, False, True], strict=True))
+    assert ranking.index[0] == "known(cost=10)"
+    assert not ranking.loc[samplers[:2], "usable"].any()
+    assert not ranking.loc[samplers[2], "gradients"] < 30_000  # It needs 150,000, and its own ESS says 1,000.
     assert "R-hat" in ranking.loc[samplers[0], "note"]
     assert ranking["gradients"].iloc[0] == pytest.approx(10_000, rel=0.35)
     assert f"the reference {cause}" in results.verdict

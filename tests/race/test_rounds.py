@@ -25,10 +25,11 @@ class Toy:
     exact: bool = True
     doubt: str = ""
     noise: float = 1.6
+    start_up: float = 0.0
 
     def point(self, budget, runs):
         b2 = 0.1 if budget < self.warm_up else GOAL * self.needs / budget + self.floor
-        reach, seconds = math.exp(self.noise / runs**0.5) if runs > 1 else math.nan, self.pace * budget
+        reach, seconds = math.exp(self.noise / runs**0.5) if runs > 1 else math.nan, self.start_up + self.pace * budget
         blank = dict.fromkeys((field.name for field in fields(Point)), math.nan)
         flags = {"limited": False, "trivial": False, "budget": budget, "runs": runs}
         if budget < self.set_up:
@@ -81,6 +82,16 @@ def test_a_late_starter_is_not_dropped_for_its_first_runs():
     chosen, _ = size(steady=Toy(200_000), late=Toy(30_000, warm_up=50_000), costly=Toy(1e5, set_up=200_000))
     assert max(chosen["late"]) >= 64_000
     assert min(chosen["costly"]) > 200_000
+
+
+def test_a_start_up_is_not_taken_for_slow_sampling():
+    chosen, _ = size(lean=Toy(40_000, noise=0.1), library=Toy(8000, start_up=0.025, noise=0.1))
+    assert max(chosen["library"]) >= 8000
+
+
+def test_a_method_that_fails_a_test_only_keeps_pace():
+    chosen, _ = size(diverging=Toy(900_000, doubt="diverges"), sound=Toy(1e6))
+    assert max(chosen["diverging"]) == 512_000
 
 
 @pytest.mark.parametrize("fault", [{"exact": False}, {"doubt": "diverges"}])

@@ -44,7 +44,9 @@ FAIR_TRIAL = 0.5
 ROUND_SHARE = 0.5
 """Of the time that is left. The most promising method alone may take it all."""
 LAGGARD_SHARE = 0.1
-"""Of the time that is left, for the next runs of one method that is far behind."""
+"""Of the time that is left, for the next runs of one method that is far behind or cannot win."""
+LEAST_MARGINAL = 0.25
+"""More gradients are taken to cost at least this share of a run's mean pace. The rest may have been its set-up."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,18 @@ class Entrant:
 
     def outlook(self, currency: Currency) -> float:
         """What the goal costs it. Short of the goal, that is if b² falls as 1 / cost; and with no b², infinite."""
-        cost = amount(self.price, currency).value * (1 if self.price.point else self.shortfall)
+        cost = amount(self.price, currency).value
+        if not self.price.point:
+            cost += cost * (self.shortfall - 1) * (self._marginal_share() if currency == "seconds" else 1)
         return math.inf if math.isnan(cost) else cost
+
+    def _marginal_share(self) -> float:
+        """The seconds of its latest gradients over those of all, so that a library's start-up is not multiplied."""
+        *earlier, last = self.price.curve.ranked or [self.last]
+        if not earlier or not last.gradients > earlier[-1].gradients:
+            return LEAST_MARGINAL
+        pace = (last.seconds - earlier[-1].seconds) / (last.gradients - earlier[-1].gradients)
+        return min(max(pace * last.gradients / last.seconds, LEAST_MARGINAL), 1.0)
 
 
 @dataclass(frozen=True)
@@ -116,22 +128,24 @@ class Standings:
     def next_round(self, seconds_left: float) -> list[Step]:
         """Budgets are settled before replicates are added, which a leader that is then overtaken would waste."""
         entrants = [each for each in self.entrants if each.method in self.runs]
-        entrants.sort(key=lambda each: (not each.exact, each.outlook("seconds")))
+        entrants.sort(key=lambda each: (not each.can_win, each.outlook("seconds")))
         for options in (self._other_budgets, self._more_replicates):
             if steps := self._affordable([list(options(each)) for each in entrants], seconds_left):
                 return steps
         return []
 
     def front_runner(self, currency: Currency) -> Entrant | None:
-        """The cheapest that has reached the goal and can win. Until there is one, the exact one that looks best."""
+        """The cheapest that has reached the goal and can win. Until there is one, the one that looks best."""
         arrived = [each for each in self.entrants if each.price.point and each.can_win]
         on_the_way = [each for each in self.entrants if each.exact and each.shortfall > 1 and not each.hopeless]
-        return min(arrived or on_the_way, key=lambda each: each.outlook(currency), default=None)
+        sound = [each for each in on_the_way if each.can_win]
+        return min(arrived or sound or on_the_way, key=lambda each: each.outlook(currency), default=None)
 
     def _other_budgets(self, entrant: Entrant) -> Iterator[Step]:
         """The steps that would bring the goal between two of its budgets, the best first."""
         runs, least = self.runs[entrant.method], min(LEAST_RUNS, self.most_runs)
-        laggard = not any(self._keeps_up(entrant, currency) for currency in self.currencies)
+        behind = not any(self._keeps_up(entrant, currency) for currency in self.currencies)
+        laggard = behind or not entrant.exact
         # A lone first run may have been slowed by cold caches, so nothing is concluded from it.
         if lone := [point.budget for point in entrant.price.curve.ranked if runs[point.budget] < least]:
             yield Step(entrant.method, runs | dict.fromkeys(lone, least), laggard)
@@ -139,14 +153,18 @@ class Standings:
             if entrant.price.bound and entrant.price.point.budget == min(runs) > LEAST_BUDGET:
                 yield Step(entrant.method, runs | {max(min(runs) // MOST_GROWTH, LEAST_BUDGET): least})
         elif not entrant.hopeless:
-            wanted = self._growth_for_a_trial(entrant) if laggard else entrant.shortfall * OVERSHOOT
+            wanted = self._growth_for_a_trial(entrant) if behind else entrant.shortfall * OVERSHOOT
             growths = [MOST_GROWTH] * (not wanted <= 2) + [2] * (not wanted <= 1)
             count = 1 if entrant.last.status == "skipped" else least
             yield from (Step(entrant.method, runs | {max(runs) * growth: count}, laggard) for growth in growths)
 
     def _keeps_up(self, entrant: Entrant, currency: Currency) -> bool:
-        front = self.front_runner(currency)
-        return front is None or entrant.outlook(currency) <= FAR_BEHIND * front.outlook(currency)
+        """Failing a test is being behind, unless all fail. It may pass after the longer warm-up of its trial."""
+        if (front := self.front_runner(currency)) is None:
+            return True
+        return not (entrant.doubt and front.can_win) and entrant.outlook(currency) <= FAR_BEHIND * front.outlook(
+            currency
+        )
 
     def _growth_for_a_trial(self, entrant: Entrant) -> float:
         """One that has no score yet, as for want of a budget that pays for its set-up, is waited for longer."""

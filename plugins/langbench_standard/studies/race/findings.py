@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from langbench.plugin import Axis, Figure, Findings, Interval, Panel, Rule, Section, Series, Table
+from langbench.plugin import Axis, Cell, Figure, Findings, Interval, Panel, Rule, Section, Series, Table
 from langbench_standard.studies.cost.law.figures import figures
+from langbench_standard.studies.cost.rounds import FAR_BEHIND
 from langbench_standard.studies.race.standings import DRAWS
 from langbench_standard.studies.wording import duration, listed, short
 
@@ -18,6 +19,15 @@ if TYPE_CHECKING:
 Row = Mapping[Any, Any]
 """Of the table `ranking`."""
 _GOAL = f"{DRAWS:,} effective draws"
+_UNSHADED = 2.0
+"""In the grid, a method this many times slower than the fastest is neither blue nor red."""
+_SIGNS = {
+    "*": "the fastest, or tied with it",
+    "≈": "extrapolated from a hundred effective draws or more",
+    "far": f"it dropped out, looking over {FAR_BEHIND:g} times as slow",
+    "fails": "its chains fail a test",
+    "none": "it has no result in the time that it had",
+}
 
 
 def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings:
@@ -26,7 +36,7 @@ def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings
     details = [_table(problem, ranked) for problem, ranked in problems.items()]
     verdict: list[str | Table] = ["No run is stored yet."]
     if len(problems) == 1:
-        verdict, details = [*details, _advice(*problems.values())], []
+        verdict, details = [_advice(*problems.values()), *details], []
     elif problems:
         verdict = [_tally(problems), _grid(problems)]
     return Findings(
@@ -75,7 +85,10 @@ def _table(problem: str, ranked: Sequence[Row]) -> Table:
     return Table(
         f"{problem}: the cost of {_GOAL}, warm-up included",
         ["Method", "Time", "Gradients", "Notes"],
-        [[row["method"], time(row), short(row["gradients"], 2), row["note"]] for row in ranked],
+        [
+            [Cell(row["method"], anchor=_anchor(row)), time(row), short(row["gradients"], 2), row["note"]]
+            for row in ranked
+        ],
         f"{counted_by[ranked[0]['judged_by']]} Brackets hold 95% intervals, and ≈ is extrapolated.",
         f"race:{problem}",
     )
@@ -95,11 +108,9 @@ def _best_first(problems: Mapping[str, Sequence[Row]]) -> list[str]:
 
 def _tally(problems: Mapping[str, Sequence[Row]]) -> str:
     wins = [f"{method} on {count}" for method, count in _wins(problems).most_common()]
-    sentences = [f"Of {len(problems)} problems, the fastest exact method to {_GOAL} is {listed(wins, 400)}."] * bool(
-        wins
-    )
+    sentences = [f"Of {len(problems)} problems, the fastest exact method to {_GOAL} is {listed(wins)}."] * bool(wins)
     if unsolved := [problem for problem, ranked in problems.items() if not ranked[0]["recommended"]]:
-        sentences.append(f"No exact method passed its tests in time on {listed(unsolved, 400)}.")
+        sentences.append(f"No exact method passed its tests in time on {listed(unsolved)}.")
     return " ".join(sentences)
 
 
@@ -108,22 +119,30 @@ def _grid(problems: Mapping[str, Sequence[Row]]) -> Table:
     for problem, ranked in problems.items():
         least = ranked[0]["seconds"] if ranked[0]["recommended"] else math.nan
         cells = {row["method"]: _cell(row, least) for row in ranked}
-        rows.append([problem, duration(Interval(least)), *(cells.get(method, "") for method in methods)])
+        rows.append([problem, short(1e3 * least, 2), *(cells.get(method, "") for method in methods)])
+    biased = {row["method"] for ranked in problems.values() for row in ranked if not row["exact"]}
+    texts = " ".join(str(cell) for row in rows for cell in row[2:])
     return Table(
-        f"The time to {_GOAL}, over that of the fastest exact method",
-        ["Problem", "Fastest", *methods],
+        f"The time to {_GOAL}, relative to the fastest exact method's",
+        ["Problem", "Fastest, in ms", *(method + " [biased]" * (method in biased) for method in methods)],
         rows,
-        "*: the fastest, or tied with it. ≈: extrapolated. out: it dropped out far behind, or time ran out.",
+        " ".join(f"{sign}: {meaning}." for sign, meaning in _SIGNS.items() if sign in texts),
         "race",
     )
 
 
-def _cell(row: Row, least: float) -> str:
+def _cell(row: Row, least: float) -> Cell:
     if row["doubt"]:
-        return "fails"
-    if math.isnan(ratio := row["seconds"] / least):
-        return "out"
-    return "≈" * row["extrapolated"] + short(ratio, 2) + "*" * (row["recommended"] or row["tied"])
+        return Cell("fails", math.inf, _anchor(row))
+    if (ratio := row["seconds"] / least) > 0:
+        text = "≈" * row["extrapolated"] + short(ratio, 2) + "*" * (row["recommended"] or row["tied"])
+        return Cell(text, ratio / _UNSHADED, _anchor(row))
+    far = FAR_BEHIND < row["outlook"] / least < math.inf
+    return Cell("far" if far else "none", math.inf, _anchor(row))
+
+
+def _anchor(row: Row) -> str:
+    return f"race:{row['problem']}:{row['method']}"
 
 
 def _figure(summary: pd.DataFrame) -> Figure:

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from langbench.plugin import MOST_R_HAT
 from langbench_standard.studies.cost.curves import Curve, curves
 from langbench_standard.studies.cost.points import LARGE_PART
 from langbench_standard.studies.cost.ranking import leaders
 from langbench_standard.studies.cost.references import references
 from langbench_standard.studies.cost.rounds import Entrant
-from langbench_standard.studies.race.mixing import COLUMNS, mixing
+from langbench_standard.studies.race.mixing import COLUMNS, LEAST_DRAWS, mixing
 from langbench_standard.studies.wording import short
 
 if TYPE_CHECKING:
@@ -23,10 +22,8 @@ if TYPE_CHECKING:
 
 DRAWS = 1000
 """The goal, in effective draws."""
-LEAST_DRAWS = 100
-"""Four such chains have the ESS that the tests ask for. A cost is extrapolated from no fewer."""
 RANKING = """problem method expression recommended tied usable exact doubt seconds seconds_low seconds_high gradients
-    extrapolated budget effective_draws divergences judged_by note""".split()  # noqa: SIM905
+    extrapolated outlook budget effective_draws divergences judged_by note""".split()  # noqa: SIM905
 _POINT = ["problem", "method", "budget"]
 
 
@@ -45,7 +42,8 @@ def with_mixing(summary: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     law = found.reindex(columns=["law_b2_max", "law_b2_max_high", "law_b2_max_low"]).astype(float)
     for end, b2 in zip(("", "_low", "_high"), law, strict=True):
         found[f"effective_draws{end}"] = (1 / law[b2]).where(by_law, found[f"least_ess{end}"])
-    return found.assign(too_divergent=found["too_divergent"].eq(1), judged_by=np.where(by_law, "law", "least ESS"))
+    flags = found[["runs_disagree", "too_divergent"]].eq(1).to_dict("series")
+    return found.assign(**flags, judged_by=np.where(by_law, "law", "least ESS"))
 
 
 def _judged_places(row: pd.Series) -> list[int]:
@@ -58,7 +56,7 @@ def fine_references(rows: pd.DataFrame) -> list[str]:
     noise: dict[str, float] = {}
     for (problem, _), law in references(rows, "mean")["law"].items():  # type: ignore[misc, has-type]
         noise[problem] = max(noise.get(problem, 0.0), math.inf if law is None else _noise(law.scored))
-    return [problem for problem, b2 in noise.items() if b2 <= LARGE_PART / DRAWS]
+    return [problem for problem, b2 in noise.items() if (1 - LARGE_PART) * b2 <= LARGE_PART / DRAWS]
 
 
 def _noise(law: Any) -> float:
@@ -90,18 +88,16 @@ def _entrant(curve: Curve, points: dict[tuple[Any, ...], dict[Any, Any]]) -> Ent
 
 
 def _doubt(row: dict[Any, Any]) -> str:
-    """The test that a point's chains fail. Too few draws fail R-hat by chance, so then it is not asked."""
+    """The test that a point's chains fail."""
     if row["status"] in ("diverged", "failed", "timeout"):
         return f"{row['failures']} of {row['runs']} runs {row['status'].replace('timeout', 'timed out')}"
     if row["too_divergent"]:
         return f"diverges {short(row['divergences'], 2)} times a run"
-    if not row["least_ess"] >= LEAST_DRAWS:
-        return ""
-    if row["r_hat"] >= MOST_R_HAT:
+    if row["runs_disagree"]:
         return f"its runs disagree: R-hat {row['r_hat']:.2f}"
     # A reference that is too coarse to rank by can still show that chains which look well have missed a part.
     least_b2 = row["b2_avg_low"] if math.isnan(row["law_b2_max"]) else row["law_b2_max_low"]
-    return "mixes well, but misses the true law" * (least_b2 > 1 / LEAST_DRAWS)
+    return "mixes well, but misses the true law" * (row["least_ess"] >= LEAST_DRAWS and least_b2 > 1 / LEAST_DRAWS)
 
 
 def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
@@ -139,6 +135,7 @@ def _row(entrant: Entrant, points: dict[tuple[Any, ...], dict[Any, Any]]) -> dic
         "usable": entrant.can_win and known,
         "doubt": entrant.doubt,
         "seconds": entrant.outlook("seconds") if known else math.nan,
+        "outlook": entrant.outlook("seconds"),
         "seconds_low": price.seconds.low,
         "seconds_high": price.seconds.high,
         "gradients": entrant.outlook("gradients") if known else math.nan,
