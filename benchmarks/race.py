@@ -23,9 +23,11 @@ import pandas as pd
 
 import langbench
 from benchmarks.common import publish
+from benchmarks.grid import draw_grid
 from benchmarks.posteriordb.__main__ import MODELS, POSTERIORS, locate
 from langbench.cli.app import main as command_line
 from langbench.data.documents import read_fields
+from langbench.plugin import Table
 from langbench_standard.studies.race.standings import ranking_table
 
 STUDY = 'kind = "race"\nseed = 1\nreplicates = 16\nmax_seconds = 60\n\n[[problems]]\nposteriordb = "."\n'
@@ -33,6 +35,12 @@ BORROWED = {"eight_schools-eight_schools_centered": "eight_schools-eight_schools
 SAMPLER = "adapted(walnuts, metric='low_rank')"
 THIN = {"eight_schools-eight_schools_noncentered": 6, "gp_pois_regr-gp_pois_regr": 16}
 """For the others, every second draw is nearly independent."""
+HEADINGS = {
+    "Fastest, in ms": "Fastest (ms)",
+    "adapted(nuts, metric='low_rank')": "nuts low-rank",
+    "nutpie(metric='low_rank')": "nutpie low-rank",
+    "tempered(hmc)": "tempered",
+}
 MOST_RATIO, LEAST_WITHIN, MAX_SECONDS = 2, 14, 120
 
 
@@ -102,6 +110,16 @@ def by_least_ess(summary: pd.DataFrame) -> pd.DataFrame:
     return ranking_table(summary.assign(**ends)).set_index(["problem", "expression"])
 
 
+def draw(grid: Table) -> None:
+    """The page's grid, with each posterior under the name of its model."""
+    cells = [
+        (str(problem).partition("-")[2], HEADINGS.get(column, column), cell)
+        for problem, *row in grid.rows
+        for column, cell in zip(grid.columns[1:], row, strict=True)
+    ]
+    draw_grid("race", grid.title, grid.caption, cells)
+
+
 def tables(options: argparse.Namespace) -> None:
     ranking, rows, within, faults = by_least_ess(langbench.load(options.work / "study").summary), [], 0, []
     for posterior in POSTERIORS:
@@ -124,10 +142,14 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="for `layout`: as for benchmarks.posteriordb")
     parser.add_argument("--only", default="", help="a regular expression that the posterior's name must contain")
     parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--write", action="store_true", help="for `study`: put its figure in the docs")
     options = parser.parse_args()
     if options.part == "study":
         (options.work / "study.toml").write_text(STUDY)
-        print(langbench.run(options.work / "study.toml", options.work / "study", options.workers).verdict)
+        results = langbench.run(options.work / "study.toml", options.work / "study", options.workers)
+        print(results.verdict)
+        if options.write:
+            draw(next(item for item in results.findings.verdict if isinstance(item, Table)))
     elif options.part == "tables":
         tables(options)
     else:

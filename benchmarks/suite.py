@@ -4,59 +4,30 @@ import argparse
 import re
 from pathlib import Path
 
-import vl_convert
-
 import langbench
-from benchmarks.common import DOCS, publish
-from langbench.plugin import Cell, Table
-from langbench.report.style import shade
-from langbench.report.text import wrapped
+from benchmarks.common import publish
+from benchmarks.grid import draw_grid
+from langbench.plugin import Table
 from langbench_standard.studies.cost.curves import curves
 from langbench_standard.studies.cost.ranking import counts, mean_ratio, prices, relative
 from langbench_standard.studies.wording import bracketed
 
 LABELS = {"nuts [sampler]": "BlackJAX's NUTS"}
-COLUMN, ROW = 54, 24
-"""The pixels of a cell."""
 
 
-def draw(grid: Table, path: Path) -> None:
-    """The page's grid, without its seconds, which depend on the machine. A star becomes bold type."""
-    marks = []
-    for place, name, *cells in grid.rows:
-        method = re.sub(r" \[.*differs from its paper\]", " ‡", str(name))
-        for column, cell in zip(grid.columns[2:], cells, strict=True):
-            colour = shade(cell.ratio) if isinstance(cell, Cell) else ""
-            text = {"text": str(cell).replace("*", ""), "bold": "*" in str(cell)}
-            marks.append({"method": f"{place}  {method}", "column": column, "colour": colour or "white"} | text)
-    key = grid.caption.replace("*:", "Bold:").replace("see the remarks in its evidence", "the report has a caveat")
-    key = key.partition(" Ranks go")[0] + " ‡: differs from its paper."
-    across = {"orient": "top", "labelAngle": 0, "labelExpr": "split(datum.label, ' ')", "labelPadding": 16}
-    chart = {
-        "title": {
-            "text": "Gradients for draws as good as 100 exact ones, warm-up included, relative to nuts",
-            "subtitle": wrapped(f"Blue is cheaper, red costlier, and grey not reached. {key}", 18 * COLUMN, 4.8),
-            "anchor": "start",
-            "subtitleFontSize": 11,
-            "offset": 8,
-        },
-        "data": {"values": [mark for mark in marks if mark["column"] != "Overall seconds"]},
-        "width": {"step": COLUMN},
-        "height": {"step": ROW},
-        "encoding": {
-            "x": {"field": "column", "sort": None, "title": None, "axis": across},
-            "y": {"field": "method", "sort": None, "title": None, "axis": {"labelLimit": 400, "labelFontSize": 11}},
-        },
-        "layer": [
-            {"mark": {"type": "rect", "stroke": "white"}, "encoding": {"color": {"field": "colour", "scale": None}}},
-            {
-                "mark": {"type": "text", "fontWeight": {"expr": "datum.bold ? 'bold' : 'normal'"}},
-                "encoding": {"text": {"field": "text"}},
-            },
-        ],
-        "config": {"axis": {"ticks": False, "domain": False, "labelPadding": 6}, "view": {"stroke": None}},
-    }
-    path.write_bytes(vl_convert.vegalite_to_png(chart, scale=1.5))
+def draw(grid: Table) -> None:
+    """The page's grid, without its seconds, which depend on the machine."""
+    cells = [
+        (f"{place}  " + re.sub(r" \[.*differs from its paper\]", " ‡", str(name)), column, cell)
+        for place, name, *row in grid.rows
+        for column, cell in zip(grid.columns[2:], row, strict=True)
+        if column != "Overall seconds"
+    ]
+    key = grid.caption.replace("see the remarks in its evidence", "the report has a caveat").partition(" Ranks go")[0]
+    title = "Gradients for draws as good as 100 exact ones, warm-up included, relative to nuts"
+    draw_grid(
+        "suite", title, f"Blue is cheaper, red costlier, and grey not reached. {key} ‡: differs from its paper.", cells
+    )
 
 
 def main() -> None:
@@ -85,7 +56,7 @@ def main() -> None:
     rows = [[f"`{name}`" if name in stored else name, law * (name in order), mean] for name, law, mean in rows]
     publish("suite", ["Method", "By the law", "By the mean"], rows, arguments.write)
     if arguments.write:
-        draw(grid_table, DOCS / "images" / "suite.png")
+        draw(grid_table)
 
 
 if __name__ == "__main__":
