@@ -99,7 +99,7 @@ def exact(
     reporter = Reporter(unapproximated(posterior), progress, max_seconds)
     posterior = reporter.posterior
     if start is not None:
-        posterior.guess, posterior.start_is_given = posterior.point(start), True
+        posterior.guess, posterior.start_is_given = posterior.point(np.array(start)), True
     observed = Observed(posterior, target)
     with np.errstate(all="ignore"):
         sources = filter(None, _sources(posterior, observed, reporter, _Wanted(quantiles, tolerance, threads)))

@@ -84,6 +84,11 @@ def test_a_late_starter_is_not_dropped_for_its_first_runs():
     assert min(chosen["costly"]) > 200_000
 
 
+def test_a_lone_method_that_is_skipped_at_first_is_given_more_but_not_for_ever():
+    assert max(size(costly=Toy(1e5, set_up=50_000))[0]["costly"]) > 1e5
+    assert max(size(1, never=Toy(1e5, pace=1e-12, set_up=10**15))[0]["never"]) < 1e6
+
+
 def test_a_start_up_is_not_taken_for_slow_sampling():
     chosen, _ = size(lean=Toy(40_000, noise=0.1), library=Toy(8000, start_up=0.025, noise=0.1))
     assert max(chosen["library"]) >= 8000

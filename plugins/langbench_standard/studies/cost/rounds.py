@@ -45,6 +45,8 @@ ROUND_SHARE = 0.5
 """Of the time that is left. The most promising method alone may take it all."""
 LAGGARD_SHARE = 0.1
 """Of the time that is left, for the next runs of one method that is far behind or cannot win."""
+USUAL_PACE = 1e-6
+"""The seconds that a gradient is taken to cost until some run has spent its budget."""
 LEAST_MARGINAL = 0.25
 """More gradients are taken to cost at least this share of a run's mean pace. The rest may have been its set-up."""
 
@@ -154,7 +156,7 @@ class Standings:
                 yield Step(entrant.method, runs | {max(min(runs) // MOST_GROWTH, LEAST_BUDGET): least})
         elif not entrant.hopeless:
             wanted = self._growth_for_a_trial(entrant) if behind else entrant.shortfall * OVERSHOOT
-            growths = [MOST_GROWTH] * (not wanted <= 2) + [2] * (not wanted <= 1)
+            growths = [] if wanted <= 1 else [2] if wanted <= 2 else [MOST_GROWTH, 2]
             count = 1 if entrant.last.status == "skipped" else least
             yield from (Step(entrant.method, runs | {max(runs) * growth: count}, laggard) for growth in growths)
 
@@ -162,9 +164,9 @@ class Standings:
         """Failing a test is being behind, unless all fail. It may pass after the longer warm-up of its trial."""
         if (front := self.front_runner(currency)) is None:
             return True
-        return not (entrant.doubt and front.can_win) and entrant.outlook(currency) <= FAR_BEHIND * front.outlook(
-            currency
-        )
+        if entrant.doubt and front.can_win:
+            return False
+        return entrant.outlook(currency) <= FAR_BEHIND * front.outlook(currency)
 
     def _growth_for_a_trial(self, entrant: Entrant) -> float:
         """One that has no score yet, as for want of a budget that pays for its set-up, is waited for longer."""
@@ -209,7 +211,7 @@ class Standings:
     def _least_pace(self) -> float:
         """The fewest seconds that a gradient has taken. It stands in for the pace of runs that ended early."""
         points = (point for each in self.entrants for point in each.price.curve.points)
-        return min((point.seconds / point.gradients for point in points if point.gradients > 0), default=math.inf)
+        return min((point.seconds / point.gradients for point in points if point.gradients > 0), default=USUAL_PACE)
 
 
 @dataclass(frozen=True)
@@ -254,7 +256,7 @@ class Sizing:
         seconds = times.groupby(["method", "budget"]).sum().to_dict()
         # A method that does not fit the problem was never started, and so took no time.
         started = {method: runs[method] for (method, _), taken in seconds.items() if taken > 0}
-        return Standings(entrants, started, seconds, self.most_runs, self.currencies)  # type: ignore[arg-type]
+        return Standings(entrants, started, seconds, self.most_runs, self.currencies)
 
 
 def _paid_for(runs: Runs, entrant: Entrant) -> Runs:

@@ -43,7 +43,7 @@ def least_ess(sample: Sample, problem: Problem) -> float:
         return 1.0
     count = min(len(sample.values), _MOST_DRAWS) // _BATCHES * _BATCHES
     rows = np.linspace(0, len(sample.values), count, endpoint=False).astype(int)
-    values = sample.values[np.ix_(rows, select_values(problem.names, problem.values))]
+    values = sample.values[rows][:, select_values(problem.names, problem.values)]
     if not (varies := np.ptp(values, axis=0) > 0).any():
         return 1.0
     values = values[:, varies]

@@ -54,7 +54,7 @@ def _judged_places(row: pd.Series) -> list[int]:
 def fine_references(rows: pd.DataFrame) -> list[str]:
     """The problems whose reference has quantiles, with an error that is no large part of the goal."""
     noise: dict[str, float] = {}
-    for (problem, _), law in references(rows, "mean")["law"].items():  # type: ignore[misc, has-type]
+    for (problem, _), law in references(rows, "mean")["law"].items():
         noise[problem] = max(noise.get(problem, 0.0), math.inf if law is None else _noise(law.scored))
     return [problem for problem, b2 in noise.items() if (1 - LARGE_PART) * b2 <= LARGE_PART / DRAWS]
 
