@@ -60,7 +60,8 @@ class Meter:
     @property
     def counted(self) -> float:
         """The work in `counts`, which leaves out the children's."""
-        return self.counts.item(0) + self.counts.item(1) / self.rows
+        gradients, observations = self.counts.tolist()
+        return gradients + observations / self.rows
 
     @property
     def spent(self) -> float:
