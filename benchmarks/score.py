@@ -15,6 +15,7 @@ import numpy as np
 import langbench
 from benchmarks.common import seconds
 from langbench.answers.agreement import agreement
+from langbench.ensemble.mixing import r_hat_and_sizes
 from langbench.harness.draws import draw_chain
 from langbench.plugin import Array, Density, Posterior, build
 from langbench.truth.reference import exact
@@ -26,8 +27,8 @@ SHAPES = 1, 3
 WRONG_SAMPLES = {
     "one mode of two": ("mixture(p=10, gap=4)", {"scheme": "nuts", "start": [0] * 10}),
     "Euler at a large step": ("normal(p=10)", {"scheme": "euler(step=0.3)", "thin": 5}),
-    "nutpie on the funnel, 4 x 1,000": ("funnel(p=10)", {"scheme": "nutpie"}),
-    "nutpie on the funnel, 4 x 25,000": ("funnel(p=10)", {"scheme": "nutpie", "draws": 25_000}),
+    "nutpie on the funnel, 4 x 1,000": ("funnel(p=10)", {"scheme": "nutpie", "budget": 3e4}),
+    "nutpie on the funnel, 4 x 10,000": ("funnel(p=10)", {"scheme": "nutpie", "budget": 3e5, "draws": 10_000}),
 }
 
 
@@ -94,7 +95,8 @@ def power(trials: int) -> None:
                 rows[:, 0] = mean + (-1) ** trial * shift * sd + scale * offsets
                 found = agreement(rows, truth)
                 caught[fault] += found.failed > 0 and found.worst == 0
-        print(f"{source}, {CHAINS} x 1,000, of {trials}:", dict(caught), flush=True)
+        sizes = "bulk ESS {:,.0f}, tail ESS {:,.0f}".format(*r_hat_and_sizes(offsets.reshape(CHAINS, -1))[1:])
+        print(f"{source}, {CHAINS} x 1,000 ({sizes}), of {trials}:", dict(caught), flush=True)
 
 
 def wrong(trials: int) -> None:

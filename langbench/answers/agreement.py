@@ -10,7 +10,8 @@ from langbench.parts.truth import Quantiles, Truth
 
 FALSE_ALARMS = 0.005
 """The share of right samples that may be called biased, whatever the number of values."""
-LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_TESTED = np.flatnonzero(np.isin(Quantiles.levels, [0.05, 0.25, 0.5, 0.75, 0.95]))
+"""The places of the levels of the law's b²."""
 _BATCHES = 256
 """Autocorrelations are taken between the means of so many batches, so that long chains cost no more than short ones."""
 _WINDOW = 3.0
@@ -30,6 +31,8 @@ class Test:
     z: Array
     """The gap in standard errors. It is NaN where there is nothing to test."""
     freedom: Array
+    time: Array
+    """The autocorrelation time that was allowed for."""
 
     @property
     def p(self) -> Array:
@@ -60,26 +63,22 @@ def agreement(rows: Array, truth: Truth) -> Agreement:
     """Test draws of shape (draws, values), whose chains follow one another."""
     with np.errstate(all="ignore"):
         rounding = _rounding(rows)
-        mean, time = _mean_test(rows, truth, rounding)
+        mean = _test(rows, truth.mean, truth.variance, np.hypot(truth.error, rounding * truth.mean))
+        # A chain that has missed a tail shows no autocorrelation there, so each test allows for the earlier ones'.
         if truth.quantiles is None:
-            tests, law_b2 = [mean, _variance_test(rows, truth, rounding, time)], np.full(len(time), np.nan)
+            tests, law_b2 = [mean, _variance_test(rows, truth, rounding, mean.time)], np.full(rows.shape[1], np.nan)
         else:
-            law = _at_levels(truth.quantiles, rounding, truth.variance**0.5)
-            tests = [mean, *_share_tests(rows, law, time)]
-            law_b2 = _law_b2(np.array([test.seen for test in tests[2:]]), law)
+            law = _raised(truth.quantiles, rounding, truth.variance**0.5)
+            spread = _spread_test(rows, law, mean.time)
+            shares = _share_tests(rows, law, spread.time)
+            tests, law_b2 = [mean, spread, *shares], _law_b2(shares, law)
         z, p = np.abs([test.z for test in tests]), np.array([test.p for test in tests])
         # Far in the tail p-values round to zero, and the larger z then decides.
         firsts = np.lexsort((-z, p), axis=0)[0]
         least, largest = (np.take_along_axis(each, firsts[None], axis=0)[0] for each in (p, z))
-        faults = [_described(k, tests[k], j, truth) for j, k in enumerate(firsts)]
+        faults = [_described(tests, k, j, truth) for j, k in enumerate(firsts)]
     corrected = np.minimum(least * np.count_nonzero(~np.isnan(p)), 1)
     return Agreement(mean.z, corrected, faults, law_b2, int(np.lexsort((-largest, least))[0]))
-
-
-def _mean_test(rows: Array, truth: Truth, rounding: Array) -> tuple[Test, Array]:
-    time = _autocorrelation_time(rows)
-    error = np.hypot(truth.error, rounding * truth.mean)
-    return _test(rows, truth.mean, truth.variance, error, time), time
 
 
 def _variance_test(rows: Array, truth: Truth, rounding: Array, least_time: Array) -> Test:
@@ -87,35 +86,38 @@ def _variance_test(rows: Array, truth: Truth, rounding: Array, least_time: Array
     squares = (rows - rows.mean(axis=0)) ** 2
     scaled = np.fmax(squares.var(axis=0) / squares.mean(axis=0) ** 2, 2) * truth.variance**2
     error = np.hypot(truth.variance_error, (rounding * truth.mean) ** 2)
-    return _test(squares, truth.variance, scaled, error, np.maximum(_autocorrelation_time(squares), least_time))
+    return _test(squares, truth.variance, scaled, error, least_time)
+
+
+def _spread_test(rows: Array, law: Quantiles, least_time: Array) -> Test:
+    """Test the squared normal score of each draw's place among the true quantiles, which no tail can blow up."""
+    edges = np.r_[0, Quantiles.levels, 1]
+    scores = special.ndtri((edges[1:] + edges[:-1]) / 2) ** 2
+    series = np.array([scores[np.searchsorted(*pair)] for pair in zip(law.points.T, rows.T, strict=True)]).T
+    masses = np.diff(law.probabilities, axis=0, prepend=0, append=1)
+    true = scores @ masses
+    variance = scores**2 @ masses - true**2
+    # The reference counts as the number of independent draws that would give its quantiles their errors.
+    error = np.sqrt(variance * np.nan_to_num(_mean(law.error**2 / _binomial_variance(law))))
+    return _test(series, true, variance, error, least_time)
 
 
 def _share_tests(rows: Array, law: Quantiles, least_time: Array) -> list[Test]:
-    """Test the share of draws outside the central 90%, and then the share at or below each quantile."""
-
-    def test(events: Array, true: Array, error: Array, time: Array) -> Test:
-        return _test(events, true, true * (1 - true), error, time)
-
-    below = [rows <= points for points in law.points]
-    outside, true = below[0] | ~below[-1], law.probabilities[0] + 1 - law.probabilities[-1]
-    # A chain that has missed a tail shows no autocorrelation there, so the slower averages bound it below.
-    least_time = np.maximum(_autocorrelation_time(outside), least_time)
-    tests = [test(outside, true, np.hypot(law.error[0], law.error[-1]), least_time)]
-    for events, true, error in zip(below, law.probabilities, law.error, strict=True):
-        tests.append(test(events, true, error, np.maximum(_autocorrelation_time(events), least_time)))
-    return tests
+    """Test the share of draws at or below each tested quantile."""
+    variances = _binomial_variance(law)
+    return [_test(rows <= law.points[k], law.probabilities[k], variances[k], law.error[k], least_time) for k in _TESTED]
 
 
-def _test(series: Array, true: Array, true_variance: Array, true_error: Array, time: Array) -> Test:
-    """Student's test of the mean of each column, whose autocorrelation time is `time`."""
-    count, seen = len(series), series.mean(axis=0)
+def _test(series: Array, true: Array, true_variance: Array, true_error: Array, least_time: Array | float = 0) -> Test:
+    """Student's test of the mean of each column."""
+    count, seen, time = len(series), series.mean(axis=0), np.maximum(_autocorrelation_time(series), least_time)
     seen_variance = seen * (1 - seen) if series.dtype == bool else series.var(axis=0)
     # A skewed series that misses its tail has too small a variance, and one that hits it has a skewed mean.
     own = np.maximum(seen_variance, true_variance) * time / count
     freedom = np.maximum(np.minimum(count / time, _BATCHES) / _WINDOW, 1)
     share = np.nan_to_num(own / (own + true_error**2))
     pooled = 1 / (share**2 / freedom + (1 - share) ** 2 / _REFERENCE_FREEDOM)  # Welch and Satterthwaite
-    return Test(seen, true, (seen - true) / np.sqrt(own + true_error**2), pooled)
+    return Test(seen, true, (seen - true) / np.sqrt(own + true_error**2), pooled, time)
 
 
 def _autocorrelation_time(series: Array) -> Array:
@@ -128,7 +130,7 @@ def _autocorrelation_time(series: Array) -> Array:
     pairs = covariances[::2] + covariances[1::2]
     total = 2 * (pairs * np.logical_and.accumulate(pairs > 0)).sum(axis=0) - covariances[0]
     time = size * np.maximum(total, covariances[0]) / series.var(axis=0)
-    return np.where(np.isfinite(time) & (time > 0), time, 1.0)
+    return np.where(np.isfinite(time) & (time > 0) & (series != series[0]).any(axis=0), time, 1.0)
 
 
 def _rounding(rows: Array) -> Array:
@@ -138,22 +140,30 @@ def _rounding(rows: Array) -> Array:
     return 10.0 ** -np.maximum(decimals, _LEAST_DIGITS - 1)
 
 
-def _at_levels(quantiles: Quantiles, rounding: Array, sd: Array) -> Quantiles:
-    """Those at LEVELS, raised by the rounding, so that a rounded draw of an atom still counts as at or below it."""
-    kept = np.isin(Quantiles.levels, LEVELS)
-    slack, probabilities = rounding * np.abs(quantiles.points[kept]), quantiles.probabilities[kept]
-    error = np.hypot(quantiles.error[kept], np.nan_to_num(slack / sd, posinf=0))
-    return Quantiles(quantiles.points[kept] + slack, np.where(probabilities < 1, probabilities, np.nan), error)
+def _raised(law: Quantiles, rounding: Array, sd: Array) -> Quantiles:
+    """Raise the points by the rounding, so that a rounded draw of an atom still counts as at or below it."""
+    slack = rounding * np.abs(law.points)
+    return Quantiles(law.points + slack, law.probabilities, np.hypot(law.error, np.nan_to_num(slack / sd, posinf=0)))
 
 
-def _law_b2(shares: Array, law: Quantiles) -> Array:
-    excess = ((shares - law.probabilities) ** 2 - law.error**2) / (law.probabilities * (1 - law.probabilities))
-    return (np.nansum(excess, axis=0) / (~np.isnan(excess)).sum(axis=0)).clip(min=0)
+def _binomial_variance(law: Quantiles) -> Array:
+    """NaN at a probability of 1, where no share can err upwards."""
+    return np.where(law.probabilities < 1, law.probabilities * (1 - law.probabilities), np.nan)
 
 
-def _described(kind: int, test: Test, j: int, truth: Truth) -> str:
+def _law_b2(shares: list[Test], law: Quantiles) -> Array:
+    excess = np.array([test.seen - test.true for test in shares]) ** 2 - law.error[_TESTED] ** 2
+    return _mean(excess / _binomial_variance(law)[_TESTED]).clip(min=0)
+
+
+def _mean(rows: Array) -> Array:
+    """Of each column's numbers that are not NaN, and with no warning where all are."""
+    return np.nansum(rows, axis=0) / (~np.isnan(rows)).sum(axis=0)
+
+
+def _described(tests: list[Test], kind: int, j: int, truth: Truth) -> str:
     """Say what a test found. `kind` is its place: that of the mean, of the spread, and then of each quantile."""
-    seen, true, sd = test.seen[j], test.true[j], truth.variance[j] ** 0.5
+    seen, true, sd = tests[kind].seen[j], tests[kind].true[j], truth.variance[j] ** 0.5
     if kind == 0:
         gap = f"{abs(seen - true) / sd:.2g} sd " if sd > 0 else ""
         return f"its mean is {gap}too {'high' if seen > true else 'low'}: {seen:.6g}, for a true {true:.6g}"
@@ -161,8 +171,9 @@ def _described(kind: int, test: Test, j: int, truth: Truth) -> str:
     if truth.quantiles is None:
         return f"{width}: its sd is {seen**0.5:.4g}, for a true {sd:.4g}"
     if kind == 1:
-        return f"{width}: {seen:.1%} of its draws are outside the range that holds all but {true:.1%}"
-    point = truth.quantiles.points[np.isin(Quantiles.levels, LEVELS)][kind - 2, j]
+        seen, true = tests[-1].seen[j] - tests[2].seen[j], tests[-1].true[j] - tests[2].true[j]
+        return f"{width}: {seen:.1%} of its draws are in the central range that should hold {true:.0%}"
+    point = truth.quantiles.points[_TESTED[kind - 2], j]
     if true > 0.5:
         return f"{1 - seen:.1%} of its draws are above {point:.4g}, where {1 - true:.1%} should be"
     return f"{seen:.1%} of its draws are at or below {point:.4g}, where {true:.1%} should be"
