@@ -209,6 +209,6 @@ def test_a_wrong_gradient_is_kept_from_control_variates_and_quadrature(command):
     assert "not that of its potential" in said and abs(found.mean).max() < 0.04
 
 
-@pytest.mark.parametrize(("density", "scheme"), [("funnel", "walnuts"), ("double_well(p=30)", "tempered")])
+@pytest.mark.parametrize(("density", "scheme"), [("funnel", "walnuts"), ("double_well(p=30)", '"tempered')])
 def test_draws_that_fail_name_the_scheme_to_try(density, scheme):
     assert f"--scheme {scheme}" in with_warnings("draws", density=density, draws=300)[1]
