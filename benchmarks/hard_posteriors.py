@@ -27,7 +27,8 @@ from benchmarks.hard.families import Hard
 from benchmarks.hard.modes import HardDensity
 from langbench import NoAnswer
 from langbench.chains.core_hmc import CoreHmc
-from langbench.ensemble.starts import offsets, warm_start
+from langbench.ensemble.starts import Start, may_be_correlated, offsets, warm_start
+from langbench.ensemble.tuning import CHAINS
 from langbench.plugin import Posterior, build
 
 _TRIAL_STARTS, _LEAST_SHARE = 100, 0.1
@@ -45,7 +46,7 @@ class Judgement:
 
 def reference(case: Hard | HardDensity, seed: int) -> Judgement:
     try:
-        found = langbench.reference(**case.arguments)
+        found = langbench.reference(**case.arguments, threads=1)
     except NoAnswer:
         return Judgement(declined=True)
     misses = np.abs(found.mean - case.mean)
@@ -56,7 +57,7 @@ def reference(case: Hard | HardDensity, seed: int) -> Judgement:
 
 def estimate(case: Hard | HardDensity, seed: int) -> Judgement:
     try:
-        found = langbench.estimate(**case.arguments, **case.limits, seed=seed)
+        found = langbench.estimate(**case.arguments, **case.limits, seed=seed, threads=1)
     except NoAnswer:
         return Judgement(declined=True)
     error, covered = (found.high - found.low) / 4, (found.low <= case.mean) & (case.mean <= found.high)
@@ -86,9 +87,11 @@ def least_share(command: str, case: HardDensity, seed: int) -> float:
     posterior, rng = Posterior(case.density, None, case.data), np.random.default_rng([seed, 1])
     sampler = CoreHmc() if command == "reference" else build("scheme", "nuts")
     with np.errstate(all="ignore"):
-        tried = itertools.islice(offsets(posterior, rng, None), _TRIAL_STARTS)
-        starts = [warm_start(posterior, sampler, rng, offset, 2e4) for offset in tried]
-        counts = Counter(case.density.mode_of(start.centre, case.data) for start in starts if start)
+        starts: list[Start] = []
+        for offset in itertools.islice(offsets(posterior, rng, None), _TRIAL_STARTS):
+            correlated = len(starts) < CHAINS or may_be_correlated(starts[:CHAINS])
+            starts += filter(None, [warm_start(posterior, sampler, rng, offset, 2e4, None, correlated)])
+        counts = Counter(case.density.mode_of(start.centre, case.data) for start in starts)
     del counts[None]
     return min(counts.values()) / _TRIAL_STARTS if len(counts) == case.modes else 0.0
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from langbench.ensemble.improper import require_proper
-from langbench.ensemble.starts import Start, offsets, warm_start, with_mass
+from langbench.ensemble.starts import Start, may_be_correlated, offsets, warm_start, with_mass
 from langbench.ensemble.threads import Threads
 from langbench.ensemble.tuning import CHAINS, Ensemble
 from langbench.errors import NoReference
@@ -67,7 +67,8 @@ def find_modes(
     while True:
         posteriors, tried = threads.posteriors(CHAINS), tried + CHAINS
         wave = zip(posteriors, rng.spawn(CHAINS), directions, strict=False)
-        tasks = [partial(warm_start, own, transition, stream, offset, each, metric) for own, stream, offset in wave]
+        settings = each, metric, may_be_correlated(settled[:CHAINS])
+        tasks = [partial(warm_start, own, transition, stream, offset, *settings) for own, stream, offset in wave]
         settled += (arrived := list(filter(None, threads.run(tasks, posteriors))))
         if not metric:
             require_proper(posterior, [start.points for start in arrived], rng)

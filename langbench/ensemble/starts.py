@@ -29,6 +29,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 """Its multiples, modulo 1, are evenly spread however many are taken."""
 _STEPS, _MOST_WARM_UPS = 200, 3
 _MOST_LOW_RANK_P = 50
+_NARROW = 0.1
+"""Trajectories under a diagonal metric grow long where some direction has this share of the usual sd."""
 _JUDGED_DRAWS = 64
 _PIECES, _FALL = 6, 6.0
 _NEGLIGIBLE = 1e-6
@@ -101,18 +103,20 @@ def warm_start(
     offset: Array,
     most: float,
     metric: Metric | None = None,
+    correlated: bool = True,
 ) -> Start | None:
     """Warm a chain up for at most `most` gradients, and again while it is still drifting.
 
-    Return None if it is lost: it left the finite numbers, stood still or never settled.
+    Return None if it is lost: it left the finite numbers, stood still or never settled. Unless the posterior may be
+    `correlated`, the first warm-up learns only scales, which takes a fraction of the time where gradients are cheap.
     """
     chain = TransitionChain(posterior, transition, first_point(posterior, rng, offset), rng)
     if metric:
         chain.change(transition, metric)
-    kind: MetricKind | None = None if metric else "low_rank" if posterior.p <= _MOST_LOW_RANK_P else "diagonal"
     for attempt in range(1, _MOST_WARM_UPS + 1):
+        low_rank = posterior.p <= _MOST_LOW_RANK_P and (correlated or attempt > 1)
         try:
-            draws = adapt(chain, Schedule(most, 1, _STEPS), kind)
+            draws = adapt(chain, Schedule(most, 1, _STEPS), None if metric else "low_rank" if low_rank else "diagonal")
         except Diverged:
             return None
         if start := settled(chain, draws, rng, strict=attempt < _MOST_WARM_UPS):
@@ -133,6 +137,14 @@ def settled(chain: TransitionChain, draws: Draws, rng: np.random.Generator, stri
     lows, highs = np.transpose([mass_bounds(law, posterior, points[half::stride], later, rng) for law in laws])
     points, gradients = points.copy(), draws.gradients.copy()  # They are views of far larger arrays.
     return Start(points, gradients, chain.step, later.mean(), chain.metric, lows.max(), highs.min())
+
+
+def may_be_correlated(starts: list[Start]) -> bool:
+    """Whether there are no starts yet, or one has found a direction far narrower than the coordinates' own scales."""
+    if not starts or starts[0].centre.size > _MOST_LOW_RANK_P:
+        return True
+    scaled = [(start.points - start.centre) / (start.points.std(axis=0) + 1e-300) for start in starts]
+    return any(np.linalg.eigvalsh(rows.T @ rows / len(rows))[0] < _NARROW**2 for rows in scaled)
 
 
 def with_mass(starts: list[Start]) -> list[Start]:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from langbench.ensemble import search
 from langbench.ensemble.long_chains import LongChains
 from langbench.ensemble.masses import Bridge, Student, mass_bounds
 from langbench.ensemble.partition import sharers
-from langbench.ensemble.starts import Start, has_fallen, is_drifting, reaches, warm_start, with_mass
+from langbench.ensemble.starts import Start, has_fallen, is_drifting, may_be_correlated, reaches, warm_start, with_mass
 from langbench.ensemble.threads import Threads
 from langbench.ensemble.tuning import tune_ensemble
 from langbench.ensemble.weighing import Weighed
@@ -146,6 +147,12 @@ def test_a_chain_that_is_tuned_in_a_trap_of_negligible_mass_is_moved_out():
         ensemble = tune_ensemble(Threads(posterior), lambda whole: whole, CoreHmc(), rng, starts, 1e5, 150, False)
     assert starts[-1].centre > 25
     assert max(chain.positions().item() for chain in ensemble.chains) < 5
+
+
+@pytest.mark.parametrize(("correlation", "found"), [(0.98, False), (0.995, True)])
+def test_later_starts_learn_correlations_only_if_the_first_found_strong_ones(correlation, found):
+    points = np.random.default_rng(0).multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 500) * [1, 1e6]
+    assert may_be_correlated([replace(start_at(0.0), points=points)]) == found
 
 
 class Transformed(Density):
