@@ -16,6 +16,8 @@ from langbench.target.metric import Diagonal, LowRank, Metric
 MetricKind = Literal["diagonal", "low_rank", "dense"]
 
 _RIDGE = 1e-5
+_CONSTANT = 1e-12
+"""A gradient that varies by less than this share of its size shows only rounding."""
 _CUTOFF = 2.0
 """A low-rank metric keeps the directions whose variance is more than this factor from the diagonal's."""
 
@@ -36,7 +38,7 @@ def fit_diagonal(draws: Array, gradients: Array, previous: Array, found: Array) 
         _mean_and_sd(gradients if k else draws, found[2 * k], found[2 * k + 1])
     for j in range(previous.size):
         spread, slope = found[1, j], found[3, j]
-        if slope > 1e-12 * abs(found[2, j]):
+        if slope > _CONSTANT * abs(found[2, j]):
             scale = min(math.sqrt(spread / slope), max(1e3 * previous[j], spread))
         else:
             scale = max(spread, previous[j])
@@ -69,6 +71,8 @@ def fit_metric(kind: MetricKind, draws: Array, gradients: Array, scales: Array) 
     x, g = (draws - centre) / scales, (gradients - gradients.mean(axis=0)) * scales
     if not (np.abs(x).max() < 1e50 and np.abs(g).max() < 1e50):
         return Diagonal(centre, scales)
+    # A coordinate whose gradient is constant would seem endlessly wide, so here too it follows the draws alone.
+    g = np.where(np.abs(g).max(axis=0) > _CONSTANT * np.abs(gradients[-1]) * scales, g, x)
     basis = np.linalg.qr(np.vstack([x, g]).T)[0] if 2 * len(x) < scales.size else np.eye(scales.size)
     variances, directions = _geometric_mean(x @ basis, g @ basis)
     kept = (variances > 0) & (np.abs(np.log(variances)) > np.log(_CUTOFF if kind == "low_rank" else 1.0))

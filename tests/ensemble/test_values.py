@@ -72,11 +72,14 @@ class Shapes(Density):
         if shape == 4:
             out[0] = z * wide**2
             return rest + (z * wide) ** 2 / 2
+        if shape == 7:
+            out[0] = 1.0
+            return rest + z if z > 0 else math.inf
         out[0] = z - 0.1 if shape == 5 else 2 * z if z > 0 else z
         return rest + z * z / 2
 
 
-CAUCHY, FLAT, SEPARATED, PLATEAU, NARROW, SHIFTED_GRADIENT, ONE_SIDED_FAULT = range(7)
+CAUCHY, FLAT, SEPARATED, PLATEAU, NARROW, SHIFTED_GRADIENT, ONE_SIDED_FAULT, EXPONENTIAL = range(8)
 
 
 class SaidConvex(Shapes):
@@ -154,6 +157,11 @@ def test_scales_far_apart_are_neither_improper_nor_separate_modes(wide):
     found = langbench.estimate(density=Shapes(shape=NARROW, wide=wide), tolerance=0.03)
     assert (abs(found.mean) < found.high - found.low).all()
     assert found.sd == pytest.approx([1 / wide, wide], rel=0.1)
+
+
+def test_a_constant_gradient_up_to_a_wall_does_not_stall_the_other_coordinates():
+    found = langbench.estimate(density=Shapes(shape=EXPONENTIAL), tolerance=0.03)
+    assert (abs(found.mean - [1, 0]) < found.high - found.low).all()
 
 
 def test_too_many_values_are_refused_before_any_chain_runs():
