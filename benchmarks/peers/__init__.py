@@ -1,1 +1,1 @@
-"""langbench beside NumPy, BlackJAX, a bare JAX scan and C. Run it as `python -m benchmarks.peers`."""
+"""langbench beside other libraries: its kernels in `__main__`, its samplers in `speed`, the rivals in `fairness`."""

@@ -1,210 +1,113 @@
-"""Effective draws a second, beside nutpie and the other samplers. It needs nutpie, and the extras `pymc` and `stan`.
+"""Effective draws a second beside nutpie, by studies. It needs PyMC, and langbench-rivals with nutpie.
 
-The effective draws of a run are 1 / b^2, where b^2 is the squared error against the truth over the posterior variance,
-averaged over the values and the seeds. The warm-up is counted, and the contenders take turns.
+A run's effective draws are 1 / law_b2_avg. Each method gets the gradients that nutpie spends with its defaults.
 """
 
 import argparse
-import importlib.util
-import pickle
-import sys
-import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from benchmarks.common import best_of, one_core, publish
-from benchmarks.peers.contenders import (
-    METRICS,
-    PROBLEMS,
-    Contender,
-    Problem,
-    cmdstan_contender,
-    nutpie_contenders,
-    ours,
-    problem,
-)
-from langbench.plugin import Array, Posterior, exact
+import langbench
+from benchmarks.common import one_core, publish
+from benchmarks.peers.problems import DRAWS, compiled_by_nutpie, nutpie_alone, problems
+from langbench.plugin import Outcome, Run, Sampler
 
-PLAIN = "adapted(mams, metric='low_rank')"
-BEST = f"{PLAIN} + control_variate(degree=2)"
-BLACKJAX = "sampler:nuts(warmup=100, laplace=True)"
-SHARED = PROBLEMS[:3]
-"""The problems on which `nuts` also runs the PyMC model."""
-LONG_DRAWS = 20_000
-MOST_RATIO = 1000
-"""A ratio counts as no more than this in a geometric mean: on a Gaussian the control variate is exact."""
-EXACT = 1e12
-"""A ratio past this is of an error that is only rounding."""
+METHODS = ("mclmc", "mams", "adapted(mams, metric='low_rank')")
+"""The best by geometric mean, which was chosen on other seeds, and then the best of those that have no bias."""
+USUAL_WARMUP = {"diagonal": 400, "low_rank": 800}
+REPLICATES = {"schools": 32, "credit": 4, "gaussian": 4, "banana": 96, "rosenbrock": 16, "brownian": 16}
+"""Cheap problems with few values get more, since their scores are the noisiest."""
 
 
-@dataclass
-class Race:
-    """For each contender, a row for each run: its mean squared error in variances, its gradients and its seconds."""
+@langbench.register
+class OnPymc(Sampler):
+    """nutpie as its users run it: on the PyMC model of the problem, with its defaults, whatever the budget."""
 
-    label: str
-    runs: dict[str, Array]
-    gradient_ns: dict[str, float] = field(default_factory=dict)
+    name = "on_pymc"
+    expected_budget: ClassVar[bool] = True
+    metric: str
 
-    def speed(self, name: str) -> float:
-        """Effective draws a second."""
-        error, _, seconds = self.runs[name].mean(axis=0)
-        return 1 / (error * seconds)
-
-    def rate(self, name: str) -> float:
-        """Gradients a second."""
-        return self.runs[name][:, 1].sum() / self.runs[name][:, 2].sum()
-
-    def ratio(self, name: str, peer: str) -> str:
-        """Of speeds, with the factor by which two standard errors would change it."""
-        errors = [self.runs[each][:, 0] for each in (name, peer)]
-        spread = np.sqrt(sum(error.var(ddof=1) / error.mean() ** 2 / error.size for error in errors))
-        ratio = self.speed(name) / self.speed(peer)
-        return f"{_figure(ratio)} ×/ {np.exp(2 * spread):.1f}" if ratio < EXACT else "exact"
-
-    def better_metric(self) -> str:
-        return max(METRICS, key=lambda metric: self.speed(f"nutpie {metric}"))
+    def run(self, run: Run) -> Outcome:
+        with run.compiling():
+            model, variables = compiled_by_nutpie(run.posterior)
+        raw = nutpie_alone(model, self.metric, int(run.rng.integers(2**63)))
+        with run.compiling(), run.uncapped():  # Only nutpie's own call is timed.
+            values, statistics = (pa.record_batch(batches[0]) for batches in raw.get_arrow_trace())
+            run.charge(statistics["n_steps"].to_numpy().sum())
+            return run.outcome_from(np.column_stack([values[name].to_pylist()[-DRAWS:] for name in variables]))
 
 
-def race(name: str, task: Problem, rounds: int) -> Race:
-    """Each of ours gets the gradients that nutpie spends with its defaults, under the metric that it is set beside."""
-    truth, peers = exact(task.built_in), nutpie_contenders(task)
-    contenders: dict[str, Contender] = {}
-    bridged = task.bridged("pymc") if name in SHARED else None
-    for metric, peer in peers.items():
-        budget = float(np.mean([peer(10**6 + k).gradients for k in range(task.runs)]))
-        nuts = f"adapted(nuts, metric='{metric}')"
-        contenders[f"nutpie {metric}"] = peer
-        if bridged:
-            contenders[f"pymc {metric}"] = ours(nuts, bridged, budget, task.variables)
-            contenders[f"nuts {metric}"] = ours(nuts, task.built_in, budget)
-        contenders[f"plain {metric}"] = ours(PLAIN, task.built_in, budget)
-        contenders[f"best {metric}"] = ours(BEST, task.built_in, budget)
-    if name == "credit" and importlib.util.find_spec("langbench_blackjax"):
-        contenders["BlackJAX"] = ours(BLACKJAX, task.built_in, budget)
-        contenders["laplace"] = ours("preconditioned(nuts)", task.built_in, budget)
-    if cmdstan := cmdstan_contender(task):
-        contenders["CmdStan"] = cmdstan
-    runs: dict[str, list[list[float]]] = {key: [] for key in contenders}
-    for seed in range(1, rounds * task.runs + 1):
-        for key, contender in contenders.items():
-            mean, gradients, seconds = contender(seed)
-            runs[key].append([np.mean((mean - truth.mean) ** 2 / truth.variance), gradients, seconds])
-    found = Race(task.label, {key: np.array(rows) for key, rows in runs.items()})
-    if bridged:
-        forms = {"built in": task.built_in, "stan": task.bridged("stan"), "pymc": bridged}
-        found.gradient_ns = best_of({key: lambda form=form: _gradient_ns(form) for key, form in forms.items()}, 3)
-    return found
+def speeds(study: dict[str, Any], out: Path) -> pd.DataFrame:
+    """Run a study of one problem and one budget. Its methods' rows gain `speed`, and the standard error of its log."""
+    results = langbench.run({"judge": "law", **study}, out=out, workers=0)
+    rows = results.summary.set_index("method")
+    rows["cpu_seconds"] = results.runs.groupby("method")["cpu_seconds"].mean()
+    rows["speed"] = 1 / (rows["law_b2_avg"] * rows["cpu_seconds"])
+    rows["noise"] = np.log(rows["law_b2_avg_high"] / rows["law_b2_avg_low"]) / 4
+    return rows
 
 
-def long_run_rows() -> Iterator[list[str]]:
-    """Nanoseconds a gradient on eight schools, over a run that is long enough for its set-up not to count."""
-    task = problem("schools", None)
-    peer = nutpie_contenders(task, LONG_DRAWS)["diagonal"]
-    budget = peer(0).gradients
-    contenders = {"nutpie": peer, "`nuts`": ours("nuts", task.built_in, budget)}
-    best = best_of({key: lambda run=run: (one := run(1)).seconds / one.gradients for key, run in contenders.items()}, 5)
-    yield [f"{budget:,}", *(f"{value * 1e9:,.0f}" for value in best.values()), _figure(best["nutpie"] / best["`nuts`"])]
+def figure(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,.10g}"
 
 
-def _gradient_ns(posterior: Posterior) -> float:
-    """From a compiled loop."""
-    points = 0.1 * np.random.default_rng(0).standard_normal((2000, posterior.p))
-    posterior.gradients(points[:1])
-    began = time.process_time()
-    posterior.gradients(points)
-    return (time.process_time() - began) / len(points) * 1e9
+def ratio(ours: pd.Series, peer: pd.Series) -> str:
+    """Of speeds, with the factor by which two standard errors would change it."""
+    return f"{figure(ours.speed / peer.speed)} ×/ {math.exp(2 * math.hypot(ours.noise, peer.noise)):.1f}"
 
 
-def _figure(value: float) -> str:
-    return "exact" if value > EXACT else f"{float(f'{value:.2g}'):,.10g}"
+def contest(problem: dict[str, Any], replicates: int, methods: Sequence[str], seed: int, out: Path) -> pd.DataFrame:
+    """For each of nutpie's modes, a row of it on PyMC, one of it with our gradient, and one of each of ours."""
+    found = {}
+    for metric, warmup in USUAL_WARMUP.items():
+        own, lent = f"on_pymc(metric='{metric}')", f"nutpie(metric='{metric}', warmup={warmup})"
+        study = {"problems": [problem], "seed": seed}
+        first = speeds(study | {"samplers": [own], "budgets": [1], "replicates": 1 + replicates // 8}, out)
+        study |= {"budgets": [int(first["gradients"].iloc[0])], "replicates": replicates}
+        rows = speeds(study | {"samplers": [own, lent], "schemes": list(methods)}, out)
+        found[metric] = rows.rename(lambda name: {"on_pymc": "pymc", "nutpie": "lent"}.get(name.split("(")[0], name))
+    return pd.concat(found)
 
 
-def same_model_rows(races: Mapping[str, Race]) -> Iterator[list[str]]:
-    for found in (races[name] for name in SHARED if name in races):
-        for metric in METRICS:
-            peer, bridged, built_in = (f"{key} {metric}" for key in ("nutpie", "pymc", "nuts"))
-            rates = [_figure(found.rate(key) / found.rate(peer)) for key in (bridged, built_in)]
-            speeds = [_figure(found.speed(key)) for key in (peer, bridged)]
-            yield [found.label, metric.replace("_", " "), *speeds, found.ratio(bridged, peer), *rates]
-
-
-def best_method_rows(races: Mapping[str, Race]) -> Iterator[list[str]]:
+def table(contests: dict[str, pd.DataFrame], methods: Sequence[str]) -> Iterator[list[str]]:
     factors = []
-    for found in races.values():
-        metric = found.better_metric()
-        peer, plain, best = (f"{key} {metric}" for key in ("nutpie", "plain", "best"))
-        gradient = found.rate(plain) / found.rate(peer)
-        without, whole = (found.speed(key) / found.speed(peer) for key in (plain, best))
-        factors.append(
-            [gradient, without / gradient, without, min(whole, MOST_RATIO) / without, min(whole, MOST_RATIO)]
-        )
-        estimator = "exact" if whole > EXACT else _figure(whole / without)
-        cells = [_figure(gradient), _figure(without / gradient), found.ratio(plain, peer), estimator]
-        yield [
-            found.label,
-            f"{_figure(found.speed(peer))} ({metric.replace('_', ' ')})",
-            *cells,
-            found.ratio(best, peer),
-        ]
-    yield ["Geometric mean", "", *map(_figure, np.exp(np.log(factors).mean(axis=0)))]
-
-
-def other_peer_rows(races: Mapping[str, Race]) -> Iterator[list[str]]:
-    for found in races.values():
-        for peer, own in (("BlackJAX", "laplace"), ("CmdStan", "nuts diagonal")):
-            if peer in found.runs:
-                rate = _figure(found.rate(own) / found.rate(peer))
-                yield [
-                    found.label,
-                    peer,
-                    *(_figure(found.speed(key)) for key in (peer, own)),
-                    found.ratio(own, peer),
-                    rate,
-                ]
-
-
-def gradient_rows(races: Mapping[str, Race]) -> Iterator[list[str]]:
-    for found in races.values():
-        if found.gradient_ns:
-            yield [found.label, *map(_figure, found.gradient_ns.values())]
-
-
-TABLES = {
-    "same model": (
-        ["Problem", "Metric", "nutpie", "`nuts`", "Ratio", "Ratio of gradients a second", "The same, built in"],
-        same_model_rows,
-    ),
-    "best method": (
-        ["Problem", "nutpie's better mode", "Gradient", "Sampler", "Plain average", "Estimator", "In all"],
-        best_method_rows,
-    ),
-    "other peers": (["Problem", "Peer", "Its NUTS", "`nuts`", "Ratio", "Ratio of gradients a second"], other_peer_rows),
-    "gradients": (["Problem", "Built in", "`stan`", "`pymc`"], gradient_rows),
-}
+    for label, rows in contests.items():
+        metric, lent = (rows["speed"].xs(key, level=1).idxmax() for key in ("pymc", "lent"))
+        peer, (best, *others) = rows.loc[metric, "pymc"], (rows.loc[metric, method] for method in methods)
+        pairs = [(best, peer), (rows.loc[lent, methods[0]], rows.loc[lent, "lent"]), *((row, peer) for row in others)]
+        rate = best.gradients / best.cpu_seconds / (peer.gradients / peer.cpu_seconds)
+        factors.append([rate, *(ours.speed / theirs.speed for ours, theirs in pairs)])
+        better = f"{figure(peer.speed)} ({metric.replace('_', ' ')})"
+        yield [label, better, figure(rate), *(ratio(*pair) for pair in pairs)]
+    yield ["Geometric mean", "", *map(figure, np.exp(np.log(factors).mean(axis=0)))]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peers.speed", description=__doc__)
-    parser.add_argument("--problems", nargs="*", choices=PROBLEMS, default=PROBLEMS)
+    parser.add_argument("--problems", nargs="+", choices=REPLICATES, default=REPLICATES)
     parser.add_argument("--credit", type=Path, help="the German credit data as a CSV file; else simulated data")
-    parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--keep", type=Path, help="a file that gathers the problems of several calls")
-    parser.add_argument("--write", action="store_true", help="put the tables in docs/performance.md")
-    options = parser.parse_args()
+    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="a folder for the studies' results, whose runs are then reused")
+    parser.add_argument("--write", action="store_true", help="put the table in docs/performance.md")
+    given = parser.parse_args()
     one_core()
-    kept = pickle.loads(options.keep.read_bytes()) if options.keep and options.keep.exists() else {}
-    for name in options.problems:
-        kept[name] = vars(race(name, problem(name, options.credit), options.rounds))
-        print(f"{name} is done", file=sys.stderr, flush=True)
-        if options.keep:
-            options.keep.write_bytes(pickle.dumps(kept))
-    races = {name: Race(**kept[name]) for name in PROBLEMS if name in kept}
-    for name, (header, rows) in TABLES.items():
-        publish(name, header, rows(races), options.write)
-    publish("long run", ["Gradients", "nutpie, ns", "`nuts`, ns", "Ratio"], long_run_rows(), options.write)
+    contests = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in given.problems:
+            problem, out = problems(given.credit)[name], Path(given.keep or scratch, name)
+            contests[problem["name"]] = rows = contest(problem, REPLICATES[name], given.methods, given.seed, out)
+            print(rows[["gradients", "cpu_seconds", "law_b2_avg", "speed", "divergences"]].to_string(), flush=True)
+    best, *others = (f"`{method}`" for method in given.methods)
+    header = ["Problem", "nutpie's better mode", "Gradients a second", best, "If nutpie has our gradient", *others]
+    publish("best method", header, table(contests, given.methods), given.write)
 
 
 if __name__ == "__main__":
