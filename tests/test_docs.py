@@ -21,7 +21,7 @@ def blocks(page):
 
 RUNNABLE = [page for page in PAGES if any(kind in ("sh", "python") for kind, _, _ in blocks(page))]
 QUICK = {"README.md", "data.md", "estimate.md"}
-NEEDS = {"languages.md": ["stanli", "pymc"]}
+NEEDS = {"libraries.md": ["walnutpie"], "languages.md": ["stanli", "pymc"]}
 
 
 def case(page):

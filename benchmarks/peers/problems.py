@@ -1,7 +1,9 @@
 """The problems on which samplers are compared: each as a study names it, and as a program for PyMC or Stan."""
 
 import inspect
+import pickle
 import runpy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -56,24 +58,26 @@ def program_data(posterior: Posterior) -> dict[str, Any]:
     return {}
 
 
-_compiled: dict[str, tuple[Any, list[str]]] = {}
-
-
 def compiled_by_nutpie(posterior: Posterior) -> tuple[Any, list[str]]:
     """The PyMC model as nutpie compiles it, and the names of its unconstrained variables."""
+    return _compiled(posterior.model.name, pickle.dumps(program_data(posterior)))
+
+
+@cache
+def _compiled(name: str, data: bytes) -> tuple[Any, list[str]]:
     import nutpie
 
-    if (name := posterior.model.name) not in _compiled:
-        model = runpy.run_path(str(PROGRAMS[name].with_suffix(".py")))["model"](program_data(posterior))
-        _compiled[name] = nutpie.compile_pymc_model(model), [variable.name for variable in model.value_vars]
-    return _compiled[name]
+    model = runpy.run_path(str(PROGRAMS[name].with_suffix(".py")))["model"](pickle.loads(data))
+    return nutpie.compile_pymc_model(model), [variable.name for variable in model.value_vars]
 
 
-def nutpie_alone(model: Any, metric: str, seed: int, draws: int = DRAWS) -> Any:
+def nutpie_alone(model: Any, metric: str, seed: int) -> Any:
     """The trace of one chain with nutpie's defaults. No objects are built for ArviZ."""
     import nutpie
 
     newer = "adaptation" in inspect.signature(nutpie.sample).parameters
     low_rank = {"adaptation": "low_rank"} if newer else {"low_rank_modified_mass_matrix": True}
     options = {"chains": 1, "cores": 1, "progress_bar": False, "return_raw_trace": True}
-    return nutpie.sample(model, draws=draws, seed=seed, **options, **(low_rank if metric == "low_rank" else {}))
+    options |= low_rank if metric == "low_rank" else {}
+    # A blocking call would swallow Ctrl-C.
+    return nutpie.sample(model, draws=DRAWS, seed=seed, blocking=False, **options).wait()

@@ -76,7 +76,6 @@ class Callback:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.ended.set()
         fault, self._state.flags[_ALLOWED] = self._state.flags[_FAULT], -1
         if self._ended_at:
             clock.set_apart_since(self._ended_at)
@@ -108,8 +107,6 @@ class Callback:
     def _renew(self) -> int:
         """Python's turn between two blocks of calls, in which a deadline is noticed."""
         flags = self._state.flags
-        if self.ended.is_set():
-            return 0
         try:
             self._meter.require(0)
         except BaseException as error:

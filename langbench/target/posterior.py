@@ -70,6 +70,7 @@ class Posterior:
         self.meter = Meter.aside(self.n)
         self.guess = np.array(model.guess(self.data), dtype=float)
         self._facts: dict[str, Any] = {}
+        self._row_programs: dict[Any, Program] = {}
         self._coordinates = IDENTITY
         self.chosen: Array | None = None
         """The places of `names` among all the model's values, where a user chose some."""
@@ -499,7 +500,11 @@ class Posterior:
         require = self.meter.require_from_python if len(points) < _LEAST_COMPILED_ROWS else self.meter.require
         require(len(points))
         flat = np.array(points, dtype=float, order="C").reshape(len(points) * self.p)
-        program, block = Program({"execute": routine}, (self.program, self.p)), self._rows_per_check
+        # An ensemble asks for a few rows many times, and to build the program takes longer than they do.
+        if (program := self._row_programs.get(routine)) is None or program.data[0] is not self.program:
+            program = Program({"execute": routine}, (self.program, self.p))
+            self._row_programs = self._row_programs | {routine: program}
+        block = self._rows_per_check
         for first in range(0, len(points), block):
             self.meter.require(0)
             some = flat[first * self.p : (first + block) * self.p]
