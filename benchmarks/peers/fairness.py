@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.common import one_core, publish
 from benchmarks.peers.problems import DRAWS, PROGRAMS, compiled_by_nutpie, nutpie_alone, program_data
@@ -119,8 +120,8 @@ def blackjax(posterior: Posterior) -> Alone:
 
 
 RIVALS = {
-    "nutpie": (nutpie, "pymc"),
     "walnutpie": (walnutpie, "pymc"),
+    "nutpie": (nutpie, "pymc"),
     "stan_nuts": (stan_nuts, "stan"),
     "nuts": (blackjax, None),
 }
@@ -128,7 +129,9 @@ RIVALS = {
 
 def rows(posteriors: list[tuple[Posterior, int]], names: list[str]) -> Iterator[list[str]]:
     """The two take turns, and each keeps the least time for a gradient over its runs."""
-    for name in names:
+    for name in (name for name in RIVALS if name in names):
+        if name != "walnutpie":  # It comes first, since its warm-up keeps a second thread busy and needs a core for it.
+            one_core()
         (prepare, language), sampler, cells = RIVALS[name], build("sampler", name), []
         for posterior, rounds in posteriors:
             alone, inside = prepare(posterior), bridged(posterior, language) if language else posterior
@@ -150,16 +153,16 @@ def main() -> None:
     parser.add_argument("--credit", type=Path, help="the German credit data as a CSV file; else simulated data")
     parser.add_argument("--write", action="store_true", help="put the table in docs/performance.md")
     given = parser.parse_args()
-    one_core()
+    threadpool_limits(1)
+    if given.funnel:
+        with tempfile.TemporaryDirectory() as folder:
+            found = speeds(FUNNEL | {"schemes": ["walnuts"], "samplers": ["walnutpie"]}, Path(folder), "seconds")
+        print(found[["seconds", "law_b2_avg", "law_b2_max", "speed"]].to_string())
+        print(f"walnuts / walnutpie on the funnel: {ratio(found.loc['walnuts'], found.loc['walnutpie'])}", flush=True)
     regression = credit(given.credit) if given.credit else simulated("logistic_regression", 1000, 25)
     posteriors = [(Posterior(build("density", "eight_schools")), 12), (regression, 2)]
     header = ["Rival", "Eight schools, alone", "Inside / alone", "Logistic regression, alone", "Inside / alone"]
     publish("fairness", header, rows(posteriors, given.rivals), given.write)
-    if given.funnel:
-        with tempfile.TemporaryDirectory() as folder:
-            found = speeds(FUNNEL | {"schemes": ["walnuts"], "samplers": ["walnutpie"]}, Path(folder))
-        print(found[["seconds", "cpu_seconds", "law_b2_avg", "law_b2_max", "speed"]].to_string())
-        print(f"walnuts / walnutpie on the funnel: {ratio(found.loc['walnuts'], found.loc['walnutpie'])}")
 
 
 if __name__ == "__main__":

@@ -44,12 +44,12 @@ class OnPymc(Sampler):
             return run.outcome_from(np.column_stack([values[name].to_pylist()[-DRAWS:] for name in variables]))
 
 
-def speeds(study: dict[str, Any], out: Path) -> pd.DataFrame:
+def speeds(study: dict[str, Any], out: Path, clock: str = "cpu_seconds") -> pd.DataFrame:
     """Run a study of one problem and one budget. Its methods' rows gain `speed`, and the standard error of its log."""
     results = langbench.run({"judge": "law", **study}, out=out, workers=0)
     rows = results.summary.set_index("method")
-    rows["cpu_seconds"] = results.runs.groupby("method")["cpu_seconds"].mean()
-    rows["speed"] = 1 / (rows["law_b2_avg"] * rows["cpu_seconds"])
+    rows[clock] = results.runs.groupby("method")[clock].mean()
+    rows["speed"] = 1 / (rows["law_b2_avg"] * rows[clock])
     rows["noise"] = np.log(rows["law_b2_avg_high"] / rows["law_b2_avg_low"]) / 4
     return rows
 
