@@ -52,7 +52,7 @@ def test_it_gives_the_reference_of_the_compiled_model(model):
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_it_works_with_every_scheme(scheme, model):
     truth = langbench.reference(DATA, "logistic", "gaussian")
-    found = run(scheme, model)
+    found = run(scheme, model, 20_000 if scheme == "tempered" else 3000)  # That one shares it out among many chains.
     assert (found.status, found.compiled) == ("ok", False)
     # 3,000 gradients give at least 150 effective draws: a standard error of 0.08 sd.
     assert (np.abs(found.estimate - truth.mean) < 0.4 * np.sqrt(truth.variance)).all()

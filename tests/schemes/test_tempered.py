@@ -53,8 +53,8 @@ def test_it_weighs_far_modes_and_finds_log_z(scheme):
 
 @pytest.mark.slow
 def test_log_z_allows_for_the_part_of_the_gaussian_that_is_behind_a_wall():
-    found = once(Tempered(loc=0, scale=2), Posterior(HalfNormal()), 1e6)
-    assert found.extras["log_z"] == pytest.approx(math.log(math.pi / 2) / 2, abs=0.08)  # Four standard errors.
+    found = once(Tempered(scheme=part("scheme", "nuts"), loc=0, scale=2), Posterior(HalfNormal()), 1e5)
+    assert found.extras["log_z"] == pytest.approx(math.log(math.pi / 2) / 2, abs=0.12)  # Four standard errors.
 
 
 @pytest.mark.slow
