@@ -76,7 +76,7 @@ def long_chains(
 class LongChains:
     """Independent chains in every mode that starts far apart lead to. `warmup` is the scale of their set-up's work.
 
-    `halving` takes over if steps diverge. It is the transition with local halving, and must have the same workspace.
+    `halving` takes over in a funnel, or if steps diverge. It halves steps locally, and has the same workspace.
     """
 
     def __init__(
@@ -114,6 +114,8 @@ class LongChains:
         """
         meter, compiled = self._posterior.meter, self._posterior.program.compiled
         began, halvings, earlier = meter.spent, 0, (unknown := np.full(len(self._names), math.inf))
+        if self._halving and any(mode.ensemble.has_many_scales() for mode in self.modes):
+            self._shorten_steps(self.modes[0])
         self._begin()
         while True:
             self.modes = list(compress(self.modes, ~self._weighed().negligible()))

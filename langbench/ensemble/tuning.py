@@ -23,6 +23,7 @@ from langbench.warmup.windows import Draws
 T = TypeVar("T")
 CHAINS = 8
 _ROUNDS = 2
+_JUDGED_DRAWS, _FUNNEL_VARIANCE, _CHANCE_VARIANCE = 200, 1.5, 1.0
 _LEAST_TRAP_DEPTH = 5.0
 """Chains whose mean potentials are closer than this are not worth weighing."""
 
@@ -47,6 +48,14 @@ class Ensemble:
     @property
     def metric(self) -> Metric:
         return self.chains[0].metric
+
+    def has_many_scales(self) -> bool:
+        """Whether it is like a funnel. In many dimensions chains turn back from the neck without a single divergence.
+
+        The potential of a log-concave law has a variance of at most p (Fradelizi, Madiman and Wang, 2016).
+        """
+        points = self.draws.points[:: 1 + len(self.draws.points) // _JUDGED_DRAWS]
+        return bool(self.posterior.potentials(points).var() > _FUNNEL_VARIANCE * self.posterior.p + _CHANCE_VARIANCE)
 
     def run(self, tasks: list[Callable[[], T]]) -> list[T]:
         """Run a task for each chain, on that chain's thread."""

@@ -241,6 +241,14 @@ def test_a_sample_of_the_benchmark(index):
 
 
 @pytest.mark.slow
+def test_a_neck_that_turns_chains_back_without_a_divergence_is_entered():
+    case = generate(7)
+    found = langbench.estimate(**case.arguments, tolerance=0.1, seed=7)
+    assert found.method.startswith("walnuts")
+    assert found.sd[0] > 0.85 * case.sd[0]  # nuts alone gives 0.75
+
+
+@pytest.mark.slow
 def test_steps_are_halved_locally_in_a_funnel():
     density = part("density", "eight_schools(centered=True)")
     found, truth = langbench.estimate(density=density, tolerance=0.05), langbench.reference(density=density)
