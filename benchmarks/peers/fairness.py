@@ -120,8 +120,8 @@ def blackjax(posterior: Posterior) -> Alone:
 
 
 RIVALS = {
-    "walnutpie": (walnutpie, "pymc"),
     "nutpie": (nutpie, "pymc"),
+    "walnutpie": (walnutpie, "pymc"),
     "stan_nuts": (stan_nuts, "stan"),
     "nuts": (blackjax, None),
 }
@@ -129,9 +129,7 @@ RIVALS = {
 
 def rows(posteriors: list[tuple[Posterior, int]], names: list[str]) -> Iterator[list[str]]:
     """The two take turns, and each keeps the least time for a gradient over its runs."""
-    for name in (name for name in RIVALS if name in names):
-        if name != "walnutpie":  # It comes first, since its warm-up keeps a second thread busy and needs a core for it.
-            one_core()
+    for name in names:
         (prepare, language), sampler, cells = RIVALS[name], build("sampler", name), []
         for posterior, rounds in posteriors:
             alone, inside = prepare(posterior), bridged(posterior, language) if language else posterior
@@ -154,11 +152,12 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="put the table in docs/performance.md")
     given = parser.parse_args()
     threadpool_limits(1)
-    if given.funnel:
+    if given.funnel:  # This comes first, so that walnutpie has a core for the thread that its warm-up keeps busy.
         with tempfile.TemporaryDirectory() as folder:
             found = speeds(FUNNEL | {"schemes": ["walnuts"], "samplers": ["walnutpie"]}, Path(folder), "seconds")
         print(found[["seconds", "law_b2_avg", "law_b2_max", "speed"]].to_string())
         print(f"walnuts / walnutpie on the funnel: {ratio(found.loc['walnuts'], found.loc['walnutpie'])}", flush=True)
+    one_core()
     regression = credit(given.credit) if given.credit else simulated("logistic_regression", 1000, 25)
     posteriors = [(Posterior(build("density", "eight_schools")), 12), (regression, 2)]
     header = ["Rival", "Eight schools, alone", "Inside / alone", "Logistic regression, alone", "Inside / alone"]

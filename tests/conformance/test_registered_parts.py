@@ -8,12 +8,13 @@ from langbench.registry import Registry
 
 pytestmark = pytest.mark.slow
 
+REGISTRY = Registry.load()
 ARGUMENTS = {"tabulated": "skew_logistic"}
-REGISTERED = [
-    f"{part.kind}:{part.name}({ARGUMENTS.get(part.name, '')})"
-    for part in Registry.load().parts
+ORIGINS = {
+    f"{part.kind}:{part.name}({ARGUMENTS.get(part.name, '')})": REGISTRY.origins[part]
+    for part in REGISTRY.parts
     if part.kind != "study" and not issubclass(part, FileDensity)  # tests/bridges checks those on files
-]
+}
 OTHER_SETTINGS = [
     "model:gaussian(rho=0.6, condition=10, scale=2)",
     "skew_logistic(a=0.5, b=8, scale=0.01)",
@@ -27,10 +28,12 @@ OTHER_SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("name", REGISTERED + OTHER_SETTINGS)
+@pytest.mark.parametrize("name", [*ORIGINS, *OTHER_SETTINGS])
 def test_what_it_declares_holds(name):
     report = langbench.check(name)
     assert report
+    if ORIGINS.get(name) == "rivals" and {each.status for each in report.results} == {"skipped"}:
+        pytest.skip("it needs a Stan program, or a library that is not installed")
     assert any(result.status == "passed" for result in report.results)
 
 

@@ -119,6 +119,12 @@ def test_walnutpie_alone_makes_the_same_draws_for_the_same_calls(monkeypatch):
     assert alone(1)[1] == pytest.approx(run.warmup_gradients, rel=0.1)
 
 
+def test_emcee_is_charged_for_each_walkers_steps():
+    pytest.importorskip("emcee")
+    run = once(Emcee(), density("banana"), 5000)
+    assert 32 * (run.steps + 1) == pytest.approx(run.gradients, rel=0.02)
+
+
 @pytest.mark.parametrize("sampler", [needing(Nutpie()), needing(Walnutpie()), needing(Emcee())])
 def test_it_starts_where_the_gradient_is_zero(sampler):
     assert once(sampler, density("normal(p=2)"), 5000, start="zero").estimate == pytest.approx([0, 0], abs=0.5)
