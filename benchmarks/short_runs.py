@@ -24,6 +24,7 @@ TARGETS = {
 METHODS = ("nuts", "walnuts", "mclmc", "mams", "adapted(ubu)")
 SHORT, LONG = 3000, 300_000
 SEEDS = {SHORT: 10, LONG: 1}
+method_of = cache(partial(build, "scheme"))
 
 
 @cache
@@ -34,7 +35,7 @@ def posterior_of(expression: str) -> Posterior:
 
 def nanoseconds(density: str, expression: str, budget: int) -> float:
     """For a gradient, with everything that a run does."""
-    method = build("scheme", expression)
+    method = method_of(expression)
     rngs = map(np.random.default_rng, range(SEEDS[budget]))
     runs = [measure(method, posterior_of(density), budget=budget, rng=rng) for rng in rngs]
     assert all(run.status == "ok" for run in runs)

@@ -55,10 +55,10 @@ class Table:
     def overwrite_last(self, value: Any) -> bool:
         """Put a value in the place of the data's last item, unless its layout differs. Callers keep their address."""
         words: list[int] = []
-        other = Table(())
-        if other._pack(value, words) != self.layout[2][-1] or other.inner:
+        tables = len(self.inner)
+        if self._pack(value, words) != self.layout[2][-1] or len(self.inner) > tables:
             return False
-        self.words[len(self.words) - len(words) :], self._last = words, other
+        self.words[len(self.words) - len(words) :] = words
         return True
 
     def _pack(self, value: Any, words: list[int]) -> Any:
