@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from langbench.plugin import exact
+from langbench.plugin import Posterior, exact
 
 from .parts import MODELS, SCHEMES
-from .problems import require, runner, simulated
+from .problems import registry, require, runner, simulated
 
 
 class _Timed:
@@ -63,6 +63,22 @@ class ShortRun(_Timed):
     def time_hundred_runs(self) -> None:
         for seed in range(100):
             self.run(100, seed)
+
+
+class ShortWarmUp(_Timed):
+    """Runs of 3,000 gradients on a density, which are mostly warm-up."""
+
+    params: ClassVar = ["nuts", "mclmc", "adapted(ubu)"]
+    param_names: ClassVar = ["method"]
+
+    def setup(self, method: str) -> None:
+        require(method)
+        self.run = runner(method, Posterior(registry().one("density", "eight_schools")))
+        self.run(3000)
+
+    def time_twenty_runs(self, method: str) -> None:
+        for seed in range(20):
+            self.run(3000, seed)
 
 
 class Reference(_Timed):

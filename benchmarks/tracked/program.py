@@ -1,5 +1,7 @@
 """What a user waits for around the kernels: start-up, and the runner's own work."""
 
+import importlib.util
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +10,8 @@ from pathlib import Path
 from typing import ClassVar
 
 import langbench
+
+from .bridges import STAN_COUNTS
 
 _COMMANDS = {
     "help": ["--help"],
@@ -35,6 +39,31 @@ class StartUp:
     def time_command(self, command: str) -> None:
         line = [sys.executable, "-m", "langbench", *_COMMANDS[command]]
         subprocess.run(line, cwd=self.folder.name, check=True, capture_output=True)
+
+
+class StanDraws:
+    """`draws` on a small Stan model, with the kernels in the cache and without."""
+
+    params: ClassVar = ["warm", "cold"]
+    param_names: ClassVar = ["cache"]
+    repeat, number, warmup_time, rounds = 1, 1, 0.0, 2
+    timeout = 300
+
+    def setup(self, cache: str) -> None:
+        if not importlib.util.find_spec("stanli"):
+            raise NotImplementedError("the extra `stan` is not installed")
+        self.folder = tempfile.TemporaryDirectory()
+        Path(self.folder.name, "counts.stan").write_text(STAN_COUNTS)
+        if cache == "warm":
+            self.time_draws(cache)
+
+    def teardown(self, cache: str) -> None:
+        self.folder.cleanup()
+
+    def time_draws(self, cache: str) -> None:
+        line = [sys.executable, "-m", "langbench", "draws", "--density", "stan('counts.stan')", "--output", "draws.csv"]
+        empty = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=self.folder.name)} if cache == "cold" else {}
+        subprocess.run(line, cwd=self.folder.name, env=os.environ | empty, check=True, capture_output=True)
 
 
 class Runner:
