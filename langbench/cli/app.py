@@ -1,6 +1,8 @@
 """The `langbench` program: its commands, and the exit status for each kind of error."""
 
+import atexit
 import functools
+import gc
 import importlib
 import io
 import math
@@ -35,15 +37,22 @@ COMMANDS = (
 )
 _WATCHED = ("race", "reference", "estimate", "draws", "score")
 """The commands that run a user's model in this process. A study has its own timeout."""
+_YOUNG_OBJECTS = 100_000
+"""Importing and compiling make many objects that last. Looking for cycles among each 700 would take a tenth longer."""
 
 
 def _watched(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**options: Any) -> None:
-        from langbench.kernels.watchdog import watched
+        usual = gc.get_threshold()
+        gc.set_threshold(_YOUNG_OBJECTS)
+        try:
+            from langbench.kernels.watchdog import watched
 
-        with watched(options.get("max_seconds") or math.inf):
-            command(**options)
+            with watched(options.get("max_seconds") or math.inf):
+                command(**options)
+        finally:
+            gc.set_threshold(*usual)
 
     return run
 
@@ -106,6 +115,7 @@ def _run(arguments: list[str] | None) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 1 when something failed, 2 on bad input and 130 when interrupted."""
+    atexit.register(gc.freeze)  # Python's last search for cycles would only delay the exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name may be outside the terminal's encoding
     try:

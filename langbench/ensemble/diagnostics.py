@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from langbench.ensemble.mixing import r_hat_and_sizes
 from langbench.ensemble.values import ROUNDING
-from langbench.kernels import clock
 from langbench.parts.base import Array
 from langbench.wording import shorten
 
@@ -62,18 +62,15 @@ def diagnose(draws: Array, names: Sequence[str]) -> Diagnostics:
     Diagnostics
         Its `r_hat`, `ess_bulk` and `ess_tail` have an entry for each value.
     """
-    with clock.Paused(compiling=True):
-        from arviz_stats.base import array_stats
-
     series = draws.transpose(2, 0, 1).clip(-_LARGEST, _LARGEST)
     count, ranges = series[0].size, np.ptp(series, axis=(1, 2))
     varies = ranges > ROUNDING * np.abs(series[:, 0, 0])
     r_hat = np.where(np.isnan(ranges), np.nan, 1.0)
     bulk, tail = count * r_hat, count * r_hat
     if varies.any():
-        r_hat[varies] = np.nan_to_num(array_stats.rhat(series[varies]), nan=np.inf, posinf=np.inf)
-        bulk[varies] = np.nan_to_num(array_stats.ess(series[varies]))
-        tail[varies] = np.nan_to_num(array_stats.ess(series[varies], method="tail", prob=(0.05, 0.95)), nan=count)
+        found = np.array([r_hat_and_sizes(series[j]) for j in np.flatnonzero(varies)]).T
+        r_hat[varies] = np.nan_to_num(found[0], nan=np.inf, posinf=np.inf)
+        bulk[varies], tail[varies] = np.nan_to_num(found[1]), np.nan_to_num(found[2], nan=count)
     return Diagnostics(names, r_hat, bulk, tail)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logsumexp
+import scipy  # It loads its slow submodules on first use.
 
 from langbench.parts.base import Array
 from langbench.target.metric import Metric
@@ -59,7 +59,7 @@ def mass_bounds(
     Importance sampling falls short, and the mean log ratio over the mode exceeds it by the law's divergence from the
     mode. So a law that fits badly gives loose bounds, and not wrong ones.
     """
-    least = logsumexp(law.log_ratios(posterior, rng)) - math.log(_PILOT_DRAWS)
+    least = scipy.special.logsumexp(law.log_ratios(posterior, rng)) - math.log(_PILOT_DRAWS)
     return float(least), float(np.mean(-potentials - law.log_density(points)))
 
 
@@ -82,13 +82,13 @@ class Bridge:
 
     def along_chains(self, points: Array, potentials: Array) -> Array:
         """The function whose mean over the chains `log_mass` needs."""
-        return expit(self._log_c + potentials + self._law.log_density(points))
+        return scipy.special.expit(self._log_c + potentials + self._law.log_density(points))
 
     def log_mass(self, mean: float, error: float, draws: int) -> tuple[float, float]:
         """The estimate and its error, given that mean and its error, from so many draws of the law in all."""
         while self._count < draws:
             count = min(draws - self._count, 1 + _BLOCK_NUMBERS // self._law.p)
-            shares = expit(self._law.log_ratios(self._posterior, self._rng, count) - self._log_c)
+            shares = scipy.special.expit(self._law.log_ratios(self._posterior, self._rng, count) - self._log_c)
             self._count += count
             self._sums += shares.sum(), shares @ shares
         first, second = self._sums / self._count

@@ -6,7 +6,6 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import expit
 
 from langbench.ensemble.improper import require_proper
 from langbench.ensemble.starts import Start, may_be_correlated, offsets, warm_start, with_mass
@@ -29,7 +28,7 @@ _START_SHARE, _SEARCH_FACTOR, _BUDGET_SHARE = 0.04, 3.0, 0.3
 _BARRIER = 3.0
 """The rise in potential that makes two modes separate."""
 _NEIGHBOURS = 3
-_PATH = expit(np.linspace(-7, 7, 29))[:, None]
+_PATH = 1 / (1 + np.exp(-np.linspace(-7, 7, 29)[:, None]))
 """Places along a segment. They crowd at its ends, where a narrow mode has its barrier."""
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
+import scipy  # It loads its slow submodules on first use.
 
 from langbench.parts.base import Array
 from langbench.parts.truth import Quantiles, Truth
@@ -25,7 +25,7 @@ class Weighed:
 
     @property
     def weights(self) -> Array:
-        return softmax(self.log_masses)
+        return scipy.special.softmax(self.log_masses)
 
     def _each(self, key: str) -> Array:
         return np.array([getattr(truth, key) for truth in self.truths])

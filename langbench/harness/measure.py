@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -145,6 +146,7 @@ def measure(
     RuntimeError
         If the method overspends, or returns something other than an Outcome of the right length.
     """
+    _import_libraries()
     posterior, status, message = posterior.metered(budget), "ok", None
     meter, began = posterior.meter, clock.now()
     try:
@@ -162,6 +164,14 @@ def measure(
     compiled = declared and meter.through_python <= _MOST_THROUGH_PYTHON * meter.spent
     gradients = min(meter.spent, most_gradients(method, budget))
     return Measurement(status, message, gradients, seconds, cpu_seconds, compile_seconds, compiled, **found)
+
+
+@cache
+def _import_libraries() -> None:
+    """Parts import these where they use them, so that commands start quickly. No run is timed for that."""
+    with clock.Paused(compiling=True):
+        import scipy.linalg
+        import scipy.special  # noqa: F401
 
 
 def _result_fields(outcome: Outcome, run: Run) -> dict[str, Any]:

@@ -20,13 +20,14 @@ from langbench.errors import CompileError
 from langbench.kernels import clock
 from langbench.kernels.concurrency import compiling_alone
 from langbench.kernels.fingerprint import fingerprint, in_library, is_one_off, names_in, reachable
+from langbench.kernels.inlining import ForInlining, link_environments
 from langbench.kernels.kernel_cache import TAG_LENGTH, CachedDispatcher
 from langbench.kernels.move import make_move
 from langbench.parts.transition import Move
 
 # Loops stay scalar without either option; fastmath=True would also delete the tests for NaN.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-_INLINE = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INLINE = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": ForInlining}
 
 compile_listeners: list[Callable[[bool], None]] = []
 """Each is called with True when a compilation starts, and with False when it ends."""
@@ -83,15 +84,21 @@ def _compile(function: Callable[..., Any], signature: str, key: str, cache: bool
     digest = hashlib.sha256(f"{key}{cpu_target.target_context.codegen().magic_tuple()}".encode())
     for file in filter(Path.is_file, files):
         digest.update(file.read_bytes())
+    tag, options = digest.hexdigest()[:TAG_LENGTH], OPTIONS | {"nopython": True, **options}
+    # Loading needs neither the functions that it calls nor numba's own library, which is slow to import.
+    if cache and not function.__closure__:
+        dispatcher = CachedDispatcher(_tagged(function, tag, {}, ()), targetoptions=options)
+        if dispatcher.load(signature):
+            return dispatcher
     cpu_target.target_context.refresh()
-    copier = _Copier(digest.hexdigest()[:TAG_LENGTH])
     try:
         with warnings.catch_warnings(action="ignore", category=NumbaPerformanceWarning):
-            dispatcher = CachedDispatcher(copier.copy(function), targetoptions=OPTIONS | {"nopython": True, **options})
+            dispatcher = CachedDispatcher(_Copier(tag).copy(function), targetoptions=options)
             if cache:
                 dispatcher.enable_caching()
             dispatcher.compile(signature)
             dispatcher.disable_compile()
+            link_environments(dispatcher)
             return dispatcher
     except (NumbaError, UnsupportedBytecodeError) as error:
         raise CompileError(_explain(str(error), sources)) from None
@@ -119,10 +126,7 @@ class _Copier:
         read, names = names_in(function.__code__)
         scope = {name: self._convert(value, names) for name, value in function.__globals__.items() if name in read}
         cells = tuple(CellType(self._convert(cell.cell_contents, names)) for cell in function.__closure__ or ())
-        scope |= {"__name__": __name__, "__builtins__": __builtins__}
-        twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
-        twin.__qualname__ = f"{function.__name__}_{self._tag}"
-        return twin
+        return _tagged(function, self._tag, scope, cells)
 
     def _convert(self, value: Any, names: tuple[str, ...]) -> Any:
         value = make_move if value is Move else value
@@ -139,6 +143,14 @@ class _Copier:
             if not _known_to_numba(value):
                 self._done[value] = numba.njit(self.copy(value), **_INLINE, **OPTIONS)
         return self._done[value]
+
+
+def _tagged(function: Any, tag: str, scope: dict[str, Any], cells: tuple[CellType, ...]) -> FunctionType:
+    """The function with these globals and this closure, under the name that its code is cached by."""
+    scope = scope | {"__name__": __name__, "__builtins__": __builtins__}
+    twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+    twin.__qualname__ = f"{function.__name__}_{tag}"
+    return twin
 
 
 def _known_to_numba(function: FunctionType) -> bool:

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 MOST_BYTES = 256 * 2**20
@@ -37,6 +39,16 @@ class CachedDispatcher(CPUDispatcher):
         except (RuntimeError, OSError):  # numba raises the first when it can write to none of its folders.
             _warn("no folder for the kernel cache can be written, so each process compiles its kernels again.")
 
+    @global_compiler_lock
+    def load(self, signature: str) -> bool:
+        """Take its one signature from the cache, and say whether it was there."""
+        self.enable_caching()
+        if (result := self._cache.load_overload(signature, self.targetctx)) is not None:
+            self._cache_hits[signature] += 1
+            self.add_overload(result)
+            self.disable_compile()
+        return result is not None
+
 
 class _CheckedPayload(CompileResultCacheImpl):
     """Stores a checksum with the code. Damaged machine code would otherwise load, and crash or give wrong numbers."""
@@ -49,6 +61,7 @@ class _CheckedPayload(CompileResultCacheImpl):
         checksum, content = payload
         if hashlib.sha256(content).digest() != checksum:
             raise ValueError("the checksum is wrong")
+        rtsys.initialize(context)  # numba would import all its library here. Unpickling imports what the code needs.
         return super().rebuild(context, pickle.loads(content))
 
 
@@ -61,7 +74,7 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            result = super().load_overload(signature, context)
+            result = self._load_overload(signature, context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             _warn(f"a kernel in the cache {self.cache_path} cannot be read, so it is compiled again.", advise=False)
             with suppress(OSError):

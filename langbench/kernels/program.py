@@ -1,8 +1,9 @@
 """Kernels bound to their data, callable alike from Python and from other kernels."""
 
-from collections.abc import Callable, Mapping
+import dis
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from langbench.errors import Unfit
 from langbench.kernels import clock
 from langbench.kernels.compiler import compile_function, compiled
 from langbench.kernels.concurrency import compiling_alone, lets_go, routines_running
-from langbench.kernels.fingerprint import kernel_fingerprint, names_in, reachable
+from langbench.kernels.fingerprint import kernel_fingerprint, reachable
 from langbench.kernels.native import ENTRY, OPERATIONS, POSTERIOR_OPERATIONS, Table, call, describe, unpacker, vector
 from langbench.parts.base import Array
 from langbench.parts.potential import Kernel
@@ -148,7 +149,18 @@ def _each_row(kernel: Kernel) -> Kernel:
 def operations_in(kernel: Kernel, among: tuple[str, ...] = POSTERIOR_OPERATIONS) -> frozenset[str]:
     """The operations that a kernel calls."""
     functions = (thing for thing in reachable(kernel) if isinstance(thing, FunctionType))
-    return frozenset(name for function in functions for name in names_in(function.__code__)[1]) & {*among}
+    return frozenset(name for function in functions for name in _maybe_called(function.__code__)) & {*among}
+
+
+def _maybe_called(code: CodeType) -> Iterator[str]:
+    """The attributes that some code reads, but not those that it indexes, as in `state.potential[0]`."""
+    steps = list(dis.get_instructions(code))
+    for step, index, use in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
+        indexed = type(index.argval) is int and index.opname.startswith("LOAD_") and use.opname.endswith("_SUBSCR")
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and not indexed:
+            yield step.argval
+    for inner in code.co_consts:
+        yield from _maybe_called(inner) if isinstance(inner, CodeType) else ()
 
 
 @lru_cache(maxsize=256)

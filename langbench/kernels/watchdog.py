@@ -9,9 +9,11 @@ import ctypes
 import os
 import select
 import signal
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,6 @@ _TICK = 0.1
 _GRACE = 1.5
 """Seconds of silence, beyond any limit, that are allowed to code which may yet return."""
 _INTERRUPT = int(signal.SIGINT)
-_WORDS = 9
 
 
 @contextmanager
@@ -32,12 +33,12 @@ def watched(seconds: float) -> Iterator[None]:
     if os.name != "posix" or threading.current_thread() is not threading.main_thread():
         yield
         return
-    (loop,) = compile_function(_watch, f"void({', '.join(['int64'] * _WORDS)})").overloads.values()
-    address = loop.library.get_pointer_to_function(loop.fndesc.llvm_func_name)
+    loop = compile_function(
+        _watch, "void(UniTuple(int64, 4), int64, uint8[::1], uint8[::1], int64, uint8[::1])", nogil=True
+    )
     libc, done = ctypes.CDLL(None), threading.Event()
-    functions = [ctypes.cast(libc[name], ctypes.c_void_p).value for name in ("poll", "read", "write", "_exit")]
+    functions = tuple(ctypes.cast(libc[name], ctypes.c_void_p).value for name in ("poll", "read", "write", "_exit"))
     message = f"error: one call has outlasted --max-seconds {seconds:g}. The model may have an endless loop.\n".encode()
-    text = ctypes.create_string_buffer(message)
     ticks = int((min(seconds, 1e9) + _GRACE) / _TICK) if seconds > 0 else 2**62
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
@@ -50,18 +51,9 @@ def watched(seconds: float) -> Iterator[None]:
                 with suppress(BlockingIOError):
                     os.write(writing, b"\0")
 
-    # A call through ctypes gives up the lock. numba's functions first take room for their result and for an error.
-    room = ctypes.c_int64(), ctypes.c_int64()
-    words = (
-        *map(ctypes.addressof, room),
-        *functions,
-        reading,
-        select.POLLIN,
-        ticks,
-        ctypes.addressof(text),
-        len(message),
-    )
-    watcher = threading.Thread(target=ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(words))(address), args=words)
+    pollfd = struct.pack("ihh", reading, select.POLLIN, 0)
+    request, byte, text = (np.array(list(content), dtype=np.uint8) for content in (pollfd, b"\0", message))
+    watcher = threading.Thread(target=loop, args=(functions, reading, request, byte, ticks, text))
     beater = threading.Thread(target=beat)
     with ExitStack() as stack:  # It unwinds from the last line up.
         stack.callback(os.close, reading)
@@ -76,10 +68,9 @@ def watched(seconds: float) -> Iterator[None]:
         yield
 
 
-def _watch(poll: int, read: int, write: int, end: int, pipe: int, ready: int, most: int, text: int, size: int) -> None:
+def _watch(functions: tuple[int, ...], pipe: int, request: Any, byte: Any, most: int, text: Any) -> None:
     """Silence is counted in ticks, and not read from a clock, so that a suspended program is not taken for stuck."""
-    request, byte = np.zeros(4, dtype=np.int16), np.zeros(1, dtype=np.uint8)
-    request.view(np.int32)[0], request[2] = pipe, ready  # C's struct pollfd
+    poll, read, write, end = functions
     silent, interrupted = 0, False
     while silent < most and byte[0] != 0xFF:
         if call_c(poll, request, 1, int(1000 * _TICK)) > 0 and call_c(read, pipe, byte, 1) > 0:
@@ -89,5 +80,5 @@ def _watch(poll: int, read: int, write: int, end: int, pipe: int, ready: int, mo
         else:
             silent += 1
     if silent >= most:
-        call_c(write, 2, text, 0 if interrupted else size)
+        call_c(write, 2, text, 0 if interrupted else text.size)
         call_c(end, 130 if interrupted else 1)

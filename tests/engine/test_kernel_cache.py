@@ -2,6 +2,8 @@
 
 import errno
 import os
+import subprocess
+import sys
 import warnings
 
 import numba
@@ -96,3 +98,34 @@ def test_a_study_on_several_workers_warns_once_and_loses_no_run(tmp_path):
         status, errors = finish(processes.langbench("run", study, "--workers", 2, "--out", tmp_path / "o", env=cache))
     assert status == 0 and errors.count("cannot be read") == 1
     assert set(langbench.load(tmp_path / "o", [tmp_path / "toy.py"]).rows.total) == {3.0}
+
+
+PROGRAM = """
+import sys
+import numpy as np
+from langbench.kernels.compiler import compile_function
+
+def shown(x):
+    print(np.full(2, x))
+    return x
+
+def printing(x):
+    return 2 * shown(x)
+
+def hashing(x):
+    return x + len({str(int(x)), "other"})
+
+for function in (printing, hashing):
+    print(compile_function(function, "float64(float64)")(3.0), "numba.np.linalg" in sys.modules, flush=True)
+"""
+
+
+@pytest.mark.slow
+def test_cached_code_prints_and_hashes_without_numbas_whole_library(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for imported in (True, False):
+        done = subprocess.run(
+            [sys.executable, tmp_path / "program.py"], env=environment, capture_output=True, text=True
+        )
+        assert done.stdout.splitlines() == ["[3. 3.]", f"6.0 {imported}", f"5.0 {imported}"], done.stderr

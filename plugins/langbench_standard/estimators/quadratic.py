@@ -9,7 +9,6 @@ Each value then takes the regression, scaled, that leaves the least variance bet
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg
 
 from langbench.plugin import Array, Path, Run
 
@@ -96,6 +95,8 @@ class QuadraticFit:
         means = self._columns(self._whitened.gradient_to_chain(gradients), products)[:, : widths[-1]]
         if not np.isfinite(np.vdot(rows, rows) + np.vdot(responses, responses) + means.sum()):
             return
+        from scipy.linalg import solve_triangular
+
         segment_fold = np.arange(len(means)) * _FOLDS // len(means)
         row_fold = np.arange(len(rows)) * self._stride // self._length * _FOLDS // len(means)
         fits = np.empty((len(_SETTINGS), len(widths), len(means), responses.shape[1]))
@@ -107,7 +108,7 @@ class QuadraticFit:
                 gram, sides = x.T @ x, np.hstack([means[held_out].T, x.T @ y])
                 # The leading blocks of one Cholesky factor serve all the nested sets of columns.
                 lower = np.linalg.cholesky(gram + np.diag(ridge * (gram.diagonal() + len(x) / span)))
-                left, right = np.hsplit(linalg.solve_triangular(lower, sides, lower=True), [held_out.sum()])
+                left, right = np.hsplit(solve_triangular(lower, sides, lower=True), [held_out.sum()])
                 for j, width in enumerate(widths):
                     fits[k, j, held_out] = left[:width].T @ right[:width]
         yield from fits.reshape(-1, *fits.shape[2:])

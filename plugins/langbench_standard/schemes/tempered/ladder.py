@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import erfinv
 
 from langbench.plugin import Array
 
@@ -24,6 +23,8 @@ def first_ladder(ratios: Array, chains: int | None) -> Array:
 
 def next_ladder(betas: Array, rejections: Array, chains: int | None) -> Array:
     """Cut the barrier into equal parts. Between near Gaussians a barrier b rejects at the rate erf(b sqrt(pi) / 2)."""
+    from scipy.special import erfinv
+
     barriers = 2 / math.sqrt(math.pi) * erfinv(rejections.clip(_LEAST_BARRIER, _MOST_REJECTION))
     so_far = np.append(0.0, np.cumsum(barriers))
     wanted = np.linspace(0, so_far[-1], chains or _chains_for(so_far[-1]))
