@@ -16,6 +16,7 @@ from langbench.api.drawn import Draws
 from langbench.api.estimate import Estimate
 from langbench.api.race import Race
 from langbench.api.reference import Reference
+from langbench.api.score import Score
 from langbench.api.stream import Stream
 from langbench.cli.app import build_app
 from langbench.conformance.verdict import CheckReport, Result
@@ -24,7 +25,7 @@ from langbench.registry.listing import Entry
 from langbench.registry.loading import HOOKS
 from support import FIXTURES
 
-RETURNED = (CheckReport, Comparison, Draws, Entry, Estimate, Race, Reference, Result, Stream)
+RETURNED = (CheckReport, Comparison, Draws, Entry, Estimate, Race, Reference, Result, Score, Stream)
 PUBLIC = {
     **{f"{m.__name__}.{name}": getattr(m, name) for m in (langbench, langbench.plugin) for name in m.__all__},
     **{f"returned {cls.__name__}": cls for cls in RETURNED},

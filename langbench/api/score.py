@@ -136,7 +136,7 @@ def score(
         raise InputError(f"the reference has {listed(names)}, and {found.title} has none of these")
     found, truth = found.only(list(shared)), narrowed(truth, np.array(list(shared.values())))
     result, tests = agreement(found.values.reshape(-1, len(shared)), truth), chain_tests(found)
-    doubts = [*found.remarks, *chain_doubts(found, tests)]
+    doubts = [*truth.doubts, *found.remarks, *chain_doubts(found, tests)]
     if untested := np.array(found.names)[np.isnan(result.p) & np.isnan(truth.mean)].tolist():
         doubts.append(f"there is no truth for {listed(untested, True)}")
         if np.isnan(result.p).all():
