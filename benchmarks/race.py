@@ -13,9 +13,8 @@ import math
 import re
 import shlex
 import shutil
-import subprocess
 import sys
-import time
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -27,10 +26,11 @@ from benchmarks.grid import draw_grid
 from benchmarks.posteriordb.__main__ import MODELS, POSTERIORS, locate
 from langbench.cli.app import main as command_line
 from langbench.data.documents import read_fields
+from langbench.kernels import clock
 from langbench.plugin import Table
 from langbench_standard.studies.race.standings import ranking_table
 
-STUDY = 'kind = "race"\nseed = 1\nreplicates = 16\nmax_seconds = 60\n\n[[problems]]\nposteriordb = "."\n'
+STUDY = 'kind = "race"\nseed = 1\nreplicates = 16\nmax_seconds = 45\n\n[[problems]]\nposteriordb = "."\n'
 BORROWED = {"eight_schools-eight_schools_centered": "eight_schools-eight_schools_noncentered"}
 SAMPLER = "adapted(walnuts, metric='low_rank')"
 THIN = {"eight_schools-eight_schools_noncentered": 6, "gp_pois_regr-gp_pois_regr": 16}
@@ -87,19 +87,22 @@ def layout(options: argparse.Namespace, posterior: str) -> None:
         print(f"{posterior}: least ESS {own[['ess_bulk', 'ess_tail']].min(axis=None):,.0f}, |z| to {z.abs().max():.1f}")
 
 
+def printed(arguments: list[str]) -> dict:
+    """The JSON of a command. It runs in this process, whose clock can leave compilation out."""
+    with contextlib.redirect_stdout(out := io.StringIO()), contextlib.suppress(SystemExit):
+        command_line([*arguments, "--json"])
+    return json.loads(out.getvalue())
+
+
 def race(options: argparse.Namespace, posterior: str) -> None:
     if (path := options.work / "races" / f"{posterior}.json").exists():
         return
-    data, program = files(options.work, posterior)
-    arguments = [data, "--density", f"stan({str(program)!r})", "--threads", str(options.workers), "--json"]
-    began = time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", "langbench", "race", *arguments], capture_output=True, check=False)
-    found = json.loads(done.stdout) | {"seconds": time.perf_counter() - began, "log": done.stderr.decode()}
+    (data, program), began = files(options.work, posterior), clock.elapsed()
+    found = printed(["race", str(data), "--density", f"stan({str(program)!r})", "--threads", "1"])
+    found["seconds"] = clock.elapsed() - began
     if found["command"]:
-        with contextlib.redirect_stdout(out := io.StringIO()), contextlib.chdir(options.work):
-            with contextlib.suppress(SystemExit):
-                command_line([*shlex.split(found["command"])[1:], "--json"])
-            found["doubts"] = json.loads(out.getvalue())["doubts"]
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            found["doubts"] = printed(shlex.split(found["command"])[1:])["doubts"]
     path.parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(found))
 

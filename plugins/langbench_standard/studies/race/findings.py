@@ -69,7 +69,8 @@ def _advice(ranked: Sequence[Row]) -> str:
         ratio = short(behind[0]["seconds"] / winner["seconds"], 2)
         about = "roughly " * behind[0]["extrapolated"]
         sentences.append(f"The next, {behind[0]['method']}, takes {about}{ratio} times as long.")
-    if faster := [row["method"] for row in others if not row["usable"] and row["seconds"] < winner["seconds"]]:
+    unusable = [row for row in others if not row["usable"] and not row["extrapolated"]]
+    if faster := [row["method"] for row in unusable if row["seconds"] < winner["seconds"]]:
         sentences.append(f"Faster, but biased or failing a test: {listed(faster)}.")
     return " ".join(sentences)
 
