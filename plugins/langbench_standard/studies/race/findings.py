@@ -61,8 +61,9 @@ def _advice(ranked: Sequence[Row]) -> str:
             "Allow more seconds, or try another parameterisation."
         )
     time = duration(Interval(winner["seconds"]))
-    takes = f"should take about {time}, though the race ended sooner," if winner["extrapolated"] else f"takes {time}"
+    takes = f"should take about {time}" if winner["extrapolated"] else f"takes {time}"
     sentences = [f"Use {winner['method']}: it {takes} for {_GOAL}, warm-up included."]
+    sentences += ["That is extrapolated, since the time ran out."] * winner["extrapolated"]
     if tied := [row["method"] for row in others if row["tied"]]:
         sentences.append(f"Noise could explain its lead over {listed(tied)}.")
     elif behind := [row for row in others if row["usable"] and row["seconds"] > winner["seconds"]]:

@@ -149,7 +149,7 @@ def _notes(entrant: Entrant, row: dict[Any, Any]) -> list[str]:
     notes = {
         "biased": not entrant.exact,
         entrant.doubt: bool(entrant.doubt),
-        f"{short(row['effective_draws'], 2)} effective draws from {last.budget:,} gradients": short_of_it,
+        f"{last.budget:,} gradients gave an ESS of {short(row['effective_draws'], 2)}": short_of_it,
         f"skipped, with {last.budget:,} gradients": last.status == "skipped",
         "no draws": not last.gives_draws,
         "interpreted": last.interpreted,
