@@ -94,6 +94,11 @@ def test_a_start_up_is_not_taken_for_slow_sampling():
     assert max(chosen["library"]) >= 8000
 
 
+def test_a_test_that_is_failed_after_a_short_warm_up_does_not_hold_a_method_back():
+    chosen, _ = size(3, shaky=Toy(20_000, pace=2e-5, doubt="diverges"), sound=Toy(2e6, pace=2e-5))
+    assert max(chosen["shaky"]) == 16_000
+
+
 def test_a_method_that_fails_a_test_only_keeps_pace():
     chosen, _ = size(diverging=Toy(900_000, doubt="diverges"), sound=Toy(1e6))
     assert max(chosen["diverging"]) == 512_000

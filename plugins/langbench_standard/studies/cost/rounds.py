@@ -41,6 +41,8 @@ FAR_BEHIND = 4.0
 """A method drops out if, at its present rate, the goal would cost it this many times the leader's price."""
 FAIR_TRIAL = 0.5
 """But first it has a run that costs this share of the leader's: a short warm-up can hide what it is able to do."""
+SETTLED_BUDGET = 16_000
+"""On the way to the goal, a failed test counts from this budget on. Below it, a warm-up was often just too short."""
 ROUND_SHARE = 0.5
 """Of the time that is left. The most promising method alone may take it all."""
 LAGGARD_SHARE = 0.1
@@ -78,8 +80,12 @@ class Entrant:
         return self.price.curve.points[-1]
 
     @property
+    def fails(self) -> bool:
+        return bool(self.doubt) and (self.price.point is not None or self.last.budget >= SETTLED_BUDGET)
+
+    @property
     def can_win(self) -> bool:
-        return self.exact and not self.doubt
+        return self.exact and not self.fails
 
     @property
     def hopeless(self) -> bool:
@@ -164,7 +170,7 @@ class Standings:
         """Failing a test is being behind, unless all fail. It may pass after the longer warm-up of its trial."""
         if (front := self.front_runner(currency)) is None:
             return True
-        if entrant.doubt and front.can_win:
+        if entrant.fails and front.can_win:
             return False
         return entrant.outlook(currency) <= FAR_BEHIND * front.outlook(currency)
 

@@ -134,7 +134,7 @@ def _grid(problems: Mapping[str, Sequence[Row]]) -> Table:
 
 
 def _cell(row: Row, least: float) -> Cell:
-    if row["doubt"]:
+    if row["fails"]:
         return Cell("fails", math.inf, _anchor(row))
     if (ratio := row["seconds"] / least) > 0:
         text = "≈" * row["extrapolated"] + short(ratio, 2) + "*" * (row["recommended"] or row["tied"])

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 DRAWS = 1000
 """The goal, in effective draws."""
-RANKING = """problem method expression recommended tied usable exact doubt seconds seconds_low seconds_high gradients
+RANKING = """problem method expression recommended tied usable exact fails seconds seconds_low seconds_high gradients
     extrapolated outlook budget effective_draws divergences judged_by note""".split()  # noqa: SIM905
 _POINT = ["problem", "method", "budget"]
 
@@ -111,13 +111,17 @@ def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
 
 def _ranked(along: Sequence[Entrant], points: dict[tuple[Any, ...], dict[Any, Any]]) -> list[dict[str, Any]]:
     def order(entrant: Entrant) -> tuple[bool, bool, float]:
-        usable = entrant.can_win and _has_a_price(entrant)
+        usable = _is_usable(entrant)
         return not usable, usable and not entrant.price.point, entrant.outlook("seconds")
 
     ordered = sorted(along, key=order)
     winner = None if order(ordered[0])[0] else ordered[0]
     level = leaders([each.price for each in ordered if each.can_win], "seconds")[1:]
     return [_row(each, points) | {"recommended": each is winner, "tied": each.price in level} for each in ordered]
+
+
+def _is_usable(entrant: Entrant) -> bool:
+    return entrant.exact and not entrant.doubt and _has_a_price(entrant)
 
 
 def _has_a_price(entrant: Entrant) -> bool:
@@ -132,8 +136,8 @@ def _row(entrant: Entrant, points: dict[tuple[Any, ...], dict[Any, Any]]) -> dic
     marked = entrant.method.endswith("[sampler]")
     return {key: row[key] for key in RANKING if key in row} | {
         "expression": "sampler:" * marked + row["scheme"].removeprefix("sampler:"),
-        "usable": entrant.can_win and known,
-        "doubt": entrant.doubt,
+        "usable": _is_usable(entrant),
+        "fails": entrant.fails,
         "seconds": entrant.outlook("seconds") if known else math.nan,
         "outlook": entrant.outlook("seconds"),
         "seconds_low": price.seconds.low,
