@@ -124,15 +124,18 @@ def draw(grid: Table) -> None:
 
 
 def tables(options: argparse.Namespace) -> None:
-    ranking, rows, within, faults = by_least_ess(langbench.load(options.work / "study").summary), [], 0, []
-    for posterior in POSTERIORS:
-        found, own = json.loads((options.work / "races" / f"{posterior}.json").read_text()), ranking.loc[posterior]
-        best = own.loc[own["exact"], "seconds"]
-        ratio = own["seconds"].get(found["best"], math.nan) / best.min()
+    study = langbench.load(options.work / "study")
+    if options.write:
+        draw(next(item for item in study.findings.verdict if isinstance(item, Table)))
+    ranking, rows, within, faults = by_least_ess(study.summary), [], 0, []
+    for path in sorted((options.work / "races").glob("*.json")):
+        found, own = json.loads(path.read_text()), ranking.loc[path.stem]
+        exact = own.loc[own["exact"], "seconds"].dropna()
+        ratio = own["seconds"].get(found["best"], math.nan) / exact.min()
         within += ratio <= MOST_RATIO
-        faults += [posterior] * (found.get("doubts") != [] or found["seconds"] > MAX_SECONDS)
+        faults += [path.stem] * (found.get("doubts") != [] or found["seconds"] > MAX_SECONDS)
         cells = [found["best"], found["judged_by"], f"{found['seconds']:.0f}", found.get("doubts"), f"{ratio:.2f}"]
-        rows.append(list(map(str, [posterior, *cells, best.idxmin() if best.notna().any() else ""])))
+        rows.append(list(map(str, [path.stem, *cells, exact.idxmin() if len(exact) else ""])))
     publish("race", ["Posterior", "Winner", "By", "Seconds", "Doubts", "Over the best", "The best"], rows, False)
     print(f"Within {MOST_RATIO} times the best: {within} of {len(rows)}. Too slow, or with doubts: {faults or 'none'}.")
     sys.exit(1 if faults or within < LEAST_WITHIN else 0)
@@ -145,14 +148,11 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="for `layout`: as for benchmarks.posteriordb")
     parser.add_argument("--only", default="", help="a regular expression that the posterior's name must contain")
     parser.add_argument("--workers", type=int, default=1)
-    parser.add_argument("--write", action="store_true", help="for `study`: put its figure in the docs")
+    parser.add_argument("--write", action="store_true", help="for `tables`: put the study's figure in the docs")
     options = parser.parse_args()
     if options.part == "study":
         (options.work / "study.toml").write_text(STUDY)
-        results = langbench.run(options.work / "study.toml", options.work / "study", options.workers)
-        print(results.verdict)
-        if options.write:
-            draw(next(item for item in results.findings.verdict if isinstance(item, Table)))
+        print(langbench.run(options.work / "study.toml", options.work / "study", options.workers).verdict)
     elif options.part == "tables":
         tables(options)
     else:
