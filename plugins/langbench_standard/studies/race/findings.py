@@ -58,7 +58,7 @@ def _advice(ranked: Sequence[Row]) -> str:
     if not winner["recommended"]:
         return (
             "No method can be recommended: none that is exact passed its tests in the time allowed. "
-            "Allow more seconds, or try another parameterisation."
+            "Allow more seconds, give a start if the runs disagree, or try another parameterisation."
         )
     time = duration(Interval(winner["seconds"]))
     takes = f"should take about {time}" if winner["extrapolated"] else f"takes {time}"
