@@ -1,12 +1,11 @@
-"""Exact draws against the law's score, for docs/leaderboard.md: python -m benchmarks.calibration"""
+"""Exact draws against the law's score, for docs/leaderboard.md: python -m benchmarks.calibration [TARGET]..."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy.stats import cauchy
+from scipy.stats import cauchy, norm
 
-from benchmarks.common import publish
 from langbench.plugin import Array, Posterior, Quantiles, exact
 from langbench.studies.plan import plan_study
 from langbench_standard.studies.cost.law.diagnosis import diagnosis
@@ -17,10 +16,12 @@ COUNTS, REPLICATES = (30, 300, 3000), 16
 Draw = Callable[[np.random.Generator, int], Array]
 
 
-def targets() -> Iterator[tuple[str, Draw, Quantiles]]:
-    """Each of the suite's targets that has exact draws, with the reference that a study would use; and Cauchy's law."""
+def targets(wanted: Sequence[str]) -> Iterator[tuple[str, Draw, Quantiles]]:
+    """Each of the suite's targets that has exact draws, with a study's reference; then two more laws."""
     plan = plan_study("suite")
     for label, problem in {job.case.problem.label: job.case.problem for job in plan.jobs}.items():
+        if wanted and label not in wanted:
+            continue
         posterior = Posterior(problem.model, data=plan.data.get(problem.data_digest))
         if problem.model.draw(np.random.default_rng(0), 1, posterior.data) is not None:
 
@@ -28,7 +29,10 @@ def targets() -> Iterator[tuple[str, Draw, Quantiles]]:
                 return posterior.values(posterior.model.draw(rng, count, posterior.data))
 
             yield label, draw, exact(posterior, quantiles=True).quantiles
-    yield "Cauchy", lambda rng, n: rng.standard_cauchy((n, 1)), Quantiles.of(cauchy.ppf(Quantiles.levels)[:, None])
+    for label, law, values in (("Cauchy", cauchy, 1), ("250 normals", norm, 250)):
+        if label in wanted or not wanted:
+            points = np.tile(law.ppf(Quantiles.levels)[:, None], values)
+            yield label, lambda rng, n, law=law, p=values: law.rvs(size=(n, p), random_state=rng), Quantiles.of(points)
 
 
 def trial(draw: Draw, law: TrueLaw, count: int, rng: np.random.Generator) -> tuple[bool, float, float, bool]:
@@ -43,10 +47,12 @@ def trial(draw: Draw, law: TrueLaw, count: int, rng: np.random.Generator) -> tup
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--write", action="store_true", help="put the table in the docs")
-    arguments, rows = parser.parse_args(), []
-    for label, draw, true in targets():
+    parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("targets", nargs="*", help="by default, all")
+    arguments = parser.parse_args()
+    holding = [f"holds 1/{count:,}" for count in COUNTS]
+    print("target", "values", *holding, "N law_b2_avg", "N law_b2_max", "found at fault", sep="\t")
+    for label, draw, true in targets(arguments.targets):
         places = np.arange(true.points.shape[1])
         law = TrueLaw(list(map(str, places)), places, true.levels, true.points, true.probabilities, true.error)
         streams = [[np.random.default_rng([seed, count]) for seed in range(arguments.seeds)] for count in COUNTS]
@@ -54,11 +60,7 @@ def main() -> None:
         holds, average, largest, faulted = np.moveaxis(found, -1, 0)
         coverage = [f"{share:.0%}" for share in holds.mean(axis=1)]
         means = [f"{each.mean():.2f}" for each in (average, largest)]
-        rows.append([label, str(places.size), *coverage, *means, f"{faulted.sum():.0f} of {faulted.size}"])
-        print(*rows[-1], flush=True)
-    holding = [f"Holds 1/{count:,}" for count in COUNTS]
-    header = ["Target", "Values", *holding, "N `law_b2_avg`", "N `law_b2_max`", "Found at fault"]
-    publish("calibration", header, rows, arguments.write)
+        print(label, places.size, *coverage, *means, f"{faulted.sum():.0f} of {faulted.size}", sep="\t", flush=True)
 
 
 if __name__ == "__main__":
