@@ -14,6 +14,7 @@ from langbench.plugin import Array, Callback, Diverged, Run, call_c
 from langbench_rivals.rival import MOST_NUMBERS, AdaptiveRival, Trace
 
 _STATISTICS = {"diverging": "diverging", "acceptance_rate": "mean_tree_accept", "lp": "logp", "energy": "energy"}
+_USUAL_WARMUP = {"diagonal": 400, "low_rank": 800}
 _COLUMNS = 40
 """About how many statistics nutpie keeps for each draw."""
 _POLL_SECONDS = 0.05
@@ -28,11 +29,9 @@ class Nutpie(AdaptiveRival):
 
     def load(self, run: Run) -> int:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ announces its next release.
-            import nutpie
-
+            _options(self.metric)
         _compiled()
-        settings = nutpie._lib.PyNutsSettings
-        return (settings.Diag if self.metric == "diagonal" else settings.LowRank)(0).num_tune
+        return _USUAL_WARMUP[self.metric]
 
     def sample(self, run: Run, start: Array, warmup: int, cost: float | None) -> Trace:
         import nutpie

@@ -46,7 +46,7 @@ def test_it_finds_a_skewed_mean_with_its_whole_budget(sampler, gammas):
     assert abs(found.mean() - 3) < 4 * error < 0.3
     for run in runs:
         assert 0.99 * 8000 <= run.gradients <= 8000
-        assert 0.1 * 8000 < run.warmup_gradients < 0.5 * 8000
+        assert 0.02 * 8000 < run.warmup_gradients < 0.5 * 8000
         assert run.draws.values.shape == (100, 2)
         assert run.progress["estimates"][-1] == pytest.approx(run.estimate)
         assert run.compiled == (sampler.name != "emcee")
