@@ -89,8 +89,8 @@ class Posterior:
         self.separable = model.separable or self.p == 1
         self.hessian_cost = (1 if self.separable else self.p) * (1.0 if kernels.hessian else 2.0)
         self._values: Callable[[Array], Array] | None = None
-        if kernels.values:
-            mapper = cache(lambda: RowMap(kernels.values, prepared, self.p, len(self._all_names), model.compiled))
+        if kernel := kernels.values:
+            mapper = cache(lambda: RowMap(kernel, prepared, self.p, len(self._all_names), model.compiled))
             self._values = lambda points: mapper()(points)
         self._likelihood = likelihood(model, self._rows, prepared)
         self._add_prior()
