@@ -136,7 +136,8 @@ def settled(chain: TransitionChain, draws: Draws, rng: np.random.Generator, stri
     laws = [fitted_law(points[:half], draws.gradients[:half], each) for each in ("diagonal", "low_rank")]
     lows, highs = np.transpose([mass_bounds(law, posterior, points[half::stride], later, rng) for law in laws])
     points, gradients = points.copy(), draws.gradients.copy()  # They are views of far larger arrays.
-    return Start(points, gradients, chain.step, later.mean(), chain.metric, lows.max(), highs.min())
+    least = lows.max()  # The upper bounds can fall below this, where the chain has seen little of its mode.
+    return Start(points, gradients, chain.step, later.mean(), chain.metric, least, max(least, highs.min()))
 
 
 def may_be_correlated(starts: list[Start]) -> bool:
