@@ -1,6 +1,6 @@
 """How much faster two threads are than one, and that their answer is the same: python -m benchmarks.threads
 
-Each job is sized to take about ten seconds on one core. It needs two idle cores, and the extras `stan` and `pymc`.
+Each job takes five to ten seconds on one core. It needs two idle cores, and the extras `stan` and `pymc`.
 """
 
 import argparse
@@ -39,11 +39,11 @@ def jobs(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
     stan = {"data": data, "density": f"stan({str(folder / 'm.stan')!r})"}
     pymc = {"data": data, "density": f"pymc({str(folder / 'm.py')!r})"}
     return {
-        "draws, built-in": (langbench.draws, {"density": "radon", "thin": 60}),
-        "draws, Stan": (langbench.draws, {**stan, "thin": 8}),
-        "draws, PyMC": (langbench.draws, {**pymc, "thin": 6}),
-        "estimate, built-in": (langbench.estimate, {"density": "eight_schools", "budget": 2e7}),
-        "estimate, Stan": (langbench.estimate, {**stan, "budget": 8e5}),
+        "draws, built-in": (langbench.draws, {"density": "radon", "thin": 200}),
+        "draws, Stan": (langbench.draws, {**stan, "thin": 25}),
+        "draws, PyMC": (langbench.draws, {**pymc, "thin": 7}),
+        "estimate, built-in": (langbench.estimate, {"density": "eight_schools", "budget": 3e7}),
+        "estimate, Stan": (langbench.estimate, {**stan, "budget": 7e5}),
         "reference, Stan": (langbench.reference, stan),
     }
 
