@@ -211,7 +211,8 @@ def measure_run(trial: Trial, describe: Callable[[Sample], dict[str, Any]] = lam
     if taken := sorted(TAKEN & measurement.extras.keys()):
         raise InputError(f"{method} has an extra named {taken[0]!r}, which is already a column. Rename it.")
     # What most runs would only repeat is not stored.
-    for key, usual in (("extras", {}), ("gives_draws", measurement.total_variance is not None)):
+    has_variance = measurement.total_variance is not None and not math.isnan(measurement.total_variance)
+    for key, usual in (("extras", {}), ("gives_draws", has_variance)):
         if row[key] == usual:
             del row[key]
     if sample := row.pop("draws"):
