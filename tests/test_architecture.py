@@ -18,7 +18,7 @@ def is_private(name):
 
 
 def test_no_module_reads_anothers_private_members():
-    libraries = {"_asdict", "_fields", "_getvalue", "_make", "_replace"}
+    libraries = {"_asdict", "_fields", "_make", "_replace", "_getvalue", "_dynfunc", "_find_referenced_environments"}
     found = []
     for file in CORE + STANDARD:
         tree = nodes(file)

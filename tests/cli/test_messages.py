@@ -44,4 +44,5 @@ def test_every_part_of_the_projects_packages_is_known_by_name():
     found = {
         (name, file.parts[-3]) for file in files for name in re.findall(r' name = "(\w+)"', file.read_text("utf-8"))
     }
+    found.remove(("no_likelihood", "langbench-blackjax"))  # The package uses this model itself, and does not offer it.
     assert found == {(part.partition(":")[2], package) for part, package in PACKAGES.items()}

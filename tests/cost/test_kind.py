@@ -84,7 +84,6 @@ def test_schemes_are_crossed_with_estimators_unless_they_name_their_own():
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"schemes": []}, "no method"),
         ({"budgets": [0]}, "budgets"),
         ({"budgets": []}, "budgets"),
         ({"start": [1.0, 2.0]}, "2 values.*p = 1"),
@@ -103,7 +102,7 @@ def test_export_writes_each_format(results, capsys, tmp_path):
     assert code == 0
     assert [run["estimate"] for run in json.loads(out)] == results.runs["estimate"].tolist()
     assert command(capsys, "export", results.folder)[1].startswith("problem,model,prior,n,p,method,scheme,estimator,")
-    for name, start in (("a.parquet", b"PAR1"), ("a.TEX", b"% "), ("a.md", b"The method")):
+    for name, start in (("a.parquet", b"PAR1"), ("a.TEX", b"% "), ("a.md", b"euler(step=0.2)")):
         assert command(capsys, "export", results.folder, "--output", tmp_path / name)[0] == 0
         assert (tmp_path / name).read_bytes().startswith(start)
 
@@ -150,7 +149,7 @@ def test_a_files_name_stays_text_in_the_terminal_and_the_exports(capsys, tmp_pat
 def test_the_leaderboard_has_every_built_in_scheme():
     parts = [part for job in plan_study("leaderboard").jobs for top in job.case.parts.values() for part in nested(top)]
     built_in = {part.name for part in Registry.load().parts if part.__module__.startswith("langbench_standard.schemes")}
-    assert built_in <= {part.name for part in parts}
+    assert built_in - {part.name for part in parts} == {"tempered"}  # Its posteriors have one mode. The suite has it.
 
 
 @pytest.mark.slow

@@ -244,4 +244,4 @@ def test_the_spread_is_judged_value_by_value(tmp_path, monkeypatch):
     assert results.summary[["spread", "spread_min", "spread_max"]].iloc[0].tolist() == pytest.approx(
         [1, 1e-3, 1], rel=1e-3
     )
-    assert "frozen (spread 0.001)" in " ".join(results.verdict.split())
+    assert "one value's variance is 0.001 times the truth's" in " ".join(results.verdict.split())

@@ -8,8 +8,17 @@ import pytest
 
 import langbench
 from cases import oracle, part
-from langbench.cli.app import main
-from langbench.plugin import Density, NoReference, Outcome, Posterior, Sampler, exact, measure, poincare
+from langbench.plugin import (
+    Density,
+    Outcome,
+    Posterior,
+    Sampler,
+    exact,
+    measure,
+    poincare,
+    sigmoid,
+    softplus,
+)
 from support import FIXTURES, ROOT
 
 PLUGINS = FIXTURES / "plugins"
@@ -96,19 +105,27 @@ class TwoModes(Density):
     potential_and_gradient = staticmethod(part("density", "mixture").potential_and_gradient)
 
 
-def test_separate_modes_have_no_reference_and_no_estimate(tmp_path, capsys):
-    with pytest.raises(NoReference, match="R-hat"):
-        exact(Posterior(TwoModes()))
-    with pytest.raises(SystemExit) as stop:
-        main(["estimate", "--density", "mixture(gap=40)"])
-    assert stop.value.code == 1
-    assert "R-hat" in capsys.readouterr().err
+class Improper(Density):
+    name = "improper"
+
+    def dimension(self, data):
+        return 2
+
+    @staticmethod
+    def potential_and_gradient(x, prepared, out):
+        out[0], out[1] = sigmoid(x[0]), x[1]
+        return softplus(x[0]) + x[1] ** 2 / 2
+
+
+def test_separate_modes_are_weighed_for_a_reference():
+    found = exact(Posterior(TwoModes()))
+    assert (np.abs(found.mean - 20) < 5 * found.error).all() and found.error.max() < 0.5
 
 
 def test_a_study_without_a_reference_keeps_its_runs_until_one_is_supplied(tmp_path, monkeypatch):
     monkeypatch.setattr("langbench.registry.notebook._registered", {})
-    langbench.register(TwoModes)
-    study = {"budgets": [2e3], "schemes": ["nuts"], "replicates": 2, "problems": [{"density": "two_modes"}]}
+    langbench.register(Improper)
+    study = {"budgets": [2e3], "schemes": ["nuts"], "replicates": 2, "problems": [{"density": "improper"}]}
     first = langbench.run(study, tmp_path, workers=0)
     assert list(first.runs["status"]) == ["ok", "ok"]
     assert first.summary["rmse"].isna().all()
