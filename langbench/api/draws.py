@@ -214,7 +214,7 @@ def _remedies(method: Method, registry: Registry) -> dict[str, str]:
 
 
 def _value_doubts(rows: Array, names: list[str]) -> list[str]:
-    undefined, squares = np.isnan(rows).any(axis=0), (rows - rows.mean(axis=0)) ** 2
+    undefined, squares = np.asarray(np.isnan(rows).any(axis=0)), (rows - rows.mean(axis=0)) ** 2
     heavy = (squares.max(axis=0) > _DOMINANT_SHARE * squares.sum(axis=0)) & (len(rows) >= LEAST_ESS)
     heavy[heavy] = tail_indices(rows[:, heavy]) > NO_MEAN_TAIL
     return [*not_finite(names, undefined, ~undefined & ~np.isfinite(squares.sum(axis=0))), *no_mean(names, heavy)]

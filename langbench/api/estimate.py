@@ -174,8 +174,8 @@ def estimate(
     cost = total if math.isclose(limits.spent, total) else limits.spent, limits.seconds
     answer = Estimate(names, loaded.rows, posterior.p, best.mean, best.low, best.high, best.sd, found.method, *cost)
     if found.shortfall:
-        error = max((rmse / sd for rmse, sd in zip(best.rmse, best.sd, strict=True) if sd > 0), default=0.0)
-        raise NoAnswer(f"{found.shortfall}. The error came down to {error:.2g} sd.", answer)
+        worst = max((rmse / sd for rmse, sd in zip(best.rmse, best.sd, strict=True) if sd > 0), default=0.0)
+        raise NoAnswer(f"{found.shortfall}. The error came down to {worst:.2g} sd.", answer)
     for doubt in found.doubts:
         warnings.warn(f"{doubt.removesuffix('.')}.", stacklevel=2)
     return answer

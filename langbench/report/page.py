@@ -44,7 +44,7 @@ def write_page(report: Report, path: Path) -> None:
     sections = [
         (section.title, items)
         for section in report.findings.sections
-        if (items := [shown for item in section.items if (shown := _drawable(item, report.styles))])
+        if (items := [drawn for item in section.items if (drawn := _drawable(item, report.styles))])
     ]
     shown = [item for _, items in sections for item in items]
     ranking = [table for table in report.findings.ranking if not any(table is item for item in shown)]

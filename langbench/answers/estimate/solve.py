@@ -117,7 +117,8 @@ class Solver:
         because = ", since the posterior's scales differ" * (loop.recipe != recipe)
         self.limits.progress(f"method: {loop.recipe}{because}")
         shortfall = loop.reach(self.tolerance) if self.budget == math.inf else loop.spend(self.budget)
-        return Solution(loop.best and Means.of_round(loop.best, rounds.sd), str(loop.recipe), shortfall), loop.best
+        means = Means.of_round(loop.best, rounds.sd) if loop.best else None
+        return Solution(means, str(loop.recipe), shortfall), loop.best
 
     def _from_many_chains(self) -> Solution:
         default = general_recipe(self.registry)

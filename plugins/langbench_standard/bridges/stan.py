@@ -233,7 +233,8 @@ class Stan(FileDensity):
 def _for_thread(first: _Model, model: StanModel, generating: StanModel) -> _Model:
     twin = model.again()
     generating = twin if generating is model else generating.again()
-    room = {key: value.copy() for key, value in first._asdict().items() if isinstance(value, np.ndarray)}
+    fields = first._asdict().items()
+    room: dict[str, Any] = {key: value.copy() for key, value in fields if isinstance(value, np.ndarray)}
     rng = generating.new_rng() if first.rng else 0
     return first._replace(model=twin.handle, generating=generating.handle, rng=rng, **room)
 

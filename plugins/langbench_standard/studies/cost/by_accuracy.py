@@ -36,7 +36,8 @@ def verdict(problems: Mapping[str, Sequence[Curve]], unit: str, meaning: str) ->
     tables = [winners(problem, curves, unit) for problem, curves in problems.items()]
     if not (found := {problem: each for problem, each in found.items() if each}):
         return tables
-    sentences = _on_one(*found.values(), unit) if len(problems) == 1 else _on_several(found, len(problems), unit)
+    first = next(iter(found.values()))
+    sentences = _on_one(first, unit) if len(problems) == 1 else _on_several(found, len(problems), unit)
     unsolved = [problem for problem in problems if problem not in found]
     return [
         " ".join([*sentences, _beyond(problems, found, unsolved)]),
@@ -49,7 +50,7 @@ def verdict(problems: Mapping[str, Sequence[Curve]], unit: str, meaning: str) ->
 
 def _on_one(found: Mapping[float, Sequence[Price]], unit: str) -> Iterator[str]:
     """The winner at the finest accuracy; and at the finest other one where it has a rival, or another method wins."""
-    (finest, prices), *coarser = reversed(found.items())
+    (finest, prices), *coarser = reversed(list(found.items()))
     took = f"{prices[0].bound} {duration(Interval(prices[0].seconds.value))}".strip()
     error = f"an error of {percent(finest)} of the {unit}"
     yield f"{_name(prices[0])} is the fastest to {error}, in {took}{_margin(prices)}."
@@ -211,7 +212,7 @@ def costs(problem: str, curves: Sequence[Curve], unit: str, currency: Currency) 
 
 def at_largest_budget(problem: str, curves: Sequence[Curve], unit: str) -> Table:
     """Every method at its largest budget, most accurate first."""
-    rows = []
+    rows: list[list[str | Cell]] = []
     for curve in sorted(curves, key=lambda curve: curve.ranked[-1].rmse if curve.ranked else math.inf):
         point = (curve.ranked or curve.points)[-1]
         remarks = [note for note in caveats(point) if not note.startswith("spread")]

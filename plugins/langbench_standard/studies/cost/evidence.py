@@ -119,7 +119,8 @@ class Evidence:
 
 def evidence_table(problem: str, found: Mapping[str, Evidence], worst_means: Mapping[str, str]) -> Table:
     """A row for each method. `worst_means` names the value whose mean is furthest off."""
-    score, rows = next(iter(found.values())).score, []
+    score = next(iter(found.values())).score
+    rows: list[list[str | Cell]] = []
     for method, each in found.items():
         price, last = each.price, each.price.curve.points[-1]
         costs = [bracketed(price.work), duration(price.seconds)]
