@@ -64,7 +64,7 @@ def test_users_text_stays_text(opened):
     for name in HOSTILE:
         for place in ("#verdict", "#error-gradients .legend", "#ranking", "#provenance"):
             assert name in page.locator(place).text_content()
-    assert HOSTILE[0] in page.locator("#error-seconds .panel svg").text_content()
+    assert HOSTILE[0] in page.locator("#error-seconds .panel svg.marks").text_content()
     colour = page.locator("#error-seconds button").filter(has_text=HOSTILE[0]).locator("path").get_attribute("fill")
     page.locator(f"#error-seconds .mark-symbol path[fill='{colour}']").first.dispatch_event("pointermove")
     assert HOSTILE[0] in page.locator("#vg-tooltip-element.visible").text_content()
