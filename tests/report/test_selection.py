@@ -95,7 +95,7 @@ def test_an_export_holds_the_chosen_rows_under_their_stored_names(results, capsy
 
 def test_latex_tables_have_labels_of_their_own(results):
     labels = re.findall(r"\\label\{(.*?)\}", results.export("latex"))
-    assert len(set(labels)) == len(labels) == 9
+    assert len(set(labels)) == len(labels) == 10
     assert re.findall(r"\\label\{(.*?)\}", results.export("latex", "gradients")) == [
         "tab:gradients:first",
         "tab:gradients:second",
