@@ -63,6 +63,7 @@ def test_a_call_that_never_returns_is_ended(density, seconds, interrupt, status,
     (tmp_path / "stuck.py").write_text(PLUGIN)
     arguments = ["estimate", "--density", density, "--plugin", "stuck.py", "--threads", "2", "--max-seconds", seconds]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job ignores that signal.
     with subprocess.Popen([sys.executable, "-u", "-m", "langbench", *arguments], cwd=tmp_path, **pipes) as process:
         try:
             assert process.stdout.readline() == "stuck\n"
