@@ -66,7 +66,7 @@ def test_a_call_that_never_returns_is_ended(density, seconds, interrupt, status,
     pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job ignores that signal.
     with subprocess.Popen([sys.executable, "-u", "-m", "langbench", *arguments], cwd=tmp_path, **pipes) as process:
         try:
-            assert process.stdout.readline() == "stuck\n"
+            assert process.stdout.readline().startswith("stuck")  # Two threads may write at once.
             if interrupt:
                 time.sleep(0.5)
                 process.send_signal(signal.SIGINT)
