@@ -27,10 +27,10 @@ def test_no_module_reads_anothers_private_members():
         own |= {node.attr for node in tree if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
         for node in tree:
             if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) not in ("self", "os", "sys"):
-                names = {node.attr} - own - libraries
+                names = {node.attr} - own
             else:
                 names = {alias.name for alias in node.names} if isinstance(node, ast.ImportFrom) else set()
-            found += [f"{file.name}: {name}" for name in names if is_private(name)]
+            found += [f"{file.name}: {name}" for name in names - libraries if is_private(name)]
     assert found == []
 
 
