@@ -164,10 +164,15 @@ class LongChains:
             shares = sharers(laws, [max(start.least_mass for start in starts) for starts in found])
             steps = max(steps, posterior.p)  # A bridge needs correlations, which take some draws for each coordinate.
         most = _TUNING_SHARE * min(warmup, posterior.meter.remaining / len(shares))
-        return [
-            tune_ensemble(self._threads, share, self._transition, self._rng, starts, most, steps, self._convex)
-            for share, starts in zip(shares, found, strict=True)
-        ]
+        try:
+            return [
+                tune_ensemble(self._threads, share, self._transition, self._rng, starts, most, steps, self._convex)
+                for share, starts in zip(shares, found, strict=True)
+            ]
+        except OverBudget:
+            if len(self.search.modes) == 1:
+                raise
+            raise NoReference("the budget cannot pay for chains in the separate modes that starts led to") from None
 
     def _shorten_steps(self, worst: ModeChains) -> None:
         """First shorten them only where they fail, if the transition has a form that does; and then everywhere."""

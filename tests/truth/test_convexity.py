@@ -59,7 +59,7 @@ def test_plateaus_shifts_and_outliers_are_not_suspected(model, rows):
 @pytest.mark.parametrize("p", [1, 2])
 def test_estimate_does_not_stay_in_one_mode(plugins, p):
     assert not is_convex(Posterior(build("model", "student", plugins), None, TWO_MODES[:, :p]))
-    with pytest.raises(langbench.NoAnswer, match="R-hat"):
+    with pytest.raises(langbench.NoAnswer, match="separate modes"):
         langbench.estimate(TWO_MODES[:, :p] * 50, "student", budget=3e4, plugins=plugins)
 
 

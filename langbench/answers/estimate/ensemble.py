@@ -54,7 +54,14 @@ class ChainEnsemble:
         threads = self._threads(self.transition)
         self.chains = LongChains(threads, self.transition, self.halving, Observed(self.posterior), self.rng, warmup)
         most = 5 * usual if left == math.inf else math.inf
-        return self.chains.run(aim, math.inf, most, self.limits.say)
+        try:
+            return self.chains.run(aim, math.inf, most, self.limits.say)
+        except OverBudget:
+            if len(self.chains.search.modes) == 1:
+                raise
+            if self.chains.best:
+                return self.chains.best
+            raise NoReference("the budget ended before the separate modes that chains found were weighed") from None
 
     def _threads(self, method: Method) -> Threads:
         return Threads(self.posterior, min(self.threads, CHAINS), filter(None, [method, self.halving]))
