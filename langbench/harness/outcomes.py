@@ -16,6 +16,7 @@ from langbench.parts.base import Array
 from langbench.parts.estimator import Path
 from langbench.parts.handles import Run
 from langbench.parts.method import Ladder, Outcome, Sample
+from langbench.warmup.schedule import MOST_SHARE
 
 _NONE_KEPT = Sample(np.empty((0, 0)), None, np.empty(0), np.empty((0, 0)), {})
 
@@ -59,19 +60,29 @@ def _sample(run: Run, weights: Array | None, points: Array, divergences: Array, 
 
 
 def from_draws(
-    run: Run, points: Any, log_weights: Any, costs: Any, extras: Mapping[str, float], statistics: Mapping[str, Any]
+    run: Run,
+    points: Any,
+    log_weights: Any,
+    costs: Any,
+    extras: Mapping[str, float],
+    statistics: Mapping[str, Any],
+    warmup: int,
 ) -> Outcome:
     estimator, points = run.estimator, np.asarray(points, dtype=float)
     if estimator.needs_gradients:
         raise Unfit(f"{estimator} needs the gradient at each draw, and this method gives only the draws. Use cesaro.")
-    if len(points) < run.batches:
+    costs = _one_each("costs", costs, points)
+    first = _end_of_warm_up(run, warmup, costs)
+    if len(points) - first < run.batches:
         raise OverBudget("the budget pays for too few draws. Use a larger budget.")
     if points.shape[1:] != (run.p,) and not (points.ndim == run.p == 1):
         raise ValueError(f"outcome_from needs a row of {run.p} coordinates for each draw, not shape {points.shape}")
-    burn_in = int((getattr(estimator, "burn_in", None) or 0) * len(points))
+    burn_in = first + int((getattr(estimator, "burn_in", None) or 0) * (len(points) - first))
+    if warmup:
+        extras = {**extras, "tuning_draws": max(min(warmup, len(points)) - burn_in, 0)}
     weights = _weights(_one_each("log_weights", log_weights, points), len(points), burn_in)
     kept = np.flatnonzero(weights) if not weights.all() else slice(None)
-    costs = None if costs is None else _one_each("costs", costs, points)[kept]
+    costs = None if costs is None else costs[kept]
     statistics = {name: _one_each(name, numbers, points)[kept] for name, numbers in statistics.items()}
     steps, points, weights = len(points), points.reshape(-1, run.p)[kept], weights[kept]
     if not np.isfinite(points).all():
@@ -92,6 +103,13 @@ def from_draws(
             draws = _thinned(run, points, None if log_weights is None else weights, diverging, statistics)
             return replace(outcome, draws=draws)
     return outcome
+
+
+def _end_of_warm_up(run: Run, warmup: int, costs: Array | None) -> int:
+    """A library fixes its warm-up in iterations, before it knows their cost. It loses no more to it than ours may."""
+    if costs is None or warmup <= 0:
+        return max(warmup, 0)
+    return min(warmup, int(np.searchsorted(costs, MOST_SHARE * (run.spent + run.remaining))))
 
 
 def _one_each(name: str, numbers: Any, points: Array) -> Any:

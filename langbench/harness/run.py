@@ -223,6 +223,7 @@ class Run:
         costs: Array | None = None,
         extras: Mapping[str, float] | None = None,
         statistics: Mapping[str, Array] | None = None,
+        warmup: int = 0,
     ) -> Outcome:
         """Turn draws into a method's answer, whatever the run's target.
 
@@ -239,6 +240,9 @@ class Run:
         statistics : mapping of str to array_like, optional
             Another library's numbers for each draw, under ArviZ's names. The run's divergences are counted from
             `diverging`, and its acceptance is the mean of `acceptance_rate`.
+        warmup : int, optional
+            How many of the first points another library was to tune on. They are dropped, but for those that `costs`
+            puts past the share of the budget which a built-in warm-up may take. The extra `tuning_draws` counts those.
 
         Returns
         -------
@@ -249,7 +253,7 @@ class Run:
         Unfit
             If there are no draws, or the estimator needs their gradients.
         """
-        return outcomes.from_draws(self, points, log_weights, costs, extras or {}, statistics or {})
+        return outcomes.from_draws(self, points, log_weights, costs, extras or {}, statistics or {}, warmup)
 
     def initial_point(self) -> Array:
         """Choose where a sampler with a warm-up of its own begins, as a transition does. Each trial is charged.

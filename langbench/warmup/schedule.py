@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from langbench.errors import OverBudget
 
-_MOST_SHARE, _LEAST_SHARE = 0.25, 0.02
+MOST_SHARE, _LEAST_SHARE = 0.25, 0.02
 """Of the budget. A short run must keep most of its gradients, and a long one can afford to be tuned better."""
 _USUAL_DRAWS = 600
 _DEFAULT_BUDGET = 2e5
@@ -34,7 +34,7 @@ class Schedule(NamedTuple):
         """The warm-up that the user asked for, or else the one that suits a run of this budget."""
         if warmup is None:
             budget = budget if budget < math.inf else _DEFAULT_BUDGET
-            return cls(_MOST_SHARE * budget, _LEAST_SHARE * budget, _USUAL_DRAWS)
+            return cls(MOST_SHARE * budget, _LEAST_SHARE * budget, _USUAL_DRAWS)
         if warmup >= budget:
             raise OverBudget(f"a warm-up of {warmup:g} gradients leaves nothing of the budget. Lower `warmup`.")
         return cls(warmup)

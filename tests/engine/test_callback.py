@@ -168,3 +168,20 @@ def test_a_librarys_warm_up_keeps_to_the_shares_of_the_built_in_one(budget, leng
     found = []
     once(lambda run: found.append(run.warmup_length(1000, cost=10)), budget)
     assert found == [length]
+
+
+@pytest.mark.parametrize(
+    ("warmup", "costed", "first", "tuning"), [(2, True, 2, 0), (9, True, 4, 5), (50, True, 4, 16), (9, False, 9, 0)]
+)
+def test_a_librarys_warm_up_is_dropped_up_to_a_quarter_of_the_budget(warmup, costed, first, tuning):
+    class Tuned(Sampler):
+        name = "tuned"
+
+        def run(self, run):
+            run.charge(100)
+            return run.outcome_from(np.arange(20.0), costs=5 * np.arange(1, 21) if costed else None, warmup=warmup)
+
+    found = measure(Tuned(), Posterior(Gamma()), budget=100, rng=np.random.default_rng(0), draws=20)
+    assert found.draws.values[:, 0].tolist() == list(range(first, 20))
+    assert (found.burn_in_steps, found.extras["tuning_draws"]) == (first, tuning)
+    assert not costed or found.warmup_gradients == 5 * first

@@ -50,6 +50,8 @@ class Chain:
     state: Any
     step: float = math.nan
     warmup: int = 0
+    tuned_on: tuple[Array, Row] | None = None
+    """The warm-up's own iterations, where its length was not the user's choice."""
 
     def advance(self, schedule: Array | None = None) -> tuple[Array, Row]:
         """Follow the schedule, or else sample, as far as the budget pays. The rows' costs are the run's so far."""
@@ -144,6 +146,7 @@ def nuts(run: Run, density: LogDensity, start: Array, warmup: int | None, dense:
     chain = Chain(
         run, density, move, (state, tuning if metric is None else tuning._replace(inverse_mass_matrix=metric))
     )
+    chosen = warmup
     if warmup is None:
         # These first steps show what an iteration costs, and so how many of them the budget can afford.
         _, pilot = chain.advance(np.full((_PILOT, 2), _STEP_ONLY))
@@ -151,7 +154,8 @@ def nuts(run: Run, density: LogDensity, start: Array, warmup: int | None, dense:
         warmup = max(run.warmup_length(_USUAL_WARMUP, max(cost, _USUAL_COST)), _LEAST_WARMUP)
     with run.compiling():
         schedule = _schedule(warmup) if metric is None else np.full((warmup, 2), _STEP_ONLY)
-    chain.advance(schedule)
+    iterations = chain.advance(schedule)
+    chain.tuned_on = None if chosen else iterations
     state, tuning = chain.state
     chain.step, chain.warmup = np.exp(tuning.ss_state.log_step_size_avg), warmup
     chain.state = state, tuning._replace(step_size=chain.step)

@@ -33,11 +33,11 @@ class Nutpie(AdaptiveRival):
         _compiled()
         return _USUAL_WARMUP[self.metric]
 
-    def sample(self, run: Run, start: Array, warmup: int, cost: float | None) -> Trace:
+    def sample(self, run: Run, start: Array, warmup: int) -> Trace:
         import nutpie
         import pyarrow as pa
 
-        spent, draws = run.spent, int(min(run.remaining, MOST_NUMBERS // (run.p + _COLUMNS))) + 1 if cost else 1
+        spent, draws = run.spent, int(min(run.remaining, MOST_NUMBERS // (run.p + _COLUMNS))) + 1
         with run.posterior.callback() as callback:
             sampler = nutpie.sample(
                 _model(callback, start, run.rng),
@@ -51,7 +51,7 @@ class Nutpie(AdaptiveRival):
                 blocking=False,
                 **_options(self.metric),
             )
-            raw = _finish(sampler, callback, is_short=not cost)
+            raw = _finish(sampler, callback)
         kept, statistics = (pa.record_batch(batches[0]) for batches in raw.get_arrow_trace())
         rows = kept["row"].flatten().to_numpy().reshape(-1, run.p + 1)
         # The iteration in which the budget ended is incomplete, and those after it have no gradients.
@@ -61,11 +61,9 @@ class Nutpie(AdaptiveRival):
         return Trace(rows[:count, :-1], spent + rows[:count, -1], step, numbers)
 
 
-def _finish(sampler: Any, callback: Callback, is_short: bool) -> Any:
+def _finish(sampler: Any, callback: Callback) -> Any:
     """The trace, once nutpie has finished or the budget has ended."""
     try:
-        if is_short:
-            return sampler.wait()
         while not callback.ended.wait(_POLL_SECONDS):
             with suppress(TimeoutError):
                 return sampler.wait(timeout=0)

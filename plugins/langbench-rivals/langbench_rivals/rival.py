@@ -11,12 +11,10 @@ from langbench.plugin import Array, Estimator, Outcome, OverBudget, Potential, P
 
 MOST_NUMBERS = 2**27
 """The libraries keep every draw in memory, so a run ends early once its draws fill a gigabyte."""
-_PILOT_SHARE, _PILOT_ITERATIONS = 0.08, 20
-"""Enough to tell the cost of an iteration within a small factor. The pilot serves as burn-in too."""
-_LEAST_WARMUP = 10
+LEAST_WARMUP = 10
 """Fewer iterations tune nothing, and the libraries divide by the lengths of their windows."""
-_USUAL_COST = 8
-"""The gradients in an iteration on an easy posterior. A pilot that takes fewer may only be stuck."""
+USUAL_COST = 8
+"""The gradients in an iteration of a tuned sampler, on an easy posterior."""
 
 
 class Rival(Sampler):
@@ -46,46 +44,41 @@ class Trace:
 
 
 class AdaptiveRival(Rival):
-    """A sampler that counts its warm-up and its draws in iterations, whose cost is not known beforehand.
+    """A sampler that counts its warm-up and its draws in iterations, whose cost is not known beforehand."""
 
-    A short pilot measures that cost, unless `warmup` gives the number of iterations.
-    """
-
-    warmup: Annotated[int, Field(ge=_LEAST_WARMUP, le=10**7)] | None = None
+    warmup: Annotated[int, Field(ge=LEAST_WARMUP, le=10**7)] | None = None
 
     @abstractmethod
     def load(self, run: Run) -> int:
         """Import and compile what it needs, and return the library's default number of iterations of warm-up."""
 
     @abstractmethod
-    def sample(self, run: Run, start: Array, warmup: int, cost: float | None) -> Trace:
-        """Warm up, and then spend the rest of the budget at about `cost` gradients a draw; for None, take one draw."""
+    def sample(self, run: Run, start: Array, warmup: int) -> Trace:
+        """Warm up, and then spend the rest of the budget."""
+
+    def plan(self, run: Run, start: Array, usual: int) -> tuple[Array, int]:
+        """Where the warm-up begins, and its iterations: the library's default, or fewer for a small budget.
+
+        A library that tunes from its first iteration soon gets cheaper. A pilot would measure the costly beginning,
+        and so cut short the very warm-ups that have most to learn.
+        """
+        return start, min(usual, run.warmup_length(usual, USUAL_COST))
 
     def run(self, run: Run) -> Outcome:
         with run.compiling():
             usual = self.load(run)
-        start, cost = run.initial_point(), float(_USUAL_COST)
-        if self.warmup is None:
-            start, cost = self._pilot(run, start)
-        warmup = self.warmup or max(run.warmup_length(usual, cost), _LEAST_WARMUP)
-        trace = self.sample(run, start, warmup, cost)
-        if len(trace.points) <= warmup:
+        start = run.initial_point()
+        start, warmup = (start, self.warmup) if self.warmup else self.plan(run, start, usual)
+        trace = self.sample(run, start, warmup := max(warmup, LEAST_WARMUP))
+        # A warm-up that the user asked for is dropped whole, whatever it cost.
+        dropped = self.warmup or 0
+        if len(trace.points) <= dropped:
             raise OverBudget(f"the budget ended during the warm-up of {self.name}. Use a larger budget.")
         outcome = run.outcome_from(
-            trace.points[warmup:],
-            costs=trace.costs[warmup:],
-            statistics={name: numbers[warmup:] for name, numbers in trace.statistics.items()},
+            trace.points[dropped:],
+            costs=trace.costs[dropped:],
+            statistics={name: numbers[dropped:] for name, numbers in trace.statistics.items()},
+            warmup=warmup - dropped,
         )
-        burn_in = warmup + (outcome.burn_in_steps or 0)
+        burn_in = dropped + (outcome.burn_in_steps or 0)
         return replace(outcome, step=trace.step, steps=len(trace.points), burn_in_steps=burn_in)
-
-    def _pilot(self, run: Run, start: Array) -> tuple[Array, float]:
-        """Where a short warm-up ends, and the gradients in each of its later iterations."""
-        budget = _PILOT_SHARE * run.remaining
-        if budget < _USUAL_COST * _LEAST_WARMUP:
-            return start, _USUAL_COST
-        trace = self.sample(run.on(budget=budget), start, _PILOT_ITERATIONS, None)
-        if len(trace.costs) < 2:
-            return start, 2 * budget / _PILOT_ITERATIONS  # All that is known is that it could not finish.
-        later = trace.costs[(len(trace.costs) - 1) // 2 :]
-        return trace.points[-1].copy(), max(float(later[-1] - later[0]) / (len(later) - 1), _USUAL_COST)

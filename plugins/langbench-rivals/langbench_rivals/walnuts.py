@@ -10,12 +10,15 @@ import numpy as np
 from langbench.plugin import Array, Diverged, Run, call_c
 from langbench_rivals.rival import MOST_NUMBERS, AdaptiveRival, Trace
 
-_SPARE_DRAWS = 3
-"""It is asked for so many times the draws that the pilot predicts. Those past the budget evaluate nothing."""
-_MOST_COST = 32
-"""Its trajectories have at most so many steps. A pilot that takes more is halving them, which tuning mostly ends."""
-_HEADER = 4
-"""The words before the log: the callback's two addresses, the length of the whole, and how much of it is filled."""
+_LEAST_COST = 4
+"""The draws that it is asked for would spend the budget at this cost each. Those past the budget evaluate nothing."""
+_FALL = 1e9
+"""Past the budget each call's log density is so much lower than the last, so that every move is refused. Minus infinity
+would spoil the step of a warm-up, and it would then raise an error in place of its draws."""
+_FALLS = 1000
+"""For each iteration of the warm-up. Minus infinity follows, since nothing else ends its search for a first step."""
+_HEADER = 5
+"""The words before the log: the callback's two addresses, the log's end, the next call's place, and the last fall's."""
 
 
 class Walnutpie(AdaptiveRival):
@@ -26,16 +29,17 @@ class Walnutpie(AdaptiveRival):
 
     def load(self, run: Run) -> int:
         _logging()
+        _lookup()
         return _usual_warmup()
 
-    def sample(self, run: Run, start: Array, warmup: int, cost: float | None) -> Trace:
+    def sample(self, run: Run, start: Array, warmup: int) -> Trace:
         from walnutpie import walnuts_pyfunc
 
         spent, budget = run.spent, min(run.remaining, MOST_NUMBERS)
-        draws = int(min(_SPARE_DRAWS * budget / min(cost, _MOST_COST), MOST_NUMBERS // run.p)) + 1 if cost else 1
+        draws = int(min(budget / _LEAST_COST, MOST_NUMBERS // run.p)) + 1
         data = np.empty(_HEADER + int(budget), dtype=np.int64)
         with run.on(budget=budget).posterior.callback() as callback:
-            data[:_HEADER] = callback.address, callback.data, data.size, _HEADER
+            data[:_HEADER] = callback.address, callback.data, data.size, _HEADER, data.size + _FALLS * warmup
             try:
                 (chain,) = walnuts_pyfunc(
                     (_logging(), ctypes.c_void_p(data.ctypes.data)),
@@ -50,25 +54,31 @@ class Walnutpie(AdaptiveRival):
                 )
             except ValueError as error:
                 if callback.ended.is_set():
-                    return Trace(np.empty((0, run.p)), np.empty(0), np.nan)  # With no gradients, its step fell to zero.
+                    return Trace(np.empty((0, run.p)), np.empty(0), np.nan)
                 raise Diverged(f"walnutpie failed: {error}") from None
-            points, was_cut = np.vstack([chain.warmup.warmup_draws, chain]), callback.ended.is_set()
-            if was_cut:
+            points = np.vstack([chain.warmup.warmup_draws, chain])
+            costs = _lookup()(points[:, 0].copy(), data[_HEADER : _HEADER + int(callback.calls[0])].view(float))
+            if callback.ended.is_set():
                 # From then on it stayed where it was, and its last move may have been cut short.
-                moved = np.flatnonzero(points[:, 0] != points[-1, 0])
-                points = points[: moved[-1] + 1 if moved.size else 0]
-        log = data[_HEADER : _HEADER + int(callback.calls[0])].view(float)
-        costs = _costs(points[:, 0], log, warmup if cost else warmup // 2)
-        return Trace(points, spent + costs, float(chain.warmup.stepsize))
+                costs = costs[costs < costs[-1]]
+        return Trace(points[: len(costs)], spent + costs, float(chain.warmup.stepsize))
 
 
-def _costs(firsts: Array, log: Array, known: int) -> Array:
-    """The gradients up to each draw. One draw is looked up among the points evaluated, and the others interpolated."""
-    ends, counts = [0, len(firsts)], [0, len(log)]
-    if known < len(firsts):
-        ends.insert(1, known)
-        counts.insert(1, int(np.argmax(log == firsts[known - 1])) + 1)
-    return np.interp(np.arange(1, len(firsts) + 1), ends, counts)
+@cache
+def _lookup() -> Any:
+    """A function from the draws' first coordinates and the log to the gradients up to each draw's evaluation."""
+    import numba
+
+    @numba.njit("float64[::1](float64[::1], float64[::1])")
+    def costs(firsts: Array, log: Array) -> Array:
+        found, calls = np.empty(firsts.size), 0
+        for k, first in enumerate(firsts):
+            while calls < log.size and log[calls] != first:
+                calls += 1
+            found[k] = calls + 1
+        return found
+
+    return costs
 
 
 @cache
@@ -84,12 +94,15 @@ def _logging() -> Any:
     import numba
     from walnutpie._ffi import logp_cfunc_type
 
-    @numba.cfunc("int32(int64, CPointer(int64), int64, int64, CPointer(int64))")
-    def log_density(p: int, x: Any, gradient: int, value: int, data: Any) -> int:
+    @numba.cfunc("int32(int64, CPointer(int64), int64, CPointer(float64), CPointer(int64))")
+    def log_density(p: int, x: Any, gradient: int, value: Any, data: Any) -> int:
+        call_c(data[0], p, numba.carray(x, p), gradient, numba.carray(value, 1), data[1])
         if data[3] < data[2]:
             data[data[3]] = x[0]
-            data[3] += 1
-        return call_c(data[0], p, numba.carray(x, p), gradient, value, data[1])
+        elif data[3] < data[4]:
+            value[0] = -_FALL * data[3]
+        data[3] += 1
+        return 0
 
     function = logp_cfunc_type(log_density.address)
     function.owner = log_density

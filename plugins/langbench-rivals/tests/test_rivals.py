@@ -8,7 +8,7 @@ import pytest
 from langbench_rivals import Emcee, Nutpie, StanNuts, Walnutpie
 
 import langbench
-from langbench.plugin import Posterior, build, measure
+from langbench.plugin import Posterior, build, exact, measure
 
 PROGRAM = "parameters { vector<lower=0>[2] s; } model { s ~ gamma(3, 1); } generated quantities { real u = s[1]; }"
 """Each value is skewed, with the mean 3 and the variance 3."""
@@ -159,3 +159,29 @@ def test_a_study_on_dask_gives_the_runs_of_a_serial_one(tmp_path):
         "walnutpie": False,
         "emcee": True,
     }
+
+
+@pytest.mark.parametrize("sampler", [needing(Nutpie()), needing(Nutpie(metric="low_rank")), needing(Walnutpie())])
+def test_a_warm_up_that_costs_more_than_was_planned_still_leaves_draws(sampler):
+    runs = [once(sampler, density("rosenbrock(p=36)"), 4000, seed) for seed in range(6)]
+    assert {run.status for run in runs} == {"ok"}
+    assert all(run.extras["tuning_draws"] > 0 and run.warmup_gradients < 0.5 * 4000 for run in runs)
+
+
+@pytest.mark.parametrize("sampler", [needing(Nutpie(warmup=500)), needing(Walnutpie(warmup=500))])
+def test_a_warm_up_that_was_asked_for_gives_no_draws(sampler):
+    assert "warm-up" in once(sampler, density("rosenbrock(p=36)"), 4000).message
+
+
+def test_low_rank_nutpie_has_time_to_learn_its_metric():
+    """Its first iterations take a hundred gradients. A warm-up that was sized by them left means 0.5 sd off."""
+    pytest.importorskip("nutpie")
+    posterior = density("normal(p=50, condition=100, rotate=True)")
+    truth = exact(posterior)
+    runs = [once(Nutpie(metric="low_rank"), posterior, 10_000, seed) for seed in range(6)]
+    assert max(np.mean((run.estimate - truth.mean) ** 2 / truth.variance) for run in runs) < 0.01
+
+
+def test_walnutpie_is_asked_for_enough_draws_where_they_are_cheapest():
+    pytest.importorskip("walnutpie")
+    assert once(Walnutpie(), density("normal(p=1)"), 50_000).gradients == 50_000
