@@ -23,10 +23,10 @@ Move = Callable[[LogDensity, Any, Any, Any], tuple[Any, Any]]
 
 _STEP_ONLY, _SAMPLING = 0, 2
 """Stages of the schedule. BlackJAX's own are 0, and 1 for a window that learns the metric."""
-_USUAL_WARMUP, _LEAST_WARMUP, _PILOT = 1000, 10, 10
+_USUAL_WARMUP, _LEAST_WARMUP = 1000, 10
 """In iterations. The first is BlackJAX's default."""
 _USUAL_COST = 8
-"""The gradients in an iteration on an easy posterior. A pilot that takes fewer may only be stuck."""
+"""The gradients in an iteration of a tuned sampler, on an easy posterior."""
 _BLOCK_NUMBERS, _LEAST_ROWS, _MOST_ROWS = 2**17, 64, 2048
 _MOST_NUMBERS = 2**27
 """Every draw is kept in memory, so a run ends early once they fill a gigabyte."""
@@ -146,18 +146,14 @@ def nuts(run: Run, density: LogDensity, start: Array, warmup: int | None, dense:
     chain = Chain(
         run, density, move, (state, tuning if metric is None else tuning._replace(inverse_mass_matrix=metric))
     )
-    chosen = warmup
-    if warmup is None:
-        # These first steps show what an iteration costs, and so how many of them the budget can afford.
-        _, pilot = chain.advance(np.full((_PILOT, 2), _STEP_ONLY))
-        cost = np.diff(pilot.cost)[_PILOT // 2 :].mean() if len(pilot.cost) == _PILOT else np.inf
-        warmup = max(run.warmup_length(_USUAL_WARMUP, max(cost, _USUAL_COST)), _LEAST_WARMUP)
+    # A pilot would measure the iterations before any metric is learnt, and leave too short a warm-up to learn one.
+    length = warmup or max(min(_USUAL_WARMUP, run.warmup_length(_USUAL_WARMUP, _USUAL_COST)), _LEAST_WARMUP)
     with run.compiling():
-        schedule = _schedule(warmup) if metric is None else np.full((warmup, 2), _STEP_ONLY)
+        schedule = _schedule(length) if metric is None else np.full((length, 2), _STEP_ONLY)
     iterations = chain.advance(schedule)
-    chain.tuned_on = None if chosen else iterations
+    chain.tuned_on = None if warmup else iterations
     state, tuning = chain.state
-    chain.step, chain.warmup = np.exp(tuning.ss_state.log_step_size_avg), warmup
+    chain.step, chain.warmup = np.exp(tuning.ss_state.log_step_size_avg), length
     chain.state = state, tuning._replace(step_size=chain.step)
     return chain
 

@@ -88,3 +88,9 @@ def test_a_model_in_jax_is_traced_and_keeps_its_prior():
 def test_what_cannot_run_is_skipped_with_its_cause():
     assert "warm-up" in once(Nuts(warmup=500), skewed(), 300).message
     assert "at least 2" in once(Mclmc(), Posterior(build("density", "normal(p=1)")), 1e3).message
+
+
+def test_a_warm_up_that_costs_more_than_was_planned_still_leaves_draws():
+    run = once(Nuts(), Posterior(build("density", "normal(p=2, condition=1e4)")), 1600)
+    assert (run.status, run.extras["tuning_draws"] > 0) == ("ok", True)
+    assert run.warmup_gradients == pytest.approx(400, rel=0.3)
