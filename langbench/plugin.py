@@ -11,6 +11,7 @@ from langbench.analysis.statistics import (
 from langbench.chains.chain import Chain
 from langbench.chains.sweep import Swept
 from langbench.ensemble.diagnostics import MOST_R_HAT, diagnose, too_divergent
+from langbench.ensemble.traps import start_past_traps
 from langbench.errors import Diverged, InputError, NoReference, OverBudget, Unfit
 from langbench.harness.calling import misfit
 from langbench.harness.coupled import Chains
@@ -155,5 +156,6 @@ __all__ = [
     "select_values",
     "sigmoid",
     "softplus",
+    "start_past_traps",
     "too_divergent",
 ]

@@ -1,7 +1,9 @@
 """What a command works on: a model with a prior and a table, or a density with whatever data it takes."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -63,7 +65,7 @@ def load_posterior(
     start: Start = None,
 ) -> LoadedPosterior:
     """Build the posterior that a command's arguments describe. Raises InputError."""
-    point = read_fields(Path(start).expanduser()) if isinstance(start, str | os.PathLike) else start
+    point = _written_start(os.fspath(start)) if isinstance(start, str | os.PathLike) else start
     loaded = _load(registry, data, model, prior, density, DataOptions.of(**options), point)
     places = select_values(loaded.names, values)
     posterior, lines = loaded.posterior.with_values(places), loaded.lines
@@ -75,6 +77,14 @@ def load_posterior(
             raise InputError(f"{posterior} has no finite density and gradient at the start. Give another.")
         lines = [*lines, "start: given for all chains, so no other mode was sought"]
     return replace(loaded, posterior=posterior, names=[loaded.names[place] for place in places], lines=lines)
+
+
+def _written_start(text: str) -> Any:
+    """A list of coordinates as it stands, or else the file of this name."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(point := json.loads(text), list):
+            return point
+    return read_fields(Path(text).expanduser())
 
 
 def _load(

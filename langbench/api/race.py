@@ -151,7 +151,8 @@ def _outcome(results: Results, data: Any, options: Mapping[str, Any]) -> Race:
     if rows and (winner := rows[0])["recommended"]:
         # The budget is one that was raced, since a warm-up's length follows from it.
         best, budget = winner["expression"], max(winner["budget"], round(float(f"{winner['gradients']:.2g}")))
-        words = _words({**options, "scheme": best, "budget": budget, "output": "draws.csv"})
+        start = winner["chosen_start"] or options["start"]
+        words = _words({**options, "start": start, "scheme": best, "budget": budget, "output": "draws.csv"})
         command = " ".join(["langbench draws", *[_word("data", data)] * (data is not None), *words])
     ranking = [{key: row[key] for key in _SHOWN} | {"method": row["expression"]} for row in rows]
     return Race(best, command, ranking, rows[0]["judged_by"] if rows else "", results.verdict, results)

@@ -51,8 +51,8 @@ Start = Annotated[
     Path | None,
     Option(
         "--start",
-        metavar="FILE",
-        help="JSON: a list of coordinates, or parameters as in Stan's inits. No other mode is then sought.",
+        metavar="JSON",
+        help="A list of coordinates, or a file of that or of Stan's inits. No other mode is then sought.",
     ),
 ]
 Threads = Annotated[

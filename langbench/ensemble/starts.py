@@ -100,7 +100,7 @@ def warm_start(
     posterior: Posterior,
     transition: Transition,
     rng: np.random.Generator,
-    offset: Array,
+    offset: Array | None,
     most: float,
     metric: Metric | None = None,
     correlated: bool = True,

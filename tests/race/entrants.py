@@ -1,10 +1,10 @@
-"""Samplers of N(0, I) whose effective draws and time are known. They need no compilation."""
+"""Samplers of N(0, I) whose effective draws and time are known, and which need no compilation; and a trap."""
 
 import time
 
 from scipy.signal import lfilter
 
-from langbench.plugin import Sampler, hookimpl
+from langbench.plugin import Density, Sampler, hookimpl
 
 
 class Known(Sampler):
@@ -40,6 +40,24 @@ class Broken(Sampler):
         raise BaseException("a panic, as from Rust")
 
 
+class Tilted(Density):
+    """Wells near -1 and 1, with a barrier that no chain crosses. The one at -1 is `drop` higher."""
+
+    name = "tilted"
+    drop: float = 40.0
+
+    def dimension(self, data):
+        return 1
+
+    def prepare(self, data):
+        return (self.drop / 2,)
+
+    @staticmethod
+    def potential_and_gradient(x, prepared, out):
+        out[0] = 400 * x[0] * (x[0] ** 2 - 1) - prepared[0]
+        return 100 * (x[0] ** 2 - 1) ** 2 - prepared[0] * x[0]
+
+
 @hookimpl
 def langbench_parts():
-    return [Known, Broken]
+    return [Known, Broken, Tilted]

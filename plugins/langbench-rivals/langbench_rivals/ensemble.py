@@ -54,8 +54,10 @@ class Emcee(Rival):
         state = sampler.run_mcmc(state, burn_in, store=False, skip_initial_state_check=True)
         warmed = run.spent
         sampler.run_mcmc(state, (steps - burn_in) // thin, thin_by=thin, skip_initial_state_check=True)
-        points = sampler.get_chain(flat=True)
-        costs = warmed + thin * np.arange(1, len(points) + 1)
-        rates = np.tile(sampler.acceptance_fraction, sampler.iteration)
-        outcome = run.outcome_from(points, costs=costs, statistics={"acceptance_rate": rates})
+        paths = sampler.get_chain()
+        costs = warmed + thin * np.arange(1, len(paths) * walkers + 1)
+        run.outcome_from(paths.reshape(-1, run.p), costs=costs)  # The running estimate takes the walkers in turn.
+        # The draws go walker by walker, so that an effective sample size sees how slowly each one moves.
+        rates = np.repeat(sampler.acceptance_fraction, len(paths))
+        outcome = run.outcome_from(paths.swapaxes(0, 1).reshape(-1, run.p), statistics={"acceptance_rate": rates})
         return replace(outcome, steps=steps, burn_in_steps=burn_in)

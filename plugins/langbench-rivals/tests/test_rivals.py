@@ -185,3 +185,11 @@ def test_low_rank_nutpie_has_time_to_learn_its_metric():
 def test_walnutpie_is_asked_for_enough_draws_where_they_are_cheapest():
     pytest.importorskip("walnutpie")
     assert once(Walnutpie(), density("normal(p=1)"), 50_000).gradients == 50_000
+
+
+def test_the_effective_sample_size_of_emcee_sees_how_slowly_its_walkers_move():
+    """In 50 dimensions a walker forgets its place after several hundred steps, and these take 75."""
+    pytest.importorskip("emcee")
+    with pytest.warns(UserWarning, match="R-hat|effective"):
+        found = langbench.draws(density="normal(p=50)", scheme="emcee", chains=2, budget=10_200)
+    assert found.summary["ess_bulk"].median() < 2 * 2 * 102

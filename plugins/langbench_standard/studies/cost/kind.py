@@ -108,7 +108,7 @@ class Cost(StudyKind):
                     problem,
                     dataset,
                     budget=budget,
-                    start=self.start,
+                    start=self._start(problem),
                     target=target,
                     replicates=replicates,
                     **options,
@@ -118,6 +118,9 @@ class Cost(StudyKind):
                 for dataset in range(problem.datasets)
             )
             yield from (replace(case, labels={**case.labels, **labels}) for case in cases)
+
+    def _start(self, problem: Problem) -> str | Sequence[float]:
+        return self.start
 
     def _runs(self, study: Study, problem: Problem, method: Contender) -> Runs:
         if self.budgets:

@@ -46,7 +46,7 @@ def findings(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame) -> Findings
             Section("Effective draws against time", [_figure(tables["summary"])]),
             Section("The draws", figures(rows, tables["by_value"])),
         ],
-        warnings=list(_without_a_law(problems, rows)),
+        warnings=[*_trapped(problems), *_without_a_law(problems, rows)],
         ranking=details,
         best=_best_first(problems),
     )
@@ -164,6 +164,15 @@ def _figure(summary: pd.DataFrame) -> Figure:
         ],
         "Bands are 95% intervals. A curve ends where its method reached the goal or dropped out.",
     )
+
+
+def _trapped(problems: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+    for problem, (first, *_) in problems.items():
+        if first["chosen_start"]:
+            yield (
+                f"{problem}: chains from random starts can settle in a mode of negligible mass. So every run starts "
+                "at one point of the main mode, as yours should. The times leave out the search for it."
+            )
 
 
 def _without_a_law(problems: Mapping[str, Sequence[Row]], rows: pd.DataFrame) -> Iterator[str]:

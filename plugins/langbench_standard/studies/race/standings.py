@@ -109,6 +109,12 @@ def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=RANKING)
 
 
+def with_starts(ranking: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Add `chosen_start`: as JSON, where the runs began because random starts were trapped, and otherwise empty."""
+    starts = dict(rows.reindex(columns=["problem", "chosen_start"]).dropna().drop_duplicates().to_numpy())
+    return ranking.assign(chosen_start=[starts.get(problem, "") for problem in ranking["problem"]])
+
+
 def _ranked(along: Sequence[Entrant], points: dict[tuple[Any, ...], dict[Any, Any]]) -> list[dict[str, Any]]:
     def order(entrant: Entrant) -> tuple[bool, bool, float]:
         usable = _is_usable(entrant)
