@@ -30,7 +30,7 @@ from langbench.kernels import clock
 from langbench.plugin import Table
 from langbench_standard.studies.race.standings import ranking_table
 
-STUDY = 'kind = "race"\nseed = 1\nreplicates = 16\nmax_seconds = 45\n\n[[problems]]\nposteriordb = "."\n'
+STUDY = 'kind = "race"\nseed = 1\nreplicates = 16\nmax_seconds = 90\n\n[[problems]]\nposteriordb = "."\n'
 BORROWED = {"eight_schools-eight_schools_centered": "eight_schools-eight_schools_noncentered"}
 SAMPLER = "adapted(walnuts, metric='low_rank')"
 THIN = {"eight_schools-eight_schools_noncentered": 6, "gp_pois_regr-gp_pois_regr": 16}
@@ -88,7 +88,7 @@ def layout(options: argparse.Namespace, posterior: str) -> None:
 
 
 def printed(arguments: list[str]) -> dict:
-    """The JSON of a command. It runs in this process, whose clock can leave compilation out."""
+    """The JSON of a command. It runs in this process, whose clock leaves out its own compilation."""
     with contextlib.redirect_stdout(out := io.StringIO()), contextlib.suppress(SystemExit):
         command_line([*arguments, "--json"])
     return json.loads(out.getvalue())
@@ -98,7 +98,7 @@ def race(options: argparse.Namespace, posterior: str) -> None:
     if (path := options.work / "races" / f"{posterior}.json").exists():
         return
     (data, program), began = files(options.work, posterior), clock.elapsed()
-    found = printed(["race", str(data), "--density", f"stan({str(program)!r})", "--threads", "1"])
+    found = printed(["race", str(data), "--density", f"stan({str(program)!r})"])
     found["seconds"] = clock.elapsed() - began
     if found["command"]:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -87,16 +87,17 @@ def power(trials: int) -> None:
     truth = exact(posterior := skewed(50), quantiles=True)
     mean, sd = truth.mean[0], truth.variance[0] ** 0.5
     faults = {"mean 0.15 sd off": (0.15, 1.0), "sd 15% too large": (0.0, 1.15), "sd 15% too small": (0.0, 0.85)}
-    for source in ("exact", "nuts"):
+    # The tail ESS of nuts is half its number of draws, so it needs the longer chains for 4,000.
+    for source, length in (("exact", 1000), ("nuts", 1000), ("nuts", 2000)):
         caught = Counter[str]()
-        for trial, rows in enumerate(samples(source, posterior, 1000, trials)):
+        for trial, rows in enumerate(samples(source, posterior, length, trials)):
             offsets = rows[:, 0] - mean
             for fault, (shift, scale) in faults.items():
                 rows[:, 0] = mean + (-1) ** trial * shift * sd + scale * offsets
                 found = agreement(rows, truth)
                 caught[fault] += found.failed > 0 and found.worst == 0
         sizes = "bulk ESS {:,.0f}, tail ESS {:,.0f}".format(*r_hat_and_sizes(offsets.reshape(CHAINS, -1))[1:])
-        print(f"{source}, {CHAINS} x 1,000 ({sizes}), of {trials}:", dict(caught), flush=True)
+        print(f"{source}, {CHAINS} x {length:,} ({sizes}), of {trials}:", dict(caught), flush=True)
 
 
 def wrong(trials: int) -> None:

@@ -9,7 +9,8 @@ import pytest
 
 import langbench
 from cases import part
-from langbench.plugin import Density, Moments, build
+from langbench.plugin import Density, Moments, Posterior, build, measure
+from langbench.registry import Registry
 from langbench_standard.transitions import nuts
 from support import FIXTURES
 
@@ -18,6 +19,15 @@ from support import FIXTURES
 def test_the_template_passes_its_checks(kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert langbench.check(langbench.new(kind, "mine"))
+
+
+def test_the_template_of_a_sampler_estimates_named_values(tmp_path, monkeypatch):
+    """The density's template has log sigma ~ N(0, 0.3), and names sigma itself."""
+    monkeypatch.chdir(tmp_path)
+    registry = Registry.load([langbench.new("sampler", "mine"), langbench.new("density", "own")])
+    posterior = Posterior(registry.one("density", "own"))
+    found = measure(registry.one("sampler", "mine"), posterior, budget=40_000, rng=np.random.default_rng(0))
+    assert found.estimate[1] == pytest.approx(np.exp(0.3**2 / 2), abs=0.01)
 
 
 @pytest.mark.slow

@@ -11,9 +11,9 @@ from langbench.plugin import Array, Estimator, Outcome, OverBudget, Potential, P
 
 MOST_NUMBERS = 2**27
 """The libraries keep every draw in memory, so a run ends early once its draws fill a gigabyte."""
-LEAST_WARMUP = 10
+_LEAST_WARMUP = 10
 """Fewer iterations tune nothing, and the libraries divide by the lengths of their windows."""
-USUAL_COST = 8
+_USUAL_COST = 8
 """The gradients in an iteration of a tuned sampler, on an easy posterior."""
 
 
@@ -44,9 +44,13 @@ class Trace:
 
 
 class AdaptiveRival(Rival):
-    """A sampler that counts its warm-up and its draws in iterations, whose cost is not known beforehand."""
+    """A sampler that counts its warm-up and its draws in iterations, whose cost is not known beforehand.
 
-    warmup: Annotated[int, Field(ge=LEAST_WARMUP, le=10**7)] | None = None
+    Its warm-up is the library's default, or shorter for a small budget. No pilot measures the cost: that would see only
+    the costly iterations before any metric is learnt, and so cut short the very warm-ups that have most to learn.
+    """
+
+    warmup: Annotated[int, Field(ge=_LEAST_WARMUP, le=10**7)] | None = None
 
     @abstractmethod
     def load(self, run: Run) -> int:
@@ -56,20 +60,11 @@ class AdaptiveRival(Rival):
     def sample(self, run: Run, start: Array, warmup: int) -> Trace:
         """Warm up, and then spend the rest of the budget."""
 
-    def plan(self, run: Run, start: Array, usual: int) -> tuple[Array, int]:
-        """Where the warm-up begins, and its iterations: the library's default, or fewer for a small budget.
-
-        A library that tunes from its first iteration soon gets cheaper. A pilot would measure the costly beginning,
-        and so cut short the very warm-ups that have most to learn.
-        """
-        return start, min(usual, run.warmup_length(usual, USUAL_COST))
-
     def run(self, run: Run) -> Outcome:
         with run.compiling():
             usual = self.load(run)
-        start = run.initial_point()
-        start, warmup = (start, self.warmup) if self.warmup else self.plan(run, start, usual)
-        trace = self.sample(run, start, warmup := max(warmup, LEAST_WARMUP))
+        warmup = self.warmup or max(min(usual, run.warmup_length(usual, _USUAL_COST)), _LEAST_WARMUP)
+        trace = self.sample(run, run.initial_point(), warmup)
         # A warm-up that the user asked for is dropped whole, whatever it cost.
         dropped = self.warmup or 0
         if len(trace.points) <= dropped:

@@ -7,12 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from langbench.plugin import Array, Diverged, Estimator, OverBudget, Posterior, Potential, Prior, Run
-from langbench_rivals.rival import LEAST_WARMUP, MOST_NUMBERS, USUAL_COST, AdaptiveRival, Trace
+from langbench_rivals.rival import MOST_NUMBERS, AdaptiveRival, Trace
 
 _USUAL_WARMUP = 1000
 _STATISTICS = {"diverging": "divergent__", "acceptance_rate": "accept_stat__", "lp": "lp__", "energy": "energy__"}
-_PILOT_SHARE, _PILOT_ITERATIONS = 0.08, 20
-"""Enough to tell the cost of an iteration within a small factor. The pilot serves as burn-in too."""
 _FIRST_DRAWS = 10
 """From the draws that follow the warm-up at once, it learns what the others will cost."""
 _MOST_GROWTH = 20
@@ -37,34 +35,26 @@ class StanNuts(AdaptiveRival):
         _model(run.posterior)
         return _USUAL_WARMUP
 
-    def plan(self, run: Run, start: Array, usual: int) -> tuple[Array, int]:
-        """Stan learns no metric until its first window ends, so a pilot's cost holds for much of its warm-up."""
-        cost = USUAL_COST
-        if _PILOT_SHARE * run.remaining >= USUAL_COST * LEAST_WARMUP:
-            points, table = _Chain(_model(run.posterior), start, run.rng).advance(_PILOT_ITERATIONS, 1)
-            steps = _column(table, "n_leapfrog__")
-            run.charge(min(steps.sum(), run.remaining))
-            # A pilot that takes fewer gradients than is usual may only be stuck.
-            start, cost = points[-1], max(steps[len(steps) // 2 :].mean(), USUAL_COST)
-        return start, run.warmup_length(usual, cost)
-
     def sample(self, run: Run, start: Array, warmup: int) -> Trace:
         """It cannot be stopped, so it goes on in stretches that each take about what is left of the budget."""
+        import stanli
+
         chain, spent = _Chain(_model(run.posterior), start, run.rng), run.spent
+        column = stanli.SAMPLER_COLUMNS.index
         stretches = [chain.advance(warmup, _FIRST_DRAWS)]
-        steps = _column(stretches[0][1], "n_leapfrog__")
+        steps = stretches[0][1][:, column("n_leapfrog__")]
         left, room, recent = run.remaining - steps.sum(), MOST_NUMBERS // run.p, steps[warmup:]
         while left > 0 and room > 0:
             stretches.append(chain.advance(0, min(int(left / recent.mean()) + 1, _MOST_GROWTH * len(recent), room)))
-            recent = _column(stretches[-1][1], "n_leapfrog__")
+            recent = stretches[-1][1][:, column("n_leapfrog__")]
             left, room = left - recent.sum(), room - len(recent)
         points, table = map(np.vstack, zip(*stretches, strict=True))
-        costs = np.cumsum(_column(table, "n_leapfrog__"))
+        costs = np.cumsum(table[:, column("n_leapfrog__")])
         paid = int(np.searchsorted(costs, run.remaining, "right"))
         run.charge(min(costs[-1], run.remaining))
         if paid <= warmup:  # Its seconds would be those of the whole warm-up, which the budget did not pay for.
             raise OverBudget("the budget ended during the warm-up of stan_nuts. Use a larger budget.")
-        statistics = {ours: _column(table, its)[:paid] for ours, its in _STATISTICS.items()}
+        statistics = {ours: table[:paid, column(its)] for ours, its in _STATISTICS.items()}
         return Trace(points[:paid], spent + costs[:paid], float(chain.step[0]), statistics)
 
 
@@ -118,9 +108,3 @@ def _model(posterior: Posterior) -> Any:
         density: Any = posterior.model
         _latest.model, _latest.prepared = density.stanli_model(posterior.data), posterior.prepared
     return _latest.model
-
-
-def _column(table: Array, name: str) -> Array:
-    import stanli
-
-    return table[:, stanli.SAMPLER_COLUMNS.index(name)]
