@@ -83,7 +83,10 @@ def from_draws(
     weights = _weights(_one_each("log_weights", log_weights, points), len(points), burn_in)
     kept = np.flatnonzero(weights) if not weights.all() else slice(None)
     costs = None if costs is None else costs[kept]
-    statistics = {name: _one_each(name, numbers, points)[kept] for name, numbers in statistics.items()}
+    statistics = {name: _one_each(name, numbers, points) for name, numbers in statistics.items()}
+    if "diverging" in statistics:
+        statistics["diverging"][: max(warmup, 0)] = 0  # Tuning tries steps that are too long, on any posterior.
+    statistics = {name: numbers[kept] for name, numbers in statistics.items()}
     steps, points, weights = len(points), points.reshape(-1, run.p)[kept], weights[kept]
     if not np.isfinite(points).all():
         raise Diverged("a draw is not finite")

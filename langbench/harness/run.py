@@ -243,6 +243,7 @@ class Run:
         warmup : int, optional
             How many of the first points another library was to tune on. They are dropped, but for those that `costs`
             puts past the share of the budget which a built-in warm-up may take. The extra `tuning_draws` counts those.
+            Their divergences are not the run's.
 
         Returns
         -------

@@ -179,9 +179,11 @@ def test_a_librarys_warm_up_is_dropped_up_to_a_quarter_of_the_budget(warmup, cos
 
         def run(self, run):
             run.charge(100)
-            return run.outcome_from(np.arange(20.0), costs=5 * np.arange(1, 21) if costed else None, warmup=warmup)
+            costs, statistics = 5 * np.arange(1, 21) if costed else None, {"diverging": np.ones(20)}
+            return run.outcome_from(np.arange(20.0), costs=costs, statistics=statistics, warmup=warmup)
 
     found = measure(Tuned(), Posterior(Gamma()), budget=100, rng=np.random.default_rng(0), draws=20)
     assert found.draws.values[:, 0].tolist() == list(range(first, 20))
     assert (found.burn_in_steps, found.extras["tuning_draws"]) == (first, tuning)
+    assert found.divergences == 20 - first - tuning
     assert not costed or found.warmup_gradients == 5 * first

@@ -62,12 +62,12 @@ def size(max_seconds=1e3, currencies=("seconds",), fixed=None, **toys):
 def test_the_goal_ends_between_two_budgets_and_a_clear_winner_needs_no_more_than_sixteen_runs():
     chosen, _ = size(fast=Toy(20_000), slow=Toy(2e6))
     assert chosen["fast"] == {1000: 4, 4000: 4, 16_000: 16, 32_000: 16}
-    assert max(chosen["slow"]) == 16_000
+    assert max(chosen["slow"]) == 64_000
 
 
 def test_a_method_within_reach_goes_on_to_the_goal():
     chosen, _ = size(fast=Toy(20_000, noise=0.1), near=Toy(75_000, noise=0.1), far=Toy(85_000, noise=0.1))
-    assert (max(chosen["near"]), max(chosen["far"])) == (128_000, 16_000)
+    assert (max(chosen["near"]), max(chosen["far"])) == (128_000, 64_000)
     assert set(chosen["near"].values()) == {4}
 
 
@@ -101,7 +101,7 @@ def test_a_test_that_is_failed_after_a_short_warm_up_does_not_hold_a_method_back
 
 def test_a_method_that_fails_a_test_only_keeps_pace():
     chosen, _ = size(diverging=Toy(900_000, doubt="diverges"), sound=Toy(1e6))
-    assert max(chosen["diverging"]) == 512_000
+    assert max(chosen["diverging"]) == 2_048_000
 
 
 @pytest.mark.parametrize("fault", [{"exact": False}, {"doubt": "diverges"}])
@@ -113,7 +113,7 @@ def test_a_method_that_cannot_win_drops_no_other(fault):
 def test_methods_that_are_stuck_only_keep_pace_with_the_one_that_is_not():
     chosen, _ = size(stuck=Toy(1000, floor=0.3), crossing=Toy(3e6, pace=2e-6, warm_up=200_000))
     assert max(chosen["crossing"]) > 3e6
-    assert 3e6 <= max(chosen["stuck"]) <= 8.2e6
+    assert 1.2e7 <= max(chosen["stuck"]) <= 3.3e7
 
 
 def test_a_method_stays_in_if_it_keeps_up_in_any_currency():
@@ -144,4 +144,4 @@ def test_fixed_budgets_stay_and_an_added_method_is_sized_against_them():
     fixed = {"old": {4000: 3, 16_000: 3}}
     chosen, _ = size(fixed=fixed, old=Toy(7000), new=Toy(1e6))
     assert chosen["old"] == fixed["old"]
-    assert max(chosen["new"]) == 4000
+    assert max(chosen["new"]) == 16_000

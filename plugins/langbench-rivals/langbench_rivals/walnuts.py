@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from langbench.plugin import Array, Diverged, Run, call_c
+from langbench.plugin import Array, Diverged, OverBudget, Run, call_c
 from langbench_rivals.rival import MOST_NUMBERS, AdaptiveRival, Trace
 
 _LEAST_COST = 4
@@ -61,6 +61,8 @@ class Walnutpie(AdaptiveRival):
             if callback.ended.is_set():
                 # From then on it stayed where it was, and its last move may have been cut short.
                 costs = costs[costs < costs[-1]]
+            if not costs.size:
+                raise OverBudget("walnutpie never left its start. Use a larger budget, or give it a `start`.")
         return Trace(points[: len(costs)], spent + costs, float(chain.warmup.stepsize))
 
 

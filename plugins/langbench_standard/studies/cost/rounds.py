@@ -39,8 +39,9 @@ WINNER_RUNS = 16
 """Even a clear winner gets so many, in case one run in ten sticks or diverges."""
 FAR_BEHIND = 4.0
 """A method drops out if, at its present rate, the goal would cost it this many times the leader's price."""
-FAIR_TRIAL = 0.5
-"""But first it has a run that costs this share of the leader's: a short warm-up can hide what it is able to do."""
+FAIR_TRIAL = 2.0
+"""But first it has a run that costs this many times the leader's. Until its warm-up has learnt a metric, a method that
+is only half as fast can look a thousand times slower."""
 SETTLED_BUDGET = 16_000
 """On the way to the goal, a failed test counts from this budget on. Below it, a warm-up was often just too short."""
 ROUND_SHARE = 0.5
