@@ -84,6 +84,11 @@ def test_a_late_starter_is_not_dropped_for_its_first_runs():
     assert min(chosen["costly"]) > 200_000
 
 
+def test_a_runner_up_whose_warm_up_outlasts_the_leaders_whole_run_is_measured():
+    chosen, _ = size(leader=Toy(40_000), second=Toy(60_000, warm_up=60_000))
+    assert max(chosen["second"]) >= 60_000
+
+
 def test_a_lone_method_that_is_skipped_at_first_is_given_more_but_not_for_ever():
     assert max(size(costly=Toy(1e5, set_up=50_000))[0]["costly"]) > 1e5
     assert max(size(1, never=Toy(1e5, pace=1e-12, set_up=10**15))[0]["never"]) < 1e6
@@ -100,7 +105,7 @@ def test_a_test_that_is_failed_after_a_short_warm_up_does_not_hold_a_method_back
 
 
 def test_a_method_that_fails_a_test_only_keeps_pace():
-    chosen, _ = size(diverging=Toy(900_000, doubt="diverges"), sound=Toy(1e6))
+    chosen, _ = size(diverging=Toy(3.5e6, doubt="diverges"), sound=Toy(1e6))
     assert max(chosen["diverging"]) == 2_048_000
 
 
