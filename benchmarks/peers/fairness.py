@@ -25,7 +25,7 @@ from langbench.plugin import Posterior, build, measure
 Alone = Callable[[int], tuple[float, float]]
 """From a seed to the seconds and the gradients of a run outside langbench."""
 
-FUNNEL = {"problems": [{"density": "funnel(p=10)"}], "budgets": [3e5], "replicates": 48}
+FUNNEL = {"problems": [{"density": "funnel(p=10)"}], "budgets": [3e5], "replicates": 192}
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

@@ -61,6 +61,8 @@ class AdaptiveRival(Rival):
         """Warm up, and then spend the rest of the budget."""
 
     def run(self, run: Run) -> Outcome:
+        if not self.warmup and run.remaining < _LEAST_WARMUP * _USUAL_COST:
+            raise OverBudget(f"the budget cannot pay for a warm-up of {self.name}. Use a larger budget.")
         with run.compiling():
             usual = self.load(run)
         warmup = self.warmup or max(min(usual, run.warmup_length(usual, _USUAL_COST)), _LEAST_WARMUP)

@@ -61,7 +61,8 @@ def test_a_budget_that_ends_in_the_warm_up_is_skipped(sampler, gammas):
 
 @pytest.mark.parametrize("sampler", ADAPTIVE)
 def test_the_budget_may_end_at_any_gradient(sampler, gammas, capfd):
-    assert {once(sampler, gammas, budget).status for budget in range(1, 150)} == {"skipped", "ok"}
+    for each in (sampler, sampler.model_copy(update={"warmup": 10})):
+        assert {once(each, gammas, budget).status for budget in [*range(1, 150), 1000]} == {"skipped", "ok"}
     assert capfd.readouterr() == ("", "")
 
 
