@@ -57,6 +57,7 @@ def test_a_race_starts_past_the_trap_and_so_does_its_command(tmp_path, monkeypat
     race = langbench.race(**options)
     assert race.best == "nuts"
     assert "negligible mass" in race.results.findings.warnings[0]
+    assert "needs a start" in race.verdict
     words = shlex.split(race.command)[1:]
     (start,) = tomllib.loads(race.results.study)["chosen_starts"].values()
     assert json.loads(words[words.index("--start") + 1]) == start
