@@ -64,9 +64,8 @@ def _advice(ranked: Sequence[Row]) -> str:
     takes = f"should take about {time}" if winner["extrapolated"] else f"takes {time}"
     sentences = [f"Use {winner['method']}: it {takes} for {_GOAL}, warm-up included."]
     sentences += ["That is extrapolated, since the time ran out."] * winner["extrapolated"]
-    sentences += ["It needs a start in the main mode, since random starts can be trapped."] * bool(
-        winner["chosen_start"]
-    )
+    if winner["chosen_start"]:
+        sentences.append("It needs a start in the main mode, since random starts can be trapped.")
     if tied := [row["method"] for row in others if row["tied"]]:
         sentences.append(f"Noise could explain its lead over {listed(tied)}.")
     elif behind := [row for row in others if row["usable"] and row["seconds"] > winner["seconds"]]:
