@@ -71,7 +71,7 @@ def from_draws(
     estimator, points = run.estimator, np.asarray(points, dtype=float)
     if estimator.needs_gradients:
         raise Unfit(f"{estimator} needs the gradient at each draw, and this method gives only the draws. Use cesaro.")
-    costs = _one_each("costs", costs, points)
+    costs, warmup = _one_each("costs", costs, points), max(warmup, 0)
     first = _end_of_warm_up(run, warmup, costs)
     if len(points) - first < run.batches:
         raise OverBudget("the budget pays for too few draws. Use a larger budget.")
@@ -85,7 +85,7 @@ def from_draws(
     costs = None if costs is None else costs[kept]
     statistics = {name: _one_each(name, numbers, points) for name, numbers in statistics.items()}
     if "diverging" in statistics:
-        statistics["diverging"][: max(warmup, 0)] = 0  # Tuning tries steps that are too long, on any posterior.
+        statistics["diverging"][:warmup] = 0  # Tuning tries steps that are too long, on any posterior.
     statistics = {name: numbers[kept] for name, numbers in statistics.items()}
     steps, points, weights = len(points), points.reshape(-1, run.p)[kept], weights[kept]
     if not np.isfinite(points).all():
@@ -110,8 +110,8 @@ def from_draws(
 
 def _end_of_warm_up(run: Run, warmup: int, costs: Array | None) -> int:
     """A library fixes its warm-up in iterations, before it knows their cost. It loses no more to it than ours may."""
-    if costs is None or warmup <= 0:
-        return max(warmup, 0)
+    if costs is None:
+        return warmup
     return min(warmup, int(np.searchsorted(costs, MOST_SHARE * (run.spent + run.remaining))))
 
 

@@ -26,14 +26,14 @@ class _JaxSampler(Sampler):
         with callback:
             chain = self.warm(chains, run, density)
             points, rows = chain.advance()
-        warmup = chain.warmup if chain.tuned_on else 0
+        warmup, dropped = 0, chain.warmup
         if chain.tuned_on:
+            warmup, dropped = chain.warmup, 0
             points, rows = np.vstack([chain.tuned_on[0], points]), chains.Row(*np.hstack([chain.tuned_on[1], rows]))
         if not len(points):
             raise OverBudget(f"the budget ended during the warm-up of BlackJAX's {self.name}. Use a larger budget.")
         statistics = {name: getattr(rows, name) for name in self.statistics}
         outcome = run.outcome_from(points, costs=rows.cost, statistics=statistics, warmup=warmup)
-        dropped = chain.warmup - warmup
         burn_in = dropped + (outcome.burn_in_steps or 0)
         return replace(outcome, step=float(chain.step), steps=dropped + len(points), burn_in_steps=burn_in)
 

@@ -17,7 +17,7 @@ _FALL = 1e9
 would spoil the step of a warm-up, and it would then raise an error in place of its draws."""
 _FALLS = 1000
 """For each iteration of the warm-up. Minus infinity follows, since nothing else ends its search for a first step."""
-_HEADER = 5
+_ADDRESS, _DATA, _LOG_END, _NEXT, _FALLS_END, _HEADER = range(6)
 """The words before the log: the callback's two addresses, the log's end, the next call's place, and the last fall's."""
 
 
@@ -98,12 +98,12 @@ def _logging() -> Any:
 
     @numba.cfunc("int32(int64, CPointer(int64), int64, CPointer(float64), CPointer(int64))")
     def log_density(p: int, x: Any, gradient: int, value: Any, data: Any) -> int:
-        call_c(data[0], p, numba.carray(x, p), gradient, numba.carray(value, 1), data[1])
-        if data[3] < data[2]:
-            data[data[3]] = x[0]
-        elif data[3] < data[4]:
-            value[0] = -_FALL * data[3]
-        data[3] += 1
+        call_c(data[_ADDRESS], p, numba.carray(x, p), gradient, numba.carray(value, 1), data[_DATA])
+        if data[_NEXT] < data[_LOG_END]:
+            data[data[_NEXT]] = x[0]
+        elif data[_NEXT] < data[_FALLS_END]:
+            value[0] = -_FALL * data[_NEXT]
+        data[_NEXT] += 1
         return 0
 
     function = logp_cfunc_type(log_density.address)
